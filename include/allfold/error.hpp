@@ -1,0 +1,36 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "allfold/export.hpp"
+
+namespace allfold {
+
+enum class ErrorCode {
+  invalid_argument,
+  invalid_buffer,
+  invalid_communicator,
+  invalid_count,
+  invalid_op,
+  invalid_root,
+  invalid_setting,
+  invalid_type,
+  overflow,       ///< A size or an offset does not fit its integer type.
+  out_of_memory,  ///< Scratch memory could not be had.
+  io,             ///< A file is unreadable, damaged or cannot be written.
+  mpi,            ///< The underlying MPI returned an error.
+};
+
+/// What every Allfold function throws. The message names the argument and its value.
+class ALLFOLD_API Error : public std::runtime_error {
+ public:
+  Error(ErrorCode code, const std::string& message) : std::runtime_error{message}, code_{code} {}
+
+  [[nodiscard]] ErrorCode code() const noexcept { return code_; }
+
+ private:
+  ErrorCode code_;
+};
+
+}  // namespace allfold

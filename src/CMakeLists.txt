@@ -1,0 +1,2 @@
+# In layer order: see docs/architecture.md.
+add_subdirectory(core)

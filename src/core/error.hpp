@@ -1,0 +1,19 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include "allfold/error.hpp"
+
+namespace allfold {
+
+[[noreturn, gnu::cold]] void throw_formatted(ErrorCode code, fmt::string_view format,
+                                             fmt::format_args arguments);
+
+/// Throws an `Error`. The formatting is out of line, so a check costs its caller one branch.
+template <class... Args>
+[[noreturn, gnu::cold]] void fail(ErrorCode code, fmt::format_string<const Args&...> format,
+                                  const Args&... arguments) {
+  throw_formatted(code, format, fmt::make_format_args(arguments...));
+}
+
+}  // namespace allfold

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+
+#include "core/layout.hpp"
+#include "core/op.hpp"
+
+namespace allfold::kernels {
+
+/// Sets `out[i] = left[i] OP right[i]` over plain arrays of one element, at any alignment.
+/// `out` may be `left` or `right`. It stores to no padding and reads nothing past the last member.
+using ArrayKernel = void (*)(const std::byte* left, const std::byte* right, std::byte* out,
+                             std::size_t count);
+
+/// The kernel that `combine` uses for arrays, for callers that apply it many times.
+/// Throws `invalid_op` if the op does not support the element.
+ArrayKernel array_kernel(BuiltinOp op, Element element);
+
+/// Sets `inout = in OP inout` over `count` items. Every op is applied through here.
+/// A user op gets slices of at most its `max_count` items, stepped by the extent.
+void combine(Op op, const Layout& layout, const void* in, void* inout, Count count);
+
+/// Sets `out = left OP right`. `out` may be `right`, or `left` if the op is built in.
+void combine(Op op, const Layout& layout, const void* left, const void* right, void* out,
+             Count count);
+
+/// Copies the bytes of the type map, and no others.
+inline void copy(const Layout& layout, const void* from, void* to, Count count) {
+  combine(replace, layout, from, to, count);
+}
+
+}  // namespace allfold::kernels

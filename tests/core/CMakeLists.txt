@@ -1,0 +1,1 @@
+allfold_test(core SOURCES layout_test.cpp USES core)
