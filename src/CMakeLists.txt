@@ -1,2 +1,3 @@
 # In layer order: see docs/architecture.md.
 add_subdirectory(core)
+add_subdirectory(cli)

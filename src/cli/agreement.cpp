@@ -1,0 +1,57 @@
+#include "cli/agreement.hpp"
+
+#include <fmt/core.h>
+#include <mpi.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <limits>
+#include <optional>
+#include <string>
+
+#include "cli/session.hpp"
+
+namespace allfold::cli {
+
+void print_error(std::string_view message) {
+  std::fputs(fmt::format("allfold: {}\n", message).c_str(), stderr);
+}
+
+void all_or_none(FunctionRef<void()> step) {
+  std::optional<std::string> message;
+  try {
+    step();
+  } catch (const std::exception& error) {
+    message = error.what();
+  }
+
+  constexpr int nobody = std::numeric_limits<int>::max();
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  int first_failed = message ? rank : nobody;
+  MPI_Allreduce(MPI_IN_PLACE, &first_failed, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+  if (first_failed == nobody) return;
+
+  if (first_failed == rank) print_error(*message);
+  // A launcher may kill all ranks as soon as one exits, so none leaves before the message is out.
+  MPI_Barrier(MPI_COMM_WORLD);
+  throw ReportedFailure{};
+}
+
+int run_on_all_ranks(FunctionRef<void()> job) {
+  const MpiSession session;
+  try {
+    job();
+    return EXIT_SUCCESS;
+  } catch (const ReportedFailure&) {
+    return EXIT_FAILURE;
+  } catch (const std::exception& error) {
+    print_error(error.what());
+    int size = 0;
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (size > 1) MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+    return EXIT_FAILURE;
+  }
+}
+
+}  // namespace allfold::cli

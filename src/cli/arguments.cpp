@@ -1,0 +1,82 @@
+// The only file that includes CLI11, which is slow to compile.
+#include "cli/arguments.hpp"
+
+#include <CLI/CLI.hpp>
+#include <memory>
+
+namespace allfold::cli {
+namespace {
+
+/// A subcommand, and the options that become the request if it is chosen.
+template <class Options>
+std::pair<CLI::App&, Options&> add_command(CLI::App& app, Request& request, const char* name,
+                                           const char* summary) {
+  const auto options = std::make_shared<Options>();
+  CLI::App* command = app.add_subcommand(name, summary);
+  command->callback([options, &request] { request = *options; });
+  return {*command, *options};
+}
+
+CLI::Option* add_optional(CLI::App& command, const char* name, std::optional<std::string>& value,
+                          const char* meaning) {
+  return command.add_option_function<std::string>(
+      name, [&value](const std::string& text) { value = text; }, meaning);
+}
+
+void add_reduce_command(CLI::App& app, Request& request) {
+  auto [command, options] = add_command<ReduceOptions>(
+      app, request, "reduce", "Fold arrays of one shape into one, cell by cell, across the ranks");
+  command.add_option("files", options.inputs, "The arrays: .npy files, or raw binary with --dtype")
+      ->type_name("FILE")
+      ->required();
+  command
+      .add_option("--op", options.op,
+                  "sum, prod, mean, min, max, minloc, maxloc, logical_and,\n"
+                  "logical_or, logical_xor, bit_and, bit_or or bit_xor")
+      ->type_name("OP")
+      ->required();
+  command.add_option("-o,--output", options.output, "Where to write the result, as .npy")
+      ->type_name("FILE")
+      ->required();
+  add_optional(command, "--index-out", options.index_output,
+               "For minloc and maxloc: where to write the 0-based position\nof each winning file")
+      ->type_name("FILE");
+  add_optional(command, "--fill", options.fill, "Skip cells with this value, such as -999 or nan")
+      ->type_name("VALUE");
+  add_optional(command, "--dtype", options.dtype,
+               "The type of raw files, as NumPy names it: float32, '>i2'")
+      ->type_name("TYPE");
+  command.footer("Example: mpiexec -n 4 allfold reduce --op mean --fill nan day*.npy -o mean.npy");
+}
+
+void add_info_command(CLI::App& app, Request& request) {
+  add_command<InfoOptions>(app, request, "info",
+                           "Print the MPI, the SIMD target and every setting");
+}
+
+}  // namespace
+
+Request parse_arguments(int count, const char* const* arguments) {
+  CLI::App app{"Allfold combines many arrays into one.", "allfold"};
+  app.set_version_flag("--version", std::string{}, "Print the version and exit");
+  app.require_subcommand(0, 1);
+
+  Request request = UsageError{"no subcommand was given (see allfold --help)"};
+  add_reduce_command(app, request);
+  add_info_command(app, request);
+
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::CallForVersion&) {
+    return VersionRequest{};
+  } catch (const CLI::CallForHelp&) {
+    return HelpRequest{app.help()};
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    const std::string command = chosen.empty() ? "" : chosen.front()->get_name() + " ";
+    return UsageError{error.what() + (" (see allfold " + command + "--help)")};
+  }
+  return request;
+}
+
+}  // namespace allfold::cli

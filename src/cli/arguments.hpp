@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace allfold::cli {
+
+struct HelpRequest {
+  std::string text;
+};
+
+struct UsageError {
+  std::string message;
+};
+
+struct VersionRequest {};
+
+struct InfoOptions {};
+
+struct ReduceOptions {
+  std::string op;
+  std::vector<std::string> inputs;
+  std::string output;
+  std::optional<std::string> index_output;
+  std::optional<std::string> fill;
+  std::optional<std::string> dtype;
+};
+
+/// What the command line asks for. Each kind has an `int execute(const Kind&)`.
+using Request = std::variant<HelpRequest, UsageError, VersionRequest, InfoOptions, ReduceOptions>;
+
+Request parse_arguments(int count, const char* const* arguments);
+
+}  // namespace allfold::cli

@@ -1,0 +1,48 @@
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "cli/agreement.hpp"
+#include "cli/arguments.hpp"
+#include "cli/session.hpp"
+#include "core/error.hpp"
+
+namespace allfold::cli {
+namespace {
+
+constexpr int usage_status = 2;
+
+int execute(const HelpRequest& help) {
+  fmt::print("{}", help.text);
+  return EXIT_SUCCESS;
+}
+
+int execute(const UsageError& error) {
+  if (launched_processes() == 1) {
+    print_error(error.message);
+  } else {
+    run_on_all_ranks(
+        [&] { all_or_none([&] { fail(ErrorCode::invalid_argument, "{}", error.message); }); });
+  }
+  return usage_status;
+}
+
+int execute(const auto& /*request*/) {
+  return execute(UsageError{"this build lacks that command"});
+}
+
+int execute_request(const Request& request) {
+  return std::visit([](const auto& kind) { return execute(kind); }, request);
+}
+
+}  // namespace
+}  // namespace allfold::cli
+
+int main(int count, char** arguments) {
+  try {
+    return allfold::cli::execute_request(allfold::cli::parse_arguments(count, arguments));
+  } catch (const std::exception& error) {
+    allfold::cli::print_error(error.what());
+    return EXIT_FAILURE;
+  }
+}
