@@ -4,13 +4,9 @@
 
 #include "core/layout.hpp"
 #include "core/op.hpp"
+#include "kernels/kernel_set.hpp"
 
 namespace allfold::kernels {
-
-/// Sets `out[i] = left[i] OP right[i]` over plain arrays of one element, at any alignment.
-/// `out` may be `left` or `right`. It stores to no padding and reads nothing past the last member.
-using ArrayKernel = void (*)(const std::byte* left, const std::byte* right, std::byte* out,
-                             std::size_t count);
 
 /// The kernel that `combine` uses for arrays, for callers that apply it many times.
 /// Throws `invalid_op` if the op does not support the element.

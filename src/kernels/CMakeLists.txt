@@ -1,0 +1,13 @@
+find_package(hwy REQUIRED)
+
+allfold_layer(kernels SOURCES blocks.cpp combine.cpp move.cpp pack.cpp reference.cpp
+                              simd_scalars.cpp target.cpp USES core)
+target_link_libraries(allfold_kernels PRIVATE hwy::hwy)
+
+# Highway compiles its baseline and these four targets, and no others.
+target_compile_definitions(
+  allfold_kernels
+  PRIVATE "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR)")
+
+# The reference stays a plain loop, and the short ends of SIMD kernels stay short.
+target_compile_options(allfold_kernels PRIVATE -fno-tree-vectorize)

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/kernel_set.hpp"
+
+namespace allfold::kernels {
+
+enum class SimdTarget : std::uint8_t { avx512, avx2, sse4, neon };
+
+/// Each of these replaces some reference kernels with those of a target that this CPU has.
+void add_simd_scalars(SimdTarget target, KernelSet& kernels);
+
+}  // namespace allfold::kernels
+
+/// The version of `function` for a target that was compiled. Highway's own dispatch follows one
+/// global choice, which other users of Highway in the process share.
+#define ALLFOLD_FOR_TARGET(target, function)                                                \
+  std::array<void (*)(KernelSet&), 4>{HWY_CHOOSE_AVX3(function), HWY_CHOOSE_AVX2(function), \
+                                      HWY_CHOOSE_SSE4(function), HWY_CHOOSE_NEON(function)} \
+      .at(static_cast<std::size_t>(target))
+
+/// Whether the target that Highway is compiling now is one of ours.
+#define ALLFOLD_IS_SIMD_TARGET (HWY_TARGET & (HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON))
