@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <limits>
 #include <type_traits>
@@ -48,9 +51,16 @@ template <class T, class Function>
   requires std::is_trivially_copyable_v<T> && std::is_invocable_r_v<T, const Function&, T, T>
 UserOp make_op(Function function, Commutes commutes = Commutes::no) {
   auto apply = [function = std::move(function)](const void* in, void* inout, std::size_t count) {
-    const auto* left = static_cast<const T*>(in);
-    auto* right = static_cast<T*>(inout);
-    for (std::size_t i = 0; i < count; ++i) right[i] = function(left[i], right[i]);
+    // Items are copied out and in, because Allfold's own buffers may be less aligned than T.
+    const auto load = [](const void* items, std::size_t index) {
+      std::array<std::byte, sizeof(T)> item;
+      std::memcpy(item.data(), static_cast<const std::byte*>(items) + index * sizeof(T), sizeof(T));
+      return std::bit_cast<T>(item);
+    };
+    for (std::size_t i = 0; i < count; ++i) {
+      const T result = function(load(in, i), load(inout, i));
+      std::memcpy(static_cast<std::byte*>(inout) + i * sizeof(T), &result, sizeof(T));
+    }
   };
   return {
       .apply = std::move(apply), .commutes = commutes == Commutes::yes, .item_extent = sizeof(T)};

@@ -1,0 +1,109 @@
+#include "node/channel.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <bit>
+#include <chrono>
+
+namespace allfold::node {
+namespace {
+
+constexpr int spins_before_yielding = 200;
+constexpr std::size_t yields_per_poke = 8;
+
+/// A yield that takes longer than this has run another process.
+constexpr std::chrono::nanoseconds lone_yield{1500};
+
+/// Two ranks' rings stay within a core's L2 cache. With more ranks a slot is cut into more shares,
+/// so the ring grows to keep them long.
+std::size_t ring_size_for(int ranks) {
+  const std::size_t wanted = std::bit_ceil(static_cast<std::size_t>(ranks)) * (64 << 10);
+  return std::clamp<std::size_t>(wanted, 256 << 10, 2 << 20);
+}
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
+}  // namespace
+
+Bytes Channel::area_size(int ranks) { return Bytes{ring_offset + ring_size_for(ranks)}; }
+
+Channel::Channel(std::span<std::byte> shared, int rank, int ranks, std::function<void()> poke)
+    : shared_{shared.data()},
+      rank_{rank},
+      ranks_{ranks},
+      ring_size_{ring_size_for(ranks)},
+      released_(ranks),
+      scratch_{max_slot_size()},
+      poke_{std::move(poke)} {
+  if (shared.size() != area_size(ranks).times(ranks).value()) {
+    fail(ErrorCode::invalid_argument, "{} bytes are not the areas of {} ranks", shared.size(),
+         ranks);
+  }
+}
+
+std::uint64_t Channel::take_from_ring(Bytes size) {
+  if (size > max_slot_size()) {
+    fail(ErrorCode::invalid_count, "a slot of {} bytes exceeds the limit of {}", size.value(),
+         max_slot_size().value());
+  }
+  const std::size_t length = memory::whole_cache_lines(size.value());
+  const std::size_t left_on_lap = ring_size_ - (ring_position_ & (ring_size_ - 1));
+  if (length > left_on_lap) ring_position_ += left_on_lap;
+  return std::exchange(ring_position_, ring_position_ + length);
+}
+
+template <class Condition>
+void Channel::wait_until(const Condition& holds) {
+  for (int spin = shares_a_core_ ? 0 : spins_before_yielding; spin > 0; --spin) {
+    if (holds()) return;
+    relax();
+  }
+  for (std::size_t attempt = 1; !holds(); ++attempt) give_way(attempt);
+}
+
+void Channel::await_releases(std::uint64_t round) {
+  for (int peer = 0; peer < ranks_; ++peer) {
+    if (released_[peer] >= round) continue;
+    wait_until([&] {
+      released_[peer] = status_of(peer).released.load(std::memory_order_acquire);
+      return released_[peer] >= round;
+    });
+  }
+  released_by_all_ = std::ranges::min(released_);
+}
+
+void Channel::await_flag(const Flag& flag, std::uint64_t round) {
+  wait_until([&] { return flag.round.load(std::memory_order_acquire) == round; });
+}
+
+void Channel::give_way(std::size_t attempt) {
+  if (attempt % yields_per_poke == 0) {
+    for (int peer = 0; peer < ranks_; ++peer) {
+      if (status_of(peer).broken.load(std::memory_order_relaxed)) throw_broken(peer);
+    }
+    poke_();
+  }
+  const auto before = std::chrono::steady_clock::now();
+  sched_yield();
+  shares_a_core_ = std::chrono::steady_clock::now() - before > lone_yield;
+}
+
+void Channel::mark_broken() {
+  broken_ = true;
+  status_of(rank_).broken.store(true, std::memory_order_relaxed);
+}
+
+void Channel::throw_broken(int culprit) {
+  fail(ErrorCode::invalid_communicator,
+       "the communicator is unusable: rank {} of this node gave up in the middle of a collective",
+       culprit);
+}
+
+}  // namespace allfold::node

@@ -1,0 +1,1 @@
+allfold_test(node SOURCES node_test.cpp USES node)

@@ -1,0 +1,125 @@
+// Threads stand in for ranks here, so that many more can be tried than the launcher would start.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <numeric>
+#include <thread>
+
+#include "memory/plain_payload.hpp"
+#include "node/collectives.hpp"
+#include "node/segment.hpp"
+#include "support/expect_error.hpp"
+#include "support/random_layout.hpp"
+
+namespace allfold::testing {
+namespace {
+
+using node::Channel;
+using node::Segment;
+
+void on_ranks(int ranks, FunctionRef<void(Channel&)> body) {
+  const auto segment =
+      Segment::create(Segment::Kind::anonymous, Channel::area_size(ranks).times(ranks));
+  ASSERT_TRUE(segment);
+  std::vector<std::jthread> threads;
+  threads.reserve(ranks);
+  for (int rank = 0; rank < ranks; ++rank) {
+    threads.emplace_back([&, rank] {
+      Channel channel{segment->bytes(), rank, ranks, [] {}};
+      body(channel);
+    });
+  }
+}
+
+std::size_t random_count(Random& random, int most_bits) {
+  return draw<std::size_t>(random, 1, std::size_t{1} << draw(random, 0, most_bits));
+}
+
+class Ranks : public ::testing::TestWithParam<int> {};
+INSTANTIATE_TEST_SUITE_P(Node, Ranks, ::testing::Values(2, 3, 8, 37));
+
+TEST_P(Ranks, ASlotKeepsItsDataUntilEveryRankHasReleasedIt) {
+  on_ranks(GetParam(), [](Channel& channel) {
+    Random shared{1};
+    Random own{static_cast<std::uint64_t>(channel.rank())};
+    int writer = 0;
+    for (int step = 0; step < 1500; ++step) {
+      // One rank writes for a long while and waits for nobody, so only slot reuse holds it back.
+      if (step % 100 == 0) writer = draw(shared, 0, channel.ranks() - 1);
+      const std::size_t size = std::min(random_count(shared, 18), channel.max_slot_size().value());
+      const node::Round round = channel.open(Bytes{size});
+      const auto mark = static_cast<std::byte>(step);
+      if (channel.rank() == writer) {
+        std::fill_n(channel.claim(round), size, mark);
+        channel.publish(round);
+      } else {
+        const std::byte* slot = channel.await(round, writer);
+        if (draw(own, 0, 40) == 0) std::this_thread::sleep_for(std::chrono::microseconds{200});
+        EXPECT_TRUE(slot[0] == mark && slot[size / 2] == mark && slot[size - 1] == mark) << step;
+      }
+      channel.release(round);
+    }
+  });
+}
+
+TEST_P(Ranks, AllreduceSumsAtEverySize) {
+  on_ranks(GetParam(), [](Channel& channel) {
+    const Layout layout = Layout::of(element_of<int>);
+    memory::ElementPayload payload{sum, element_of<int>};
+    Random shared{2};
+    for (int step = 0; step < 60; ++step) {
+      std::vector<int> data(random_count(shared, 17));
+      std::iota(data.begin(), data.end(), channel.rank());
+      const Buffer buffer{data.data(), Count{data.size()}, &layout};
+      node::allreduce(channel, payload, buffer, buffer);
+      const int ranks = channel.ranks();
+      int expected = ranks * (ranks - 1) / 2 - ranks;
+      EXPECT_TRUE(
+          std::ranges::all_of(data, [&](int value) { return value == (expected += ranks); }));
+    }
+  });
+}
+
+TEST(Node, AnOpThatThrowsLeavesNoRankWaiting) {
+  on_ranks(3, [](Channel& channel) {
+    const Layout layout = Layout::of(element_of<int>);
+    const UserOp op = make_op<int>([&](int left, int right) {
+      if (channel.rank() == 1) fail(ErrorCode::invalid_argument, "the op gave up");
+      return left + right;
+    });
+    memory::ItemPayload payload{op, layout};
+    std::vector<int> data(100'000);
+    const Buffer buffer{data.data(), Count{data.size()}, &layout};
+    const auto call = [&] { node::allreduce(channel, payload, buffer, buffer); };
+    EXPECT_TRUE(fails_with(
+        channel.rank() == 1 ? ErrorCode::invalid_argument : ErrorCode::invalid_communicator,
+        "gave up", call));
+    EXPECT_TRUE(fails_with(ErrorCode::invalid_communicator, "unusable", call));
+  });
+}
+
+TEST(Segment, BothKindsAreSharedAndLeaveNoName) {
+  for (const auto kind : {Segment::Kind::anonymous, Segment::Kind::named}) {
+    auto created = Segment::create(kind, Bytes{8192});
+    ASSERT_TRUE(created);
+    const auto attached = Segment::attach(created->address(), Bytes{8192});
+    ASSERT_TRUE(attached && attached->back(Bytes{4096}, Bytes{4096}));
+    created->seal();
+    attached->bytes()[5000] = std::byte{7};
+    EXPECT_EQ(created->bytes()[5000], std::byte{7});
+    EXPECT_FALSE(
+        std::filesystem::exists(fmt::format("/dev/shm/allfold-{:016x}", created->address().token)));
+  }
+}
+
+TEST(Segment, AnotherFileAtThatDescriptorIsNotOpened) {
+  const auto created = Segment::create(Segment::Kind::anonymous, Bytes{4096});
+  ASSERT_TRUE(created);
+  Segment::Address address = created->address();
+  ++address.token;
+  EXPECT_FALSE(Segment::attach(address, Bytes{4096}));
+}
+
+}  // namespace
+}  // namespace allfold::testing
