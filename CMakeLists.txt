@@ -10,8 +10,7 @@ include(cmake/layers.cmake)
 
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
-set(MPI_CXX_SKIP_MPICXX ON)
-find_package(MPI REQUIRED COMPONENTS CXX)
+include(cmake/mpi.cmake)
 
 add_subdirectory(src)
 

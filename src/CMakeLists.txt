@@ -1,4 +1,8 @@
 # In layer order: see docs/architecture.md.
 add_subdirectory(core)
 add_subdirectory(kernels)
+add_subdirectory(memory)
+add_subdirectory(node)
+add_subdirectory(mpi)
+add_subdirectory(preload)
 add_subdirectory(cli)

@@ -17,4 +17,21 @@ function(allfold_test name)
   set_tests_properties(${name} PROPERTIES LABELS unit ENVIRONMENT RC_PARAMS=seed=1 TIMEOUT 300)
 endfunction()
 
+# allfold_mpi_test(NAME PROGRAM RANKS [FILTER pattern] [ENVIRONMENT NAME=value...]) runs a test program
+# under the launcher.
+function(allfold_mpi_test name program ranks)
+  cmake_parse_arguments(PARSE_ARGV 3 test "" "FILTER" "ENVIRONMENT")
+  if(NOT test_FILTER)
+    set(test_FILTER *)
+  endif()
+  add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} -n ${ranks} $<TARGET_FILE:${program}>
+                                --gtest_brief=1 --gtest_filter=${test_FILTER})
+  list(APPEND test_ENVIRONMENT RC_PARAMS=seed=1 ASAN_OPTIONS=detect_leaks=0 OMPI_ALLOW_RUN_AS_ROOT=1
+       OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+       PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
+  set_tests_properties(${name} PROPERTIES LABELS mpi TIMEOUT 300 ENVIRONMENT "${test_ENVIRONMENT}")
+endfunction()
+
 add_subdirectory(core)
+add_subdirectory(node)
+add_subdirectory(mpi)

@@ -1,0 +1,26 @@
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI REQUIRED COMPONENTS CXX)
+
+include(CheckCXXSymbolExists)
+include(CMakePushCheckState)
+cmake_push_check_state(RESET)
+set(CMAKE_REQUIRED_LIBRARIES MPI::MPI_CXX)
+
+check_cxx_symbol_exists(OPEN_MPI mpi.h ALLFOLD_MPI_IS_OPEN_MPI)
+if(ALLFOLD_MPI_IS_OPEN_MPI)
+  set(ALLFOLD_MPI_FAMILY openmpi)
+else()
+  set(ALLFOLD_MPI_FAMILY mpich)
+endif()
+
+# Version macros do not tell: Open MPI 5.0 reports MPI 3.1, yet has sessions.
+check_cxx_symbol_exists(PMPI_Allreduce_c mpi.h ALLFOLD_HAS_LARGE_COUNTS)
+check_cxx_symbol_exists(PMPI_Session_init mpi.h ALLFOLD_HAS_SESSIONS)
+cmake_pop_check_state()
+
+set(ALLFOLD_MPI_FEATURES)
+foreach(feature ALLFOLD_HAS_LARGE_COUNTS ALLFOLD_HAS_SESSIONS)
+  if(${feature})
+    list(APPEND ALLFOLD_MPI_FEATURES ${feature})
+  endif()
+endforeach()

@@ -1,0 +1,30 @@
+allfold_layer(
+  mpi
+  SOURCES allreduce.cpp
+          api.cpp
+          buffers.cpp
+          communicator_state.cpp
+          datatype.cpp
+          library_name.cpp
+          native_form.cpp
+          operation.cpp
+          predefined_types.cpp
+          reduction.cpp
+          shared_node.cpp
+          status.cpp
+          topology.cpp
+          type_contents.cpp
+          type_import.cpp
+  USES core kernels memory node)
+target_link_libraries(allfold_mpi PUBLIC MPI::MPI_CXX)
+target_compile_definitions(allfold_mpi PUBLIC ${ALLFOLD_MPI_FEATURES})
+set_source_files_properties(library_name.cpp PROPERTIES COMPILE_DEFINITIONS
+                                                        ALLFOLD_VERSION="${PROJECT_VERSION}")
+
+# What users link: the public headers, and nothing of the layers but the exported API.
+add_library(allfold SHARED $<TARGET_OBJECTS:allfold_mpi>)
+add_library(allfold::allfold ALIAS allfold)
+target_link_libraries(allfold PUBLIC MPI::MPI_CXX PRIVATE allfold_mpi)
+target_include_directories(allfold PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_features(allfold PUBLIC cxx_std_20)
+set_target_properties(allfold PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)

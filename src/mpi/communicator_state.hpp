@@ -1,0 +1,50 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <memory>
+
+#include "core/sizes.hpp"
+#include "mpi/shared_node.hpp"
+
+namespace allfold::mpi {
+
+/// What Allfold keeps for one communicator, from its first use until the user frees it.
+class CommunicatorState {
+ public:
+  /// Local. Throws `invalid_communicator` for a null handle.
+  static CommunicatorState& of(MPI_Comm comm);
+
+  explicit CommunicatorState(MPI_Comm comm);
+
+  [[nodiscard]] MPI_Comm handle() const { return comm_; }
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int size() const { return size_; }
+  [[nodiscard]] bool is_inter() const { return is_inter_; }
+  [[nodiscard]] bool is_set_up() const { return is_set_up_; }
+
+  /// Counts a call that could do without set-up, and says whether the calls so far make it pay.
+  /// `size` must be the same on all ranks.
+  bool earns_set_up(Bytes size);
+
+  /// Collective, the first time.
+  void set_up() {
+    if (!is_set_up_) connect();
+  }
+
+  /// The channel to all other ranks, if they are on this node and memory could be shared.
+  [[nodiscard]] node::Channel* channel() const { return node_ ? &node_->channel() : nullptr; }
+
+ private:
+  void connect();
+
+  MPI_Comm comm_;
+  int rank_ = 0;
+  int size_ = 0;
+  bool is_inter_ = false;
+  bool is_set_up_ = false;
+  Bytes credit_;
+  std::unique_ptr<SharedNode> node_;
+};
+
+}  // namespace allfold::mpi

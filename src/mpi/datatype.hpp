@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "allfold/handles.hpp"
+#include "core/layout.hpp"
+#include "mpi/predefined_types.hpp"
+
+namespace allfold::mpi {
+
+/// A checked datatype argument and its layout, which stays valid if the user frees the handle.
+class Datatype {
+ public:
+  /// `comm` is a live communicator, or MPI_COMM_NULL if the call has none.
+  Datatype(const AnyType& type, MPI_Comm comm) : handle_{type.handle} {
+    if (type.item_size == 0) layout_ = predefined_layout(handle_);
+    if (layout_ == nullptr) resolve(type, comm);
+  }
+
+  [[nodiscard]] const Layout& layout() const { return *layout_; }
+  /// MPI_DATATYPE_NULL for a C++ type.
+  [[nodiscard]] MPI_Datatype handle() const { return handle_; }
+  [[nodiscard]] bool is_predefined() const { return !owned_ && handle_ != MPI_DATATYPE_NULL; }
+
+ private:
+  void resolve(const AnyType& type, MPI_Comm comm);
+
+  MPI_Datatype handle_;
+  const Layout* layout_ = nullptr;
+  std::shared_ptr<const Layout> owned_;
+};
+
+}  // namespace allfold::mpi

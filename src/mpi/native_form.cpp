@@ -1,0 +1,112 @@
+#include "mpi/native_form.hpp"
+
+#include <array>
+#include <mutex>
+#include <unordered_map>
+#include <utility>
+
+#include "mpi/status.hpp"
+
+namespace allfold::mpi {
+namespace {
+
+MPI_Op create_op(MPI_User_function* function, bool commutes) {
+  MPI_Op op = MPI_OP_NULL;
+  check(PMPI_Op_create(function, commutes ? 1 : 0, &op));
+  return op;
+}
+
+template <BuiltinOp op>
+void combine_predefined(void* in, void* inout, int* count, MPI_Datatype* type) {
+  kernels::combine(op, *predefined_layout(*type), in, inout, Count{narrow<std::size_t>(*count)});
+}
+
+/// Allfold's kernel for `op`, as a user op on any predefined type.
+MPI_Op kernel_as_op(BuiltinOp op) {
+  static const auto ops = []<std::size_t... row>(std::index_sequence<row...>) {
+    return std::array{create_op(combine_predefined<static_cast<BuiltinOp>(row)>,
+                                Op{static_cast<BuiltinOp>(row)}.commutes())...};
+  }(std::make_index_sequence<builtin_op_count>{});
+  return ops[static_cast<std::size_t>(op)];
+}
+
+/// An op's function gets no context but the datatype, so each form has a type of its own.
+struct Registry {
+  std::mutex mutex;
+  std::unordered_map<MPI_Datatype, NativeForm*> forms;
+};
+
+Registry& registry() {
+  // Never destroyed: a program may call MPI from an exit handler.
+  static auto* const instance = new Registry;
+  return *instance;
+}
+
+}  // namespace
+
+bool mpi_arithmetic_is_trusted(BuiltinOp op, Element element) {
+  const ScalarTraits& scalar = traits_of(element.value);
+  if (element.is_pair() || (scalar.size != 4 && scalar.size != 8)) return false;
+  const bool is_signed = scalar.family == Family::signed_integer;
+  const bool is_integer = is_signed || scalar.family == Family::unsigned_integer;
+  switch (op) {
+    case sum:
+    case prod: return is_integer || scalar.family == Family::floating;
+    case min:
+    case max: return is_signed;
+    case bit_and:
+    case bit_or:
+    case bit_xor: return is_integer;
+    default: return false;
+  }
+}
+
+NativeForm::NativeForm(const Reduction& reduction) {
+  if (const auto element = reduction.layout().uniform_element();
+      element && reduction.is_elementwise()) {
+    const BuiltinOp op = reduction.op().builtin();
+    type_ = predefined_type(*element);
+    if (type_ != MPI_DATATYPE_NULL) {
+      op_ = mpi_arithmetic_is_trusted(op, *element) ? predefined_op(op) : kernel_as_op(op);
+      return;
+    }
+  }
+  static const std::array ops{create_op(combine_units, false), create_op(combine_units, true)};
+  op_ = ops[reduction.payload().commutes() ? 1 : 0];
+  const int size = narrow<int>(reduction.payload().unit_size().value(), "the size of one item");
+  check(PMPI_Type_contiguous(size, MPI_BYTE, &type_));
+  check(PMPI_Type_commit(&type_));
+  payload_ = &reduction.payload();
+  const std::scoped_lock lock{registry().mutex};
+  registry().forms[type_] = this;
+}
+
+NativeForm::~NativeForm() {
+  if (is_predefined()) return;
+  {
+    const std::scoped_lock lock{registry().mutex};
+    registry().forms.erase(type_);
+  }
+  PMPI_Type_free(&type_);
+}
+
+void NativeForm::rethrow_failure() const {
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the signature is MPI's.
+void NativeForm::combine_units(void* in, void* inout, int* count, MPI_Datatype* type) {
+  NativeForm* form = [&] {
+    const std::scoped_lock lock{registry().mutex};
+    return registry().forms.at(*type);
+  }();
+  auto* right = static_cast<std::byte*>(inout);
+  try {
+    form->payload_->combine(static_cast<const std::byte*>(in), right, right,
+                            Count{narrow<std::size_t>(*count)});
+  } catch (...) {
+    form->failure_ = std::current_exception();  // It must not unwind through MPI.
+  }
+}
+
+}  // namespace allfold::mpi

@@ -1,0 +1,85 @@
+#include "mpi/shared_node.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "mpi/status.hpp"
+#include "mpi/topology.hpp"
+
+namespace allfold::mpi {
+namespace {
+
+using node::Segment;
+
+constinit Quota segments_per_process{64};
+
+struct Membership {
+  int leader;
+  int local_rank;
+  int local_ranks;
+};
+
+/// Collective. The result may be empty on some ranks only.
+std::optional<Segment> share_segment(MPI_Comm comm, std::size_t ranks, const Membership& place,
+                                     Segment::Kind kind) {
+  const Bytes area = node::Channel::area_size(place.local_ranks);
+  const Bytes size = area.times(place.local_ranks);
+  std::optional<Segment> segment =
+      place.local_rank == 0 ? Segment::create(kind, size) : std::nullopt;
+  const Segment::Address own = segment ? segment->address() : Segment::Address{};
+  std::vector<Segment::Address> addresses(ranks);
+  check(PMPI_Allgather(&own, sizeof own, MPI_BYTE, addresses.data(), sizeof own, MPI_BYTE, comm));
+  if (place.local_rank != 0) segment = Segment::attach(addresses[place.leader], size);
+  if (segment && !segment->back(area.times(place.local_rank), area)) segment.reset();
+  return segment;
+}
+
+int describe_request(void* /*state*/, MPI_Status* status) {
+  PMPI_Status_set_cancelled(status, 0);
+  return PMPI_Status_set_elements(status, MPI_BYTE, 0);
+}
+int free_request(void* /*state*/) { return MPI_SUCCESS; }
+int cancel_request(void* /*state*/, int /*complete*/) { return MPI_SUCCESS; }
+
+}  // namespace
+
+std::unique_ptr<SharedNode> SharedNode::connect(MPI_Comm comm, int rank,
+                                                std::span<const int> nodes) {
+  Quota::Ticket ticket = segments_per_process.take();
+  if (!all_agree(comm, ticket != nullptr)) return nullptr;
+  const int own = nodes[rank];
+  const Membership place{narrow<int>(std::ranges::find(nodes, own) - nodes.begin()),
+                         narrow<int>(std::ranges::count(nodes.first(rank), own)),
+                         narrow<int>(std::ranges::count(nodes, own))};
+  for (const auto kind : {Segment::Kind::anonymous, Segment::Kind::named}) {
+    std::optional<Segment> segment = share_segment(comm, nodes.size(), place, kind);
+    if (!all_agree(comm, segment.has_value()) || !segment) continue;
+    segment->seal();
+    return std::make_unique<SharedNode>(std::move(ticket), std::move(*segment), place.local_rank,
+                                        place.local_ranks);
+  }
+  return nullptr;
+}
+
+SharedNode::SharedNode(Quota::Ticket ticket, Segment segment, int local_rank, int local_ranks)
+    : ticket_{std::move(ticket)},
+      segment_{std::move(segment)},
+      channel_{segment_.bytes(), local_rank, local_ranks, [this] { poke_progress(); }} {}
+
+SharedNode::~SharedNode() {
+  if (never_done_ == MPI_REQUEST_NULL) return;
+  PMPI_Grequest_complete(never_done_);
+  PMPI_Request_free(&never_done_);
+}
+
+// A probe would not do: it returns without making progress if it finds a message of the user's.
+void SharedNode::poke_progress() {
+  if (never_done_ == MPI_REQUEST_NULL) {
+    check(
+        PMPI_Grequest_start(describe_request, free_request, cancel_request, nullptr, &never_done_));
+  }
+  int done = 0;
+  check(PMPI_Test(&never_done_, &done, MPI_STATUS_IGNORE));
+}
+
+}  // namespace allfold::mpi

@@ -1,0 +1,9 @@
+allfold_layer(preload SOURCES abi_check.cpp entry.cpp lifecycle.cpp reductions.cpp report.cpp
+              USES mpi)
+
+add_library(allfold_preload_module MODULE $<TARGET_OBJECTS:allfold_preload>)
+target_link_libraries(allfold_preload_module PRIVATE allfold_mpi ${CMAKE_DL_LIBS})
+# Only MPI's names are exported, so a program that also links liballfold keeps its own copy.
+target_link_options(allfold_preload_module PRIVATE
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(allfold_preload_module PROPERTIES OUTPUT_NAME allfold_preload)

@@ -1,0 +1,61 @@
+#include "preload/abi_check.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <link.h>
+#include <mpi.h>
+
+#include <cstdlib>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "mpi/library_name.hpp"
+
+namespace allfold::preload {
+namespace {
+
+#ifdef OPEN_MPI
+constexpr bool built_for_open_mpi = true;
+#else
+constexpr bool built_for_open_mpi = false;
+#endif
+
+/// Python loads its MPI privately, so the global scope does not show them all.
+std::vector<std::string> loaded_mpi_libraries() {
+  std::vector<std::string> paths;
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, std::size_t /*size*/, void* found) {
+        const std::string_view path{object->dlpi_name};
+        if (path.substr(path.rfind('/') + 1).starts_with("libmpi")) {
+          static_cast<std::vector<std::string>*>(found)->emplace_back(path);
+        }
+        return 0;
+      },
+      &paths);
+  return paths;
+}
+
+}  // namespace
+
+void require_matching_mpi() {
+  std::string ours = "another MPI";
+  std::string foreign;
+  for (const std::string& path : loaded_mpi_libraries()) {
+    const std::unique_ptr<void, int (*)(void*)> library{
+        dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD), dlclose};
+    void* get_version = library ? dlsym(library.get(), "PMPI_Get_library_version") : nullptr;
+    if (get_version == nullptr) continue;
+    const bool is_open_mpi = dlsym(library.get(), "ompi_mpi_comm_world") != nullptr;
+    (is_open_mpi == built_for_open_mpi ? ours : foreign) =
+        mpi::library_name(reinterpret_cast<mpi::GetLibraryVersion>(get_version));
+  }
+  if (foreign.empty()) return;
+  fmt::print(stderr,
+             "allfold: this program uses {0}, but this Allfold was built for {1}. Use an Allfold "
+             "built for {0}.\n",
+             foreign, ours);
+  std::_Exit(EXIT_FAILURE);
+}
+
+}  // namespace allfold::preload

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <mpi.h>
+
+#include "allfold/export.hpp"
+#include "core/settings.hpp"
+#include "core/sizes.hpp"
+#include "preload/report.hpp"
+
+/// Defines a function that takes the place of MPI's.
+#define ALLFOLD_REPLACES extern "C" ALLFOLD_API
+
+namespace allfold::preload {
+
+/// Checks the program's MPI and the settings, or ends the process with a message.
+const Settings& check_and_load_settings();
+
+/// Nothing happens at load time, because LD_PRELOAD also reaches shells and launchers.
+inline const Settings& start() {
+  static const Settings& loaded = check_and_load_settings();
+  return loaded;
+}
+
+/// Hands the current exception to the error handler of `comm`, and gives the status to return.
+int raise_current_error(Function function, MPI_Comm comm);
+
+/// The body of every replaced function. `call` does the work and gives the route that it took.
+template <class Call>
+int serve(Function function, MPI_Comm comm, const Call& call) {
+  const Settings& active = start();
+  try {
+    const mpi::Route route = call();
+    if (active.report) record(function, route);
+    return MPI_SUCCESS;
+  } catch (...) {
+    return raise_current_error(function, comm);
+  }
+}
+
+inline Count checked_count(MPI_Count count, const char* name = "count") {
+  if (count < 0) fail(ErrorCode::invalid_count, "{} is {}, but must not be negative", name, count);
+  return Count{static_cast<std::size_t>(count)};
+}
+
+}  // namespace allfold::preload
