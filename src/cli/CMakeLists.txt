@@ -1,7 +1,8 @@
 find_package(CLI11 REQUIRED)
 
-allfold_layer(cli SOURCES agreement.cpp session.cpp USES core)
-target_link_libraries(allfold_cli PUBLIC MPI::MPI_CXX)
+allfold_layer(cli SOURCES agreement.cpp fold.cpp fold_plan.cpp info.cpp input_files.cpp
+                          progress_bar.cpp reduce.cpp session.cpp terminal.cpp
+              USES io kernels mpi)
 
 # The parser has its own target so that it compiles once, without MPI's flags, for every MPI.
 add_library(allfold_arguments OBJECT arguments.cpp)

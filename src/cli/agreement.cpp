@@ -10,8 +10,18 @@
 #include <string>
 
 #include "cli/session.hpp"
+#include "kernels/target.hpp"
 
 namespace allfold::cli {
+namespace {
+
+/// Thrown on every rank at once. One of them has the message.
+struct SharedFailure : std::exception {
+  explicit SharedFailure(std::optional<std::string> text) : message{std::move(text)} {}
+  std::optional<std::string> message;
+};
+
+}  // namespace
 
 void print_error(std::string_view message) {
   std::fputs(fmt::format("allfold: {}\n", message).c_str(), stderr);
@@ -30,20 +40,20 @@ void all_or_none(FunctionRef<void()> step) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   int first_failed = message ? rank : nobody;
   MPI_Allreduce(MPI_IN_PLACE, &first_failed, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
-  if (first_failed == nobody) return;
-
-  if (first_failed == rank) print_error(*message);
-  // A launcher may kill all ranks as soon as one exits, so none leaves before the message is out.
-  MPI_Barrier(MPI_COMM_WORLD);
-  throw ReportedFailure{};
+  if (first_failed != nobody) throw SharedFailure{first_failed == rank ? message : std::nullopt};
 }
 
 int run_on_all_ranks(FunctionRef<void()> job) {
   const MpiSession session;
   try {
+    all_or_none([] { kernels::active_target(); });  // Reads, and so checks, the settings.
     job();
     return EXIT_SUCCESS;
-  } catch (const ReportedFailure&) {
+  } catch (const SharedFailure& failure) {
+    // A launcher may kill all ranks once one exits, so all clean up and the message gets out first.
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (failure.message) print_error(*failure.message);
+    MPI_Barrier(MPI_COMM_WORLD);
     return EXIT_FAILURE;
   } catch (const std::exception& error) {
     print_error(error.what());

@@ -1,20 +1,16 @@
 #pragma once
 
-#include <exception>
 #include <string_view>
 
 #include "core/function_ref.hpp"
 
 namespace allfold::cli {
 
-/// Thrown on every rank once one of them has printed the cause.
-struct ReportedFailure : std::exception {};
-
 /// Prints "allfold: MESSAGE" to standard error.
 void print_error(std::string_view message);
 
-/// Runs `step`, which must not communicate, on every rank of the world. If it throws on any, the
-/// lowest such rank prints its message and all throw `ReportedFailure`.
+/// Runs `step`, which must not communicate, on every rank of the world. If it throws on any, all
+/// unwind to `run_on_all_ranks`, where the lowest rank that failed prints its message.
 void all_or_none(FunctionRef<void()> step);
 
 /// Runs `job` with MPI initialised, and gives the exit status. An error that `all_or_none` has not

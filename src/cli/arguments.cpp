@@ -29,12 +29,7 @@ void add_reduce_command(CLI::App& app, Request& request) {
   command.add_option("files", options.inputs, "The arrays: .npy files, or raw binary with --dtype")
       ->type_name("FILE")
       ->required();
-  command
-      .add_option("--op", options.op,
-                  "sum, prod, mean, min, max, minloc, maxloc, logical_and,\n"
-                  "logical_or, logical_xor, bit_and, bit_or or bit_xor")
-      ->type_name("OP")
-      ->required();
+  command.add_option("--op", options.op, fold_op_names)->type_name("OP")->required();
   command.add_option("-o,--output", options.output, "Where to write the result, as .npy")
       ->type_name("FILE")
       ->required();

@@ -19,6 +19,10 @@ struct VersionRequest {};
 
 struct InfoOptions {};
 
+inline constexpr const char* fold_op_names =
+    "sum, prod, mean, min, max, minloc, maxloc, logical_and, logical_or, logical_xor, bit_and, "
+    "bit_or or bit_xor";
+
 struct ReduceOptions {
   std::string op;
   std::vector<std::string> inputs;

@@ -2,8 +2,11 @@
 
 #include <cstdlib>
 
+#include "allfold/allfold.hpp"
 #include "cli/agreement.hpp"
 #include "cli/arguments.hpp"
+#include "cli/info.hpp"
+#include "cli/reduce.hpp"
 #include "cli/session.hpp"
 #include "core/error.hpp"
 
@@ -27,8 +30,9 @@ int execute(const UsageError& error) {
   return usage_status;
 }
 
-int execute(const auto& /*request*/) {
-  return execute(UsageError{"this build lacks that command"});
+int execute(const VersionRequest& /*request*/) {
+  fmt::print("allfold {}\n", version());
+  return EXIT_SUCCESS;
 }
 
 int execute_request(const Request& request) {

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "allfold/allfold.hpp"
+#include "cli/fold_plan.hpp"
+
+namespace allfold::cli {
+
+struct FoldResult {
+  io::Cells values;
+  io::Cells indices;  ///< For minloc and maxloc only.
+};
+
+/// Folds one tile at a time: `start`, `add` for each of this rank's files, `merge`, `finish`.
+class Fold {
+ public:
+  explicit Fold(FoldPlan plan) : plan_{std::move(plan)} {}
+
+  [[nodiscard]] const FoldPlan& plan() const { return plan_; }
+
+  void start(Count cells);
+  /// Takes in the cells of the file at `position`, and leaves other content in them.
+  void add(io::Cells& cells, std::size_t position);
+  /// Collective.
+  void merge(Communicator& world);
+  /// The result of `file_count` files, which lasts until the next call.
+  const FoldResult& finish(std::size_t file_count);
+
+ private:
+  [[nodiscard]] AnyType item_type() const;
+  /// The cells as the op takes them: for minloc and maxloc, each beside an index.
+  std::span<const std::byte> operand(const io::Cells& cells, std::int64_t position);
+  void split_total();
+  void mark_cells_missing_everywhere();
+
+  FoldPlan plan_;
+  Count count_;
+  std::vector<std::byte> total_;
+  std::vector<std::uint32_t> present_;  ///< With a fill value: how many files have each cell.
+  io::Mask missing_;
+  std::vector<std::byte> pairs_;
+  io::Cells spare_;
+  FoldResult result_;
+};
+
+}  // namespace allfold::cli

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "allfold/op.hpp"
+#include "io/cells.hpp"
+
+namespace allfold::cli {
+
+/// What --op names: a built-in op that commutes, or the mean.
+struct FoldOp {
+  BuiltinOp builtin = sum;
+  bool is_mean = false;
+
+  [[nodiscard]] bool locates() const { return builtin == minloc || builtin == maxloc; }
+};
+
+FoldOp parse_fold_op(std::string_view name);
+
+/// How files of one type are folded. Result types follow NumPy's.
+struct FoldPlan {
+  FoldOp op;
+  Scalar working = Scalar::none;  ///< The type that cells are combined in.
+  Scalar result = Scalar::none;
+  io::Cells identity;  ///< Stands in for a missing cell, and for a rank that has no files.
+  std::optional<io::Cells> fill;
+
+  [[nodiscard]] Element element() const {
+    return {working, op.locates() ? Scalar::int64 : Scalar::none};
+  }
+};
+
+/// Throws if the op or the fill value does not suit the type.
+FoldPlan plan_fold(FoldOp op, Scalar type, const std::optional<std::string>& fill);
+
+}  // namespace allfold::cli

@@ -1,0 +1,23 @@
+#include "cli/info.hpp"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "allfold/allfold.hpp"
+#include "core/settings.hpp"
+#include "kernels/target.hpp"
+
+namespace allfold::cli {
+
+int execute(const InfoOptions& /*options*/) {
+  fmt::print("Allfold  {}\nMPI      {}\nSIMD     {} (available: {})\n\nSettings\n", version(),
+             mpi_library(), kernels::active_target(),
+             fmt::join(kernels::available_targets(), ", "));
+  for (const SettingDescription& setting : describe(settings())) {
+    fmt::print("  {}={}\n      {}\n", setting.name, setting.value, setting.meaning);
+  }
+  return EXIT_SUCCESS;
+}
+
+}  // namespace allfold::cli

@@ -1,0 +1,154 @@
+#include "cli/reduce.hpp"
+
+#include <array>
+#include <csignal>
+#include <functional>
+
+#include "cli/agreement.hpp"
+#include "cli/fold.hpp"
+#include "cli/input_files.hpp"
+#include "cli/progress_bar.hpp"
+#include "cli/terminal.hpp"
+#include "io/pending_file.hpp"
+#include "io/writer.hpp"
+
+namespace allfold::cli {
+namespace {
+
+/// Large enough to repay opening each file again, small enough to stay in the last-level cache.
+constexpr Count tile_cells{std::size_t{1} << 18};
+
+void check_index_output(const ReduceOptions& options, FoldOp op) {
+  if (!options.index_output) return;
+  if (!op.locates()) {
+    fail(ErrorCode::invalid_argument, "--index-out needs --op minloc or maxloc, not {}",
+         options.op);
+  }
+  if (io::is_same_file(options.output, *options.index_output)) {
+    fail(ErrorCode::invalid_argument, "--output and --index-out are the same file, {}",
+         options.output);
+  }
+}
+
+/// The files that rank 0 writes.
+class Outputs {
+ public:
+  Outputs(const ReduceOptions& options, io::ArrayInfo array, Scalar type) {
+    array.type = type;
+    values_ = create(options, options.output, array);
+    array.type = Scalar::int64;
+    if (options.index_output) indices_ = create(options, *options.index_output, array);
+  }
+
+  void write(const io::Box& box, const FoldResult& result) {
+    values_->write(box, result.values.bytes());
+    if (indices_) indices_->write(box, result.indices.bytes());
+  }
+
+  void publish() {
+    values_->finish();
+    if (indices_) indices_->finish();
+    values_->publish();
+    if (indices_) indices_->publish();
+  }
+
+ private:
+  static std::unique_ptr<io::ArrayWriter> create(const ReduceOptions& options,
+                                                 const std::string& path,
+                                                 const io::ArrayInfo& array) {
+    for (const std::string& input : options.inputs) {
+      if (io::is_same_file(path, input)) {
+        fail(ErrorCode::invalid_argument, "the output {} is also an input, which would be lost",
+             path);
+      }
+    }
+    return io::create_array(path, array);
+  }
+
+  std::unique_ptr<io::ArrayWriter> values_;
+  std::unique_ptr<io::ArrayWriter> indices_;
+};
+
+/// One run of the command, from one rank's side. Its constructor does not communicate.
+class Reduction {
+ public:
+  Reduction(const ReduceOptions& options, FoldOp op, Communicator& world)
+      : world_{world},
+        file_count_{options.inputs.size()},
+        inputs_{options, world.rank(), world.size()},
+        fold_{plan_fold(op, inputs_.first().type, options.fill)} {}
+
+  void run(const ReduceOptions& options) {
+    const io::Tiling tiles = agree_on_tiling(options.inputs.front());
+    all_or_none([&] {
+      if (world_.rank() == 0) outputs_.emplace(options, inputs_.first(), fold_.plan().result);
+    });
+    ProgressBar progress{world_.rank() == 0 ? open_terminal() : io::File{},
+                         tiles.size() * (inputs_.end() - inputs_.begin())};
+    // Rank 0 writes each tile while the others already read the next.
+    for (std::size_t tile = 0; tile < tiles.size(); ++tile) {
+      all_or_none([&] {
+        if (tile > 0) write(tiles[tile - 1]);
+        fold_share(tiles[tile], progress);
+      });
+      fold_.merge(world_);
+    }
+    all_or_none([&] {
+      if (tiles.size() > 0) write(tiles[tiles.size() - 1]);
+      if (outputs_) outputs_->publish();
+    });
+  }
+
+ private:
+  io::Tiling agree_on_tiling(const std::string& first_path) {
+    const io::ArrayInfo& array = inputs_.first();
+    const std::size_t mark = std::hash<std::string>{}(
+        fmt::format("{} {} {}", traits_of(array.type).name, io::to_string(array.shape),
+                    array.order == io::Order::c));
+    const io::Orders orders = inputs_.orders();
+    std::array<std::size_t, 3> anywhere{orders.c, orders.fortran, mark};
+    world_.allreduce(std::span<std::size_t>{anywhere}, max);
+    all_or_none([&] {
+      if (anywhere[2] != mark)
+        fail(ErrorCode::io, "{} is not the same array on every rank", first_path);
+    });
+    return {array.shape, {.c = anywhere[0] != 0, .fortran = anywhere[1] != 0}, tile_cells};
+  }
+
+  void fold_share(const io::Box& box, ProgressBar& progress) {
+    fold_.start(io::cell_count(box.shape));
+    for (std::size_t position = inputs_.begin(); position < inputs_.end(); ++position) {
+      fold_.add(inputs_.read(position, box), position);
+      progress.step();
+    }
+  }
+
+  void write(const io::Box& box) {
+    if (outputs_) outputs_->write(box, fold_.finish(file_count_));
+  }
+
+  Communicator& world_;
+  std::size_t file_count_;
+  InputFiles inputs_;
+  Fold fold_;
+  std::optional<Outputs> outputs_;
+};
+
+}  // namespace
+
+int execute(const ReduceOptions& options) {
+  // Past the limit on file size, a write should fail and not kill.
+  std::signal(SIGXFSZ, SIG_IGN);
+  return run_on_all_ranks([&] {
+    Communicator world{MPI_COMM_WORLD};
+    std::optional<Reduction> reduction;
+    all_or_none([&] {
+      const FoldOp op = parse_fold_op(options.op);
+      check_index_output(options, op);
+      reduction.emplace(options, op, world);
+    });
+    reduction->run(options);
+  });
+}
+
+}  // namespace allfold::cli

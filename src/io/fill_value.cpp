@@ -1,0 +1,69 @@
+#include "io/fill_value.hpp"
+
+#include <cerrno>
+#include <cmath>
+#include <cstdlib>
+#include <limits>
+
+#include "io/cell_types.hpp"
+
+namespace allfold::io {
+namespace {
+
+static_assert(std::numeric_limits<long double>::digits >= 64, "must hold any 64-bit integer");
+
+template <class T>
+bool can_hold(long double number) {
+  if constexpr (std::is_integral_v<T>) {
+    return number == std::trunc(number) && number >= std::numeric_limits<T>::min() &&
+           number <= std::numeric_limits<T>::max();
+  } else {
+    const auto stored = std::real(number_in(cell_from<T>(number)));
+    return std::isinf(stored) == std::isinf(number) && (stored == 0) == (number == 0);
+  }
+}
+
+bool is_nan(auto number) { return std::isnan(std::real(number)) || std::isnan(std::imag(number)); }
+
+}  // namespace
+
+Cells parse_fill_value(const std::string& text, Scalar type) {
+  char* end = nullptr;
+  errno = 0;
+  long double number = std::strtold(text.c_str(), &end);
+  const bool is_in_range = errno != ERANGE;
+  if (text.empty() || *end != '\0') {
+    fail(ErrorCode::invalid_argument, "the fill value '{}' is not a number", text);
+  }
+  // The program that wrote the file read the same digits as a double, and rounded that.
+  const bool is_from_double =
+      widened(type) == Scalar::float64 || widened(type) == Scalar::complex128;
+
+  Cells fill{type, Count{1}};
+  visit_cell_type(type, [&]<class T>(T) {
+    if (!is_in_range || !can_hold<T>(number)) {
+      fail(ErrorCode::invalid_argument, "the fill value {} does not fit the files' type, {}", text,
+           traits_of(type).name);
+    }
+    if (is_from_double) number = std::strtod(text.c_str(), nullptr);
+    fill.as<T>().front() = cell_from<T>(number);
+  });
+  return fill;
+}
+
+void find_missing(const Cells& cells, const Cells& fill, Mask& missing) {
+  missing.resize(cells.count().value());
+  visit_cell_type(cells.type(), [&]<class T>(T) {
+    const auto marker = number_in(fill.as<T>().front());
+    std::uint8_t* flag = missing.data();
+    if constexpr (!std::is_integral_v<T>) {
+      if (is_nan(marker)) {
+        for (const T cell : cells.as<T>()) *flag++ = is_nan(number_in(cell));
+        return;
+      }
+    }
+    for (const T cell : cells.as<T>()) *flag++ = number_in(cell) == marker;
+  });
+}
+
+}  // namespace allfold::io

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "io/file.hpp"
+
+namespace allfold::io {
+
+/// Whether two paths name one file, or would once it is written.
+bool is_same_file(const std::string& left, const std::string& right);
+
+/// A file that appears at its path whole or not at all. Where the file system has O_TMPFILE, it
+/// has no name while it is written, so that even a killed process leaves nothing behind.
+class PendingFile {
+ public:
+  explicit PendingFile(const std::string& path);
+  ~PendingFile();
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+
+  [[nodiscard]] const File& file() const { return file_; }
+
+  /// Claims the space now, so that a full disk is found before the work and not after it.
+  void reserve(Bytes size) const;
+  /// Does all that can fail for lack of space, so that several files can be published together.
+  void finish();
+  /// After `finish`, replaces whatever is at the path.
+  void publish();
+
+ private:
+  std::filesystem::path target_;
+  std::filesystem::path temporary_;  ///< Empty while the file has no name.
+  File file_;
+};
+
+}  // namespace allfold::io

@@ -1,0 +1,146 @@
+"""`allfold reduce` gives what NumPy gives."""
+
+import os
+import resource
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+NUMPY = {
+    "sum": np.sum,
+    "prod": np.prod,
+    "mean": np.mean,
+    "min": np.min,
+    "max": np.max,
+    "logical_and": np.all,
+    "logical_or": np.any,
+    "logical_xor": lambda stack, axis: np.logical_xor.reduce(stack != 0, axis),
+    "bit_and": np.bitwise_and.reduce,
+    "bit_or": np.bitwise_or.reduce,
+    "bit_xor": np.bitwise_xor.reduce,
+}
+DTYPES = {
+    "sum": ["i1", "u2", "?", ">c8"],
+    "prod": ["f4", "c16"],
+    "mean": ["i2", "?", "f2", ">g", "G"],
+    "min": ["u8", "?"],
+    "max": ["f2", ">i8"],
+    "logical_and": ["f8"],
+    "logical_or": ["c8"],
+    "logical_xor": ["i4"],
+    "bit_and": ["u4"],
+    "bit_or": ["u1"],
+    "bit_xor": ["?"],
+}
+
+
+def random_stack(dtype, shape, low=-3, high=4):
+    """Small whole numbers, so that ties are common and arithmetic is exact."""
+    real, imaginary = np.random.default_rng(1).integers(low, high, (2, *shape))
+    return (real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype)
+
+
+def assert_same(actual, expected):
+    assert_array_equal(actual, expected, strict=True)
+
+
+@pytest.fixture
+def reduce(allfold):
+    def run(op, arrays, *arguments, **options):
+        names = [f"{number}.npy" for number in range(len(arrays))]
+        for name, array in zip(names, arrays, strict=True):
+            np.save(name, array)
+        done = allfold("reduce", "--op", op, *names, "-o", "out.npy", *arguments, **options)
+        assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+        return np.load("out.npy")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype"), [(op, dtype) for op, dtypes in DTYPES.items() for dtype in dtypes]
+)
+def test_values_and_result_types_match_numpy(reduce, op, dtype):
+    stack = random_stack(dtype, (4, 7, 11))
+    assert_same(reduce(op, stack), NUMPY[op](stack, axis=0))
+
+
+@pytest.mark.parametrize(("ranks", "files"), [(1, 3), (2, 5), (3, 7), (4, 4), (5, 2)])
+def test_maxloc_gives_the_first_winner_at_any_rank_count(reduce, ranks, files):
+    stack = random_stack("f4", (files, 50, 9))
+    stack[:, 0] = -np.inf
+    stack[1:, 1] = np.nan
+    assert_same(reduce("maxloc", stack, "--index-out", "at.npy", ranks=ranks), stack.max(axis=0))
+    assert_same(np.load("at.npy"), stack.argmax(axis=0))
+
+
+@pytest.mark.parametrize(("dtype", "fill", "ranks"), [("f4", "-1e34", 3), ("f2", "nan", None)])
+def test_mean_skips_the_fill_value(reduce, dtype, fill, ranks):
+    masked = np.ma.masked_less(random_stack(dtype, (4, 500)), 0)
+    expected = masked.astype("f8").mean(axis=0).filled(float(fill)).astype(dtype)
+    assert masked.mask.all(axis=0).any()
+    assert_same(reduce("mean", masked.filled(float(fill)), "--fill", fill, ranks=ranks), expected)
+
+
+def test_minloc_never_picks_a_missing_cell(reduce):
+    stack = np.array([[-9, -9, 5, 127], [127, -9, -9, 3], [-9, -9, 5, 3]], "i1")
+    values = reduce("minloc", stack, "--fill", "-9", "--index-out", "at.npy", ranks=2)
+    assert values.tolist() == [127, -9, 5, 3]
+    assert np.load("at.npy").tolist() == [1, -1, 0, 1]
+
+
+def test_a_logical_result_can_hold_the_fill_value(reduce):
+    stack = np.array([[-9, -9, 0], [5, -9, 2]], "i2")
+    assert_same(reduce("logical_and", stack, "--fill", "-9"), np.array([1, -9, 0], "i2"))
+
+
+def test_float32_sums_accumulate_in_float64(reduce):
+    assert_same(reduce("sum", np.array([[1e8], [1], [-1e8]], "f4")), np.array([1], "f4"))
+
+
+@pytest.mark.parametrize("shape", [(), (3, 0)])
+def test_scalars_and_empty_arrays_keep_their_shape(reduce, shape):
+    stack = random_stack("f8", (3, *shape))
+    assert_same(reduce("sum", stack, ranks=2), stack.sum(axis=0))
+
+
+@pytest.mark.parametrize("orders", ["CFFC", "FCCC", "FFFF"])
+def test_axis_and_byte_orders_mix_across_many_tiles(reduce, orders):
+    stack = random_stack("i4", (4, 701, 3, 301), -(2**31), 2**31)
+    dtypes = ["<i4", ">i4", "<i4", ">i4"]
+    arrays = [np.array(a, t, order=o) for a, t, o in zip(stack, dtypes, orders, strict=True)]
+    assert_same(reduce("sum", arrays, ranks=2), stack.sum(axis=0))
+
+
+def test_reads_all_npy_versions_and_raw_binary(allfold):
+    stack = random_stack(">i2", (4, 33))
+    for version in (1, 2, 3):
+        np.lib.format.open_memmap(f"v{version}", "w+", ">i2", (33,), version=(version, 0))[:] = (
+            stack[version]
+        )
+    stack[0].tofile("raw")
+    done = allfold("reduce", "--op", "sum", "--dtype", ">i2", "raw", "v1", "v2", "v3", "-o", "out")
+    assert done.returncode == 0, done.stderr
+    assert_same(np.load("out"), stack.sum(axis=0))
+
+
+def test_more_files_than_may_be_open(reduce):
+    stack = random_stack("i4", (600, 5))
+    limit = (resource.RLIMIT_NOFILE, (200, 200))
+    result = reduce("sum", stack, preexec_fn=lambda: resource.setrlimit(*limit))
+    assert_same(result, stack.sum(axis=0))
+
+
+def test_memory_does_not_grow_with_the_array(launcher, tmp_path):
+    def peak_kib(cells):
+        np.lib.format.open_memmap(tmp_path / "in.npy", "w+", "f8", (cells,))
+        arguments = ["reduce", "--op", "max", "in.npy", "-o", "out.npy"]
+        _, status, usage = os.wait4(
+            launcher.start(launcher.allfold, *arguments, cwd=tmp_path).pid, 0
+        )
+        assert status == 0
+        return usage.ru_maxrss
+
+    assert peak_kib(2**24) - peak_kib(2**19) < 32 * 1024
+    (tmp_path / "out.npy").unlink()

@@ -1,0 +1,63 @@
+"""Starts programs, alone or under the build's launcher. CTest passes the paths by environment."""
+
+import os
+import subprocess
+
+import pytest
+
+
+class Launcher:
+    """Runs commands. `ranks=None` means without a launcher."""
+
+    def __init__(self):
+        self.allfold = os.environ["ALLFOLD_TEST_COMMAND"]
+        self.mpiexec = os.environ["ALLFOLD_TEST_MPIEXEC"]
+        self.family = os.environ["ALLFOLD_TEST_MPI_FAMILY"]
+        self.env = os.environ | {
+            "OMPI_ALLOW_RUN_AS_ROOT": "1",
+            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+            "OMPI_MCA_rmaps_base_oversubscribe": "1",
+            # These spare Open MPI a search for network cards, a daemon, and a wait after a failure.
+            "OMPI_MCA_pml": "ob1",
+            "OMPI_MCA_btl": "self,vader",
+            "OMPI_MCA_ess_singleton_isolated": "1",
+            "OMPI_MCA_odls_base_sigkill_timeout": "0",
+            "ASAN_OPTIONS": "detect_leaks=0",  # Both MPIs leak.
+        }
+
+    def start(self, *command, ranks=None, env=None, **options):
+        prefix = [] if ranks is None else [self.mpiexec, "-n", ranks]
+        streams = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+        }
+        return subprocess.Popen(
+            [str(word) for word in (*prefix, *command)],
+            env=self.env | (env or {}),
+            text=True,
+            **streams | options,
+        )
+
+    def finish(self, process, timeout=60):
+        try:
+            stdout, stderr = process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            process.terminate()  # A launcher passes this on to its ranks.
+            raise
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def run(self, *command, **options):
+        return self.finish(self.start(*command, **options))
+
+
+@pytest.fixture(scope="session")
+def launcher():
+    return Launcher()
+
+
+@pytest.fixture
+def allfold(launcher, tmp_path, monkeypatch):
+    """Runs `allfold ARGUMENTS...` in an empty working directory."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments, **options: launcher.run(launcher.allfold, *arguments, **options)

@@ -1,0 +1,1 @@
+allfold_test(io SOURCES io_test.cpp USES io)
