@@ -33,6 +33,7 @@ function(allfold_mpi_test name program ranks)
 endfunction()
 
 add_subdirectory(core)
+add_subdirectory(kernels)
 add_subdirectory(node)
 add_subdirectory(mpi)
 add_subdirectory(io)

@@ -1,7 +1,8 @@
 find_package(hwy REQUIRED)
 
 allfold_layer(kernels SOURCES blocks.cpp combine.cpp move.cpp pack.cpp reference.cpp
-                              simd_scalars.cpp target.cpp USES core)
+                              simd_mpi_pairs.cpp simd_pairs.cpp simd_scalars.cpp target.cpp
+                      USES core)
 target_link_libraries(allfold_kernels PRIVATE hwy::hwy)
 
 # Highway compiles its baseline and these four targets, and no others.

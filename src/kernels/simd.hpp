@@ -10,6 +10,8 @@ enum class SimdTarget : std::uint8_t { avx512, avx2, sse4, neon };
 
 /// Each of these replaces some reference kernels with those of a target that this CPU has.
 void add_simd_scalars(SimdTarget target, KernelSet& kernels);
+void add_simd_pairs(SimdTarget target, KernelSet& kernels);
+void add_simd_mpi_pairs(SimdTarget target, KernelSet& kernels);
 
 }  // namespace allfold::kernels
 

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "kernels/reference.hpp"
 #include "kernels/simd.hpp"
 
@@ -57,15 +59,53 @@ HWY_NOINLINE void array_kernel(const std::byte* left, const std::byte* right, st
   reference_kernel<op, T>(left + at, right + at, out + at, (size - at) / sizeof(T));
 }
 
+template <class T>
+using Bits = hwy::UnsignedFromSize<sizeof(T)>;
+
+/// Lane by lane, which beats the gather instructions and never touches a hole.
+template <class T, std::size_t... lanes>
+HWY_INLINE auto load_lanes(Strided<const std::byte> from, std::index_sequence<lanes...> /*all*/) {
+  auto vector = Zero(hn::Full128<Bits<T>>{});
+  ((vector = InsertLane(vector, lanes, load<Bits<T>>(from.at(lanes)))), ...);
+  return BitCast(ShortVector{}, vector);
+}
+
+template <class T, std::size_t... lanes>
+HWY_INLINE void store_lanes(hn::Vec<ShortVector> bytes, Strided<std::byte> to,
+                            std::index_sequence<lanes...> /*all*/) {
+  const auto vector = BitCast(hn::Full128<Bits<T>>{}, bytes);
+  (store(ExtractLane(vector, lanes), to.at(lanes)), ...);
+}
+
+template <BuiltinOp op, class T>
+void strided_kernel(Strided<const std::byte> left, Strided<const std::byte> right,
+                    Strided<std::byte> out, std::size_t count) {
+  constexpr std::make_index_sequence<vector_size<ShortVector> / sizeof(T)> lanes;
+  std::size_t done = 0;
+  for (; done + lanes.size() <= count; done += lanes.size()) {
+    const auto result = apply<op, T>(load_lanes<T>({left.at(done), left.stride}, lanes),
+                                     load_lanes<T>({right.at(done), right.stride}, lanes));
+    store_lanes<T>(result, {out.at(done), out.stride}, lanes);
+  }
+  for (; done < count; ++done)
+    reference_kernel<op, T>(left.at(done), right.at(done), out.at(done), 1);
+}
+
 template <BuiltinOp op, std::size_t size>
 void bitwise_kernel(const std::byte* left, const std::byte* right, std::byte* out,
                     std::size_t count) {
   array_kernel<op, std::uint8_t>(left, right, out, count * size);
 }
 
+template <BuiltinOp op, class T>
+void add_strided(KernelSet& kernels, Scalar scalar) {
+  if constexpr (op <= max) kernels.set(op, scalar, strided_kernel<op, T>);
+}
+
 template <class T, BuiltinOp... ops>
 void add_ops(KernelSet& kernels, Scalar scalar) {
   (kernels.set(ops, {scalar}, array_kernel<ops, T>), ...);
+  if constexpr (sizeof(T) == 4 || sizeof(T) == 8) (add_strided<ops, T>(kernels, scalar), ...);
 }
 
 template <std::size_t size>

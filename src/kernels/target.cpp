@@ -52,6 +52,8 @@ void fill(KernelSet& kernels, const Target& target) {
   add_copy_kernels(kernels);
   if (!target.simd) return;
   add_simd_scalars(*target.simd, kernels);
+  add_simd_pairs(*target.simd, kernels);
+  add_simd_mpi_pairs(*target.simd, kernels);
 }
 
 }  // namespace

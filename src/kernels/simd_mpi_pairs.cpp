@@ -1,0 +1,225 @@
+// minloc and maxloc for MPI_DOUBLE_INT, MPI_LONG_INT, MPI_FLOAT_INT, MPI_2INT and MPI_SHORT_INT.
+
+#include <algorithm>
+#include <bit>
+
+#include "kernels/simd.hpp"
+#include "kernels/storage.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/simd_mpi_pairs.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "kernels/vector_memory-inl.hpp"
+
+#if ALLFOLD_IS_SIMD_TARGET
+HWY_BEFORE_NAMESPACE();
+namespace allfold::kernels::HWY_NAMESPACE {
+namespace {
+
+using Words = hn::ScalableTag<std::int64_t>;
+using WordVector = hn::Vec<Words>;
+constexpr std::size_t step = vector_size<Words>;
+constexpr bool has_masked_stores = HWY_TARGET == HWY_AVX3;
+
+/// The geometry of `Loc<Value, std::int32_t>`.
+template <class Value>
+struct Pair {
+  static constexpr std::size_t width = std::max<std::size_t>(sizeof(Value), 4);
+  static constexpr std::size_t extent = 2 * width;
+  static constexpr std::size_t per_vector = step / extent;
+  static constexpr bool is_padded = sizeof(Value) != 4;
+  /// A vector that held the last pair would read its trailing padding, if it has any.
+  static constexpr std::size_t scalar_only = width == 8 ? 1 : 0;
+
+  static HWY_INLINE void copy(const std::byte* from, std::byte* to) {
+    store(load<hwy::MakeUnsigned<Value>>(from), to);
+    store(load<std::int32_t>(from + width), to + width);
+  }
+
+  /// Highway's BlendedStore may write old bytes back, so it is not used.
+  static HWY_INLINE void store_members(WordVector pairs, std::byte* to) {
+    if constexpr (!is_padded) {
+      store_vector(pairs, to);
+    } else {
+#if HWY_TARGET == HWY_AVX3
+      constexpr std::uint64_t members = width == 8 ? 0x0fff0fff0fff0fff : 0xf3f3f3f3f3f3f3f3;
+      _mm512_mask_storeu_epi8(to, members, pairs.raw);
+#else
+      alignas(step) std::array<std::byte, step> bytes;
+      store_vector(pairs, bytes.data());
+#pragma GCC unroll 4
+      for (std::size_t at = 0; at < step; at += extent) copy(bytes.data() + at, to + at);
+#endif
+    }
+  }
+};
+
+/// `scalar::beats` for each lane, as a mask of all ones.
+template <BuiltinOp op, class Value>
+HWY_INLINE WordVector beats(WordVector member_bits, WordVector rival_bits) {
+  const hn::Repartition<Value, Words> d;
+  const auto member = BitCast(d, member_bits);
+  const auto rival = BitCast(d, rival_bits);
+  if constexpr (hwy::IsFloat<Value>()) {
+    const auto falls_short = op == minloc ? Ge(member, rival) : Ge(rival, member);
+    return BitCast(Words{}, VecFromMask(d, AndNot(falls_short, Eq(rival, rival))));
+  } else {
+    return BitCast(Words{}, VecFromMask(d, op == minloc ? Lt(member, rival) : Lt(rival, member)));
+  }
+}
+
+/// Words whose sign bit says that the left pair wins, given 8-byte values and their indices.
+template <BuiltinOp op, class Value>
+HWY_INLINE WordVector judge_wide(WordVector left, WordVector left_index, WordVector right,
+                                 WordVector right_index) {
+  const auto is_lower = hn::ShiftLeft<32>(beats<minloc, std::int32_t>(left_index, right_index));
+  return Or(beats<op, Value>(left, right), AndNot(beats<op, Value>(right, left), is_lower));
+}
+
+/// One word for each pair with an integer value of up to 4 bytes. The lower word wins.
+template <BuiltinOp op, class Value>
+HWY_INLINE WordVector rank_narrow(WordVector pairs) {
+  // The index goes to the lower half, and the value above it, repeated if it is short.
+  constexpr std::int64_t order = sizeof(Value) == 2 ? 0x0100010007060504 : 0x0302010007060504;
+  constexpr std::int64_t flip = (op == maxloc ? ~std::int64_t{0xffffffff} : 0) | 0x80000000;
+  const Words d;
+  const auto bytes = OddEven(Set(d, order + 0x0808080808080808), Set(d, order));
+  return Xor(TableLookupBytes(pairs, bytes), Set(d, flip));
+}
+
+/// A mask over the bytes of the left pairs that win.
+template <BuiltinOp op, class Value>
+HWY_INLINE hn::Mask<Words> left_wins(WordVector left, WordVector right) {
+  if constexpr (sizeof(Value) == 8) {
+    return Lt(judge_wide<op, Value>(DupEven(left), DupOdd(left), DupEven(right), DupOdd(right)),
+              Zero(Words{}));
+  } else if constexpr (hwy::IsFloat<Value>()) {
+    const auto is_lower = beats<minloc, std::int32_t>(left, right);
+    return Lt(Or(hn::ShiftLeft<32>(beats<op, Value>(left, right)),
+                 AndNot(hn::ShiftLeft<32>(beats<op, Value>(right, left)), is_lower)),
+              Zero(Words{}));
+  } else {
+    return Lt(rank_narrow<op, Value>(left), rank_narrow<op, Value>(right));
+  }
+}
+
+HWY_INLINE std::uint64_t bits_of(hn::Mask<Words> mask) {
+  std::array<std::uint8_t, 8> bits{};
+  StoreMaskBits(Words{}, mask, bits.data());
+  return bits[0];
+}
+
+/// One bit for each of 64 pairs, set where the left one wins.
+template <BuiltinOp op, class Value>
+HWY_INLINE std::uint64_t find_winners(const std::byte* left, const std::byte* right) {
+  const Words d;
+  std::uint64_t winners = 0;
+#pragma GCC unroll 16
+  for (std::size_t pair = 0; pair < 64; pair += step / 8) {
+    const std::size_t at = pair * Pair<Value>::extent;
+    const auto a = load_vector(d, left + at);
+    const auto b = load_vector(d, right + at);
+    if constexpr (sizeof(Value) == 8) {
+      const auto next_a = load_vector(d, left + at + step);
+      const auto next_b = load_vector(d, right + at + step);
+      const auto signs =
+          judge_wide<op, Value>(InterleaveLower(d, a, next_a), InterleaveUpper(d, a, next_a),
+                                InterleaveLower(d, b, next_b), InterleaveUpper(d, b, next_b));
+      winners |= bits_of(Lt(signs, Zero(d))) << pair;
+    } else {
+      winners |= bits_of(left_wins<op, Value>(a, b)) << pair;
+    }
+  }
+  if constexpr (sizeof(Value) == 8 && step == 32) {
+    // Interleaving works within 16 bytes, which left each four pairs in the order 0, 2, 1, 3.
+    const std::uint64_t differing = (winners ^ (winners >> 1)) & 0x2222222222222222;
+    winners ^= differing | (differing << 1);
+  }
+  return winners;
+}
+
+/// Without masked stores each member costs a store, so in place only the pairs that change are
+/// written. Returns how many pairs are done.
+template <BuiltinOp op, class Value>
+HWY_INLINE std::size_t overwrite_losers(const std::byte* left, const std::byte* right,
+                                        std::byte* out, std::size_t count) {
+  using P = Pair<Value>;
+  const std::byte* other = out == right ? left : right;
+  const std::uint64_t invert = out == right ? 0 : ~std::uint64_t{0};
+  std::size_t done = 0;
+  for (; done + 64 + P::scalar_only <= count; done += 64) {
+    const std::size_t at = done * P::extent;
+    std::uint64_t changed = find_winners<op, Value>(left + at, right + at) ^ invert;
+    for (; changed != 0; changed &= changed - 1) {
+      const std::size_t pair = hwy::Num0BitsBelowLS1Bit_Nonzero64(changed) * P::extent;
+      P::copy(other + at + pair, out + at + pair);
+    }
+  }
+  return done;
+}
+
+template <BuiltinOp op, class Value>
+void select_pairs(const std::byte* left, const std::byte* right, std::byte* out,
+                  std::size_t count) {
+  using P = Pair<Value>;
+  std::size_t done = 0;
+  if constexpr (P::is_padded && !has_masked_stores) {
+    if (out == left || out == right) done = overwrite_losers<op, Value>(left, right, out, count);
+  }
+  for (; done + P::per_vector + P::scalar_only <= count; done += P::per_vector) {
+    const auto a = load_vector(Words{}, left + done * P::extent);
+    const auto b = load_vector(Words{}, right + done * P::extent);
+    P::store_members(IfThenElse(left_wins<op, Value>(a, b), a, b), out + done * P::extent);
+  }
+  for (std::size_t at = done * P::extent; at < count * P::extent; at += P::extent) {
+    const auto a = load<Value>(left + at);
+    const auto b = load<Value>(right + at);
+    const bool is_lower =
+        load<std::int32_t>(left + at + P::width) < load<std::int32_t>(right + at + P::width);
+    const bool wins =
+        scalar::left_pair_wins(scalar::beats<op>(a, b), scalar::beats<op>(b, a), is_lower);
+    P::copy((wins ? left : right) + at, out + at);
+  }
+}
+
+template <class Value>
+void replace_pairs(const std::byte* left, const std::byte* /*right*/, std::byte* out,
+                   std::size_t count) {
+  using P = Pair<Value>;
+  std::size_t done = 0;
+  for (; done + P::per_vector + P::scalar_only <= count; done += P::per_vector) {
+    P::store_members(load_vector(Words{}, left + done * P::extent), out + done * P::extent);
+  }
+  for (; done < count; ++done) P::copy(left + done * P::extent, out + done * P::extent);
+}
+
+template <class Value>
+void add_pair(KernelSet& kernels) {
+  constexpr Element element = element_of<Loc<Value, std::int32_t>>;
+  kernels.set(minloc, element, select_pairs<minloc, Value>);
+  kernels.set(maxloc, element, select_pairs<maxloc, Value>);
+  if constexpr (Pair<Value>::is_padded && has_masked_stores) {
+    kernels.set(replace, element, replace_pairs<Value>);
+  }
+}
+
+void add_mpi_pairs(KernelSet& kernels) {
+  add_pair<double>(kernels);
+  add_pair<std::int64_t>(kernels);
+  add_pair<float>(kernels);
+  add_pair<std::int32_t>(kernels);
+  add_pair<std::int16_t>(kernels);
+}
+
+}  // namespace
+}  // namespace allfold::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+#endif
+
+#if HWY_ONCE
+void allfold::kernels::add_simd_mpi_pairs(SimdTarget target, KernelSet& kernels) {
+  ALLFOLD_FOR_TARGET(target, add_mpi_pairs)(kernels);
+}
+#endif

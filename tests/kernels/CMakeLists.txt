@@ -1,0 +1,2 @@
+allfold_test(kernels SOURCES layouts_test.cpp semantics_test.cpp targets_test.cpp operands.cpp
+                     USES kernels)
