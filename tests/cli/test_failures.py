@@ -89,7 +89,7 @@ def open_files(process):
 
 def start_long_fold(launcher, ranks):
     """Returns once the output is begun, which is after the inputs were checked."""
-    arguments = ["reduce", "--op", "max", *["big.npy"] * 2000, "other.npy", "-o", "out.npy"]
+    arguments = ["reduce", "--op", "max", *["big.npy"] * 800, "other.npy", "-o", "out.npy"]
     process = launcher.start(launcher.allfold, *arguments, ranks=ranks)
     while not any(
         file.parent == Path.cwd() and file.suffix != ".npy" for file in open_files(process.pid)

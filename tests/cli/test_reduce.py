@@ -1,7 +1,6 @@
 """`allfold reduce` gives what NumPy gives."""
 
 import os
-import resource
 
 import numpy as np
 import pytest
@@ -125,11 +124,14 @@ def test_reads_all_npy_versions_and_raw_binary(allfold):
     assert_same(np.load("out"), stack.sum(axis=0))
 
 
-def test_more_files_than_may_be_open(reduce):
-    stack = random_stack("i4", (600, 5))
-    limit = (resource.RLIMIT_NOFILE, (200, 200))
-    result = reduce("sum", stack, preexec_fn=lambda: resource.setrlimit(*limit))
-    assert_same(result, stack.sum(axis=0))
+def test_more_files_than_may_be_open_or_passed_to_a_launcher(launcher, tmp_path):
+    stack = random_stack("i4", (1200, 5))
+    for number, array in enumerate(stack):
+        np.save(tmp_path / f"day{number}.npy", array)
+    script = 'ulimit -n 200; exec "$0" reduce --op sum day*.npy -o out.npy'
+    done = launcher.run("sh", "-c", script, launcher.allfold, ranks=2, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert_same(np.load(tmp_path / "out.npy"), stack.sum(axis=0))
 
 
 def test_memory_does_not_grow_with_the_array(launcher, tmp_path):
