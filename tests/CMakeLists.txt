@@ -32,9 +32,21 @@ function(allfold_mpi_test name program ranks)
   set_tests_properties(${name} PROPERTIES LABELS mpi TIMEOUT 300 ENVIRONMENT "${test_ENVIRONMENT}")
 endfunction()
 
+set(ALLFOLD_TEST_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python that has pytest and NumPy")
+
+# allfold_pytest(NAME [NAME=value...]) runs this folder's Python tests on the built command.
+function(allfold_pytest name)
+  add_test(NAME ${name} COMMAND ${ALLFOLD_TEST_PYTHON} -m pytest ${CMAKE_CURRENT_SOURCE_DIR})
+  set(environment
+      ALLFOLD_TEST_COMMAND=$<TARGET_FILE:allfold_command> ALLFOLD_TEST_MPIEXEC=${MPIEXEC_EXECUTABLE}
+      ALLFOLD_TEST_MPI_FAMILY=${ALLFOLD_MPI_FAMILY} ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS command ENVIRONMENT "${environment}" TIMEOUT 600)
+endfunction()
+
 add_subdirectory(core)
 add_subdirectory(kernels)
 add_subdirectory(node)
 add_subdirectory(mpi)
+add_subdirectory(preload)
 add_subdirectory(io)
 add_subdirectory(cli)

@@ -1,8 +1,16 @@
 find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
-allfold_layer(cli SOURCES agreement.cpp fold.cpp fold_plan.cpp info.cpp input_files.cpp
-                          progress_bar.cpp reduce.cpp session.cpp terminal.cpp
-              USES io kernels mpi)
+allfold_layer(
+  cli
+  SOURCES agreement.cpp fold.cpp fold_plan.cpp info.cpp input_files.cpp progress_bar.cpp reduce.cpp
+          run.cpp session.cpp terminal.cpp
+  USES io kernels mpi)
+
+add_library(allfold_bench OBJECT bench/bench.cpp bench/contest.cpp bench/results.cpp
+                                 bench/timing.cpp bench/workload.cpp)
+target_link_libraries(allfold_bench PRIVATE allfold_cli nlohmann_json::nlohmann_json)
+target_compile_options(allfold_bench PRIVATE -O1)
 
 # The parser has its own target so that it compiles once, without MPI's flags, for every MPI.
 add_library(allfold_arguments OBJECT arguments.cpp)
@@ -11,5 +19,6 @@ target_link_libraries(allfold_arguments PRIVATE CLI11::CLI11)
 target_compile_options(allfold_arguments PRIVATE -O0)
 
 add_executable(allfold_command main.cpp)
-target_link_libraries(allfold_command PRIVATE allfold_arguments allfold_cli)
+target_link_libraries(allfold_command PRIVATE allfold_arguments allfold_bench allfold_cli)
 set_target_properties(allfold_command PROPERTIES OUTPUT_NAME allfold)
+add_dependencies(allfold_command allfold_preload_module)

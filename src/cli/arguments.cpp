@@ -44,6 +44,40 @@ void add_reduce_command(CLI::App& app, Request& request) {
   command.footer("Example: mpiexec -n 4 allfold reduce --op mean --fill nan day*.npy -o mean.npy");
 }
 
+void add_run_command(CLI::App& app, Request& request) {
+  auto [command, options] =
+      add_command<RunOptions>(app, request, "run", "Run an unchanged MPI program on Allfold");
+  command.add_option("program", options.command, "The program and its arguments")->required();
+  command.footer("Example: ALLFOLD_REPORT=1 mpiexec -n 4 allfold run ./solver --steps 100");
+}
+
+/// The words after `run` are the program's own, so CLI11 must not see them.
+std::optional<RunOptions> program_to_run(std::vector<std::string> words) {
+  if (words.size() < 2 || words[0] != "run") return std::nullopt;
+  const bool has_separator = words[1] == "--" && words.size() > 2;
+  if (words[1].starts_with('-') && !has_separator) return std::nullopt;
+  words.erase(words.begin(), words.begin() + (has_separator ? 2 : 1));
+  return RunOptions{words};
+}
+
+void add_bench_command(CLI::App& app, Request& request) {
+  auto [command, options] = add_command<BenchOptions>(
+      app, request, "bench", "Time Allfold beside the underlying MPI, and check every result");
+  command
+      .add_option("cases", options.cases,
+                  "The first words of the cases to run: allreduce, 'allreduce float sum'")
+      ->type_name("CASE");
+  command.add_option("--min-size", options.min_size, "The smallest message; 8 B by default")
+      ->transform(CLI::AsSizeValue{false}.description(""))
+      ->type_name("SIZE");
+  command.add_option("--max-size", options.max_size, "The largest message; 64 MiB by default")
+      ->transform(CLI::AsSizeValue{false}.description(""))
+      ->type_name("SIZE");
+  command.add_flag("--quick", options.quick, "Fewer sizes and cases, in a few seconds");
+  command.add_flag("--json", options.json, "Print JSON in place of tables");
+  command.footer("Example: mpiexec -n 2 allfold bench --max-size 1MiB allreduce");
+}
+
 void add_info_command(CLI::App& app, Request& request) {
   add_command<InfoOptions>(app, request, "info",
                            "Print the MPI, the SIMD target and every setting");
@@ -52,12 +86,16 @@ void add_info_command(CLI::App& app, Request& request) {
 }  // namespace
 
 Request parse_arguments(int count, const char* const* arguments) {
+  if (auto run = program_to_run({arguments + 1, arguments + count})) return *run;
+
   CLI::App app{"Allfold combines many arrays into one.", "allfold"};
   app.set_version_flag("--version", std::string{}, "Print the version and exit");
   app.require_subcommand(0, 1);
 
   Request request = UsageError{"no subcommand was given (see allfold --help)"};
   add_reduce_command(app, request);
+  add_run_command(app, request);
+  add_bench_command(app, request);
   add_info_command(app, request);
 
   try {

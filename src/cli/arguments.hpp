@@ -32,8 +32,21 @@ struct ReduceOptions {
   std::optional<std::string> dtype;
 };
 
+struct RunOptions {
+  std::vector<std::string> command;
+};
+
+struct BenchOptions {
+  std::vector<std::string> cases;
+  std::size_t min_size = 8;
+  std::size_t max_size = 64 << 20;
+  bool quick = false;
+  bool json = false;
+};
+
 /// What the command line asks for. Each kind has an `int execute(const Kind&)`.
-using Request = std::variant<HelpRequest, UsageError, VersionRequest, InfoOptions, ReduceOptions>;
+using Request = std::variant<HelpRequest, UsageError, VersionRequest, InfoOptions, ReduceOptions,
+                             RunOptions, BenchOptions>;
 
 Request parse_arguments(int count, const char* const* arguments);
 

@@ -5,8 +5,10 @@
 #include "allfold/allfold.hpp"
 #include "cli/agreement.hpp"
 #include "cli/arguments.hpp"
+#include "cli/bench/bench.hpp"
 #include "cli/info.hpp"
 #include "cli/reduce.hpp"
+#include "cli/run.hpp"
 #include "cli/session.hpp"
 #include "core/error.hpp"
 

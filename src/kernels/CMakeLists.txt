@@ -12,3 +12,7 @@ target_compile_definitions(
 
 # The reference stays a plain loop, and the short ends of SIMD kernels stay short.
 target_compile_options(allfold_kernels PRIVATE -fno-tree-vectorize)
+
+# Highway includes each of these files again for every target, so none can share a compilation.
+file(GLOB per_target_sources simd_*.cpp)
+set_source_files_properties(${per_target_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,0 +1,87 @@
+#include "cli/bench/results.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "allfold/version.hpp"
+#include "kernels/target.hpp"
+
+namespace allfold::cli::bench {
+namespace {
+
+constexpr int json_format_version = 1;
+
+std::string cpu_name() {
+  std::ifstream description{"/proc/cpuinfo"};
+  std::string identity;
+  for (std::string line; std::getline(description, line) && !line.empty();) {
+    const std::string value = line.substr(std::min(line.size() - 2, line.find(": ")) + 2);
+    if (line.starts_with("cpu family")) identity = "family " + value;
+    if (line.starts_with("model\t")) identity += ", model " + value;
+    if (line.starts_with("model name")) return fmt::format("{} ({})", value, identity);
+  }
+  return "an unnamed CPU";
+}
+
+std::string size_text(std::size_t bytes) {
+  if (bytes >= 1 << 20) return fmt::format("{} MiB", bytes >> 20);
+  return bytes >= 1 << 10 ? fmt::format("{} KiB", bytes >> 10) : fmt::format("{} B", bytes);
+}
+
+double geometric_mean(const std::vector<Row>& rows) {
+  double logarithms = 0;
+  for (const Row& row : rows) logarithms += std::log(row.timing.ratio);
+  return std::exp(logarithms / static_cast<double>(rows.size()));
+}
+
+}  // namespace
+
+void print_heading(int ranks) {
+  fmt::print("Allfold {} beside {}: {} ranks, {} kernels, {}\n", version(), mpi_library(), ranks,
+             kernels::active_target(), cpu_name());
+}
+
+void print_table(const CaseResult& result) {
+  fmt::print("\n{}\n{:>10} {:>14} {:>14} {:>9}\n", result.name, "size", "MPI (us)", "Allfold (us)",
+             "speed-up");
+  for (const auto& [bytes, timing] : result.rows) {
+    fmt::print("{:>10} {:>14.3f} {:>14.3f} {:>8.2f}x\n", size_text(bytes), timing.mpi_seconds * 1e6,
+               timing.allfold_seconds * 1e6, timing.ratio);
+  }
+  const Row worst =
+      std::ranges::min(result.rows, {}, [](const Row& row) { return row.timing.ratio; });
+  fmt::print("  geometric mean {:.2f}x; worst {:.2f}x, at {}\n", geometric_mean(result.rows),
+             worst.timing.ratio, size_text(worst.bytes));
+  std::fflush(stdout);
+}
+
+void print_json(int ranks, const std::vector<CaseResult>& results) {
+  using Json = nlohmann::ordered_json;
+  Json cases = Json::array();
+  for (const CaseResult& result : results) {
+    Json sizes = Json::array();
+    for (const auto& [bytes, timing] : result.rows) {
+      sizes.push_back({{"bytes", bytes},
+                       {"mpi_seconds", timing.mpi_seconds},
+                       {"allfold_seconds", timing.allfold_seconds},
+                       {"speedup", timing.ratio}});
+    }
+    cases.push_back(
+        {{"name", result.name}, {"geometric_mean", geometric_mean(result.rows)}, {"sizes", sizes}});
+  }
+  const Json document{{"format", json_format_version},
+                      {"allfold", version()},
+                      {"mpi", mpi_library()},
+                      {"cpu", cpu_name()},
+                      {"simd", kernels::active_target()},
+                      {"ranks", ranks},
+                      {"cases", cases}};
+  fmt::print("{}\n", document.dump(2));
+}
+
+}  // namespace allfold::cli::bench

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/bench/timing.hpp"
+
+namespace allfold::cli::bench {
+
+struct Row {
+  std::size_t bytes;
+  Timing timing;
+};
+
+struct CaseResult {
+  std::string name;
+  std::vector<Row> rows;
+};
+
+void print_heading(int ranks);
+void print_table(const CaseResult& result);
+void print_json(int ranks, const std::vector<CaseResult>& results);
+
+}  // namespace allfold::cli::bench

@@ -1,0 +1,25 @@
+import json
+
+
+def test_json_has_both_sides_at_every_size(allfold):
+    result = allfold("bench", "--json", "--quick", "--max-size", "2KiB", "allreduce", ranks=2)
+    assert result.returncode == 0, result.stderr
+    report = json.loads(result.stdout)
+    assert (report["format"], report["ranks"]) == (1, 2)
+    sizes = {case["name"]: case["sizes"] for case in report["cases"]}
+    assert [row["bytes"] for row in sizes["allreduce float sum"]] == [8, 128, 2048]
+    assert [row["bytes"] for row in sizes["allreduce double_int minloc"]] == [128, 2048]
+    assert all(row["mpi_seconds"] > 0 < row["allfold_seconds"] for row in sizes["allreduce float sum"])
+
+
+def test_every_case_gives_right_results(allfold):
+    result = allfold("bench", "--min-size", "256", "--max-size", "256", ranks=2)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count("geometric mean") >= 12
+
+
+def test_an_unknown_case_lists_the_known_ones(allfold):
+    result = allfold("bench", "allreduce float", "nonsense")
+    assert result.returncode == 1
+    assert "no case is named 'nonsense'" in result.stderr
+    assert "reduce_local short_int minloc" in result.stderr

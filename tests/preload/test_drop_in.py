@@ -1,0 +1,136 @@
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+PLAIN_PROGRAM = Path(os.environ["ALLFOLD_TEST_PROGRAMS"]) / "plain_program"
+needs_plain_build = pytest.mark.skipif(
+    os.environ["ALLFOLD_TEST_SANITIZED"] == "1", reason="Python is not built with ASan"
+)
+
+MPI4PY_PROGRAM = """
+import numpy as np
+from mpi4py import MPI
+world = MPI.COMM_WORLD
+data = np.arange(100000.0)
+world.Allreduce(MPI.IN_PLACE, data)
+assert (data == world.size * np.arange(100000.0)).all()
+
+def keep_left(left, right, datatype):
+    right[:] = left
+first = np.array([world.rank + 5])
+world.Allreduce(MPI.IN_PLACE, first, MPI.Op.Create(keep_left, commute=False))
+assert first[0] == 5
+MPI.MAX.Reduce_local(np.array([9]), first)
+assert first[0] == 9
+"""
+
+
+def counts(result):
+    assert result.returncode == 0, result.stderr
+    lines = re.findall(r"^allfold: (\w+) served=(\d+) forwarded=(\d+)$", result.stderr, re.M)
+    assert len(lines) == len({name for name, *_ in lines})
+    return {name: (int(served), int(forwarded)) for name, served, forwarded in lines}
+
+
+@pytest.fixture
+def scenario(allfold):
+    def run(name, ranks=2, **env):
+        return allfold("run", PLAIN_PROGRAM, name, ranks=ranks, env={"ALLFOLD_REPORT": "1"} | env)
+
+    return run
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_an_unchanged_program_is_served(scenario, ranks):
+    assert counts(scenario("sums", ranks)) == {"MPI_Allreduce": (3, 0), "MPI_Reduce_local": (1, 0)}
+
+
+def test_nothing_is_printed_unasked(scenario):
+    result = scenario("sums", ALLFOLD_REPORT="0")
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_short_lived_communicators_are_forwarded_without_the_native_faults(scenario):
+    result = scenario("short_lived")
+    assert counts(result) == {"MPI_Allreduce": (0, 20)}
+    assert "pay for its set-up" in result.stderr
+
+
+def test_more_communicators_than_segments_still_work(scenario):
+    served, forwarded = counts(scenario("many_communicators"))["MPI_Allreduce"]
+    assert served >= 64 * 9
+    assert served + forwarded == 70 * 40
+
+
+def test_all_ranks_do_without_shared_memory_if_one_cannot_have_it(scenario):
+    assert sum(counts(scenario("no_shared_memory", 3))["MPI_Allreduce"]) == 3
+
+
+def test_intercommunicators_are_forwarded_without_the_native_faults(scenario):
+    assert counts(scenario("intercommunicator", 3)) == {"MPI_Allreduce": (0, 1)}
+
+
+def test_errors_reach_the_handler_with_their_class_and_cause(scenario):
+    result = scenario("errors")
+    assert result.returncode == 0, result.stderr
+    assert "allfold: MPI_Allreduce: op bit_or does not support type float64" in result.stderr
+
+
+def test_the_default_handler_ends_the_program(scenario):
+    result = scenario("fatal_error", ranks=None)
+    assert result.returncode != 0
+    assert "the send buffer is null" in result.stderr
+
+
+def test_a_bad_setting_is_named(scenario):
+    result = scenario("sums", ranks=None, ALLFOLD_REPORT="maybe")
+    assert result.returncode == 1
+    assert "ALLFOLD_REPORT is 'maybe'" in result.stderr
+
+
+@needs_plain_build
+def test_mpi4py_is_served_or_its_other_mpi_is_refused(allfold, launcher):
+    env = {"ALLFOLD_REPORT": "1"}
+    command = ["run", sys.executable, "-c", MPI4PY_PROGRAM]
+    if launcher.family == "openmpi":  # Debian builds mpi4py for it.
+        result = allfold(*command, ranks=2, env=env)
+        assert counts(result) == {"MPI_Allreduce": (2, 0), "MPI_Reduce_local": (1, 0)}
+    else:
+        result = allfold(*command, env=env)
+        assert result.returncode == 1
+        assert re.search(r"uses Open MPI \d.*built for MPICH \d", result.stderr)
+
+
+@needs_plain_build
+def test_a_c_program_of_the_other_mpi_is_refused(allfold, launcher):
+    other = "mpich" if launcher.family == "openmpi" else "openmpi"
+    source = Path(__file__).with_name("plain_program.c")
+    assert launcher.run(f"mpicc.{other}", source, "-o", "other").returncode == 0
+    result = allfold("run", "./other", "sums")
+    assert result.returncode == 1
+    assert "Open MPI" in result.stderr
+    assert "MPICH" in result.stderr
+
+
+@needs_plain_build
+def test_arguments_and_status_pass_through_a_program_without_mpi(allfold):
+    result = allfold("run", "sh", "-c", 'printf "%s|" "$@"; exit 7', "sh", "--help", "a b", "--")
+    assert (result.returncode, result.stdout, result.stderr) == (7, "--help|a b|--|", "")
+
+
+def test_a_missing_program_is_named(allfold):
+    result = allfold("run", "./absent")
+    assert result.returncode == 127
+    assert "cannot run './absent'" in result.stderr
+
+
+def test_allfold_may_live_in_a_path_with_spaces(launcher, tmp_path):
+    build = Path(launcher.allfold).parents[1]
+    for folder in ("bin", "lib"):
+        shutil.copytree(build / folder, tmp_path / "my tools" / folder)
+    command = [tmp_path / "my tools/bin/allfold", "run", PLAIN_PROGRAM, "sums"]
+    assert "MPI_Allreduce" in counts(launcher.run(*command, env={"ALLFOLD_REPORT": "1"}))
