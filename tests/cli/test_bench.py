@@ -9,7 +9,9 @@ def test_json_has_both_sides_at_every_size(allfold):
     sizes = {case["name"]: case["sizes"] for case in report["cases"]}
     assert [row["bytes"] for row in sizes["allreduce float sum"]] == [8, 128, 2048]
     assert [row["bytes"] for row in sizes["allreduce double_int minloc"]] == [128, 2048]
-    assert all(row["mpi_seconds"] > 0 < row["allfold_seconds"] for row in sizes["allreduce float sum"])
+    assert all(
+        row["mpi_seconds"] > 0 < row["allfold_seconds"] for row in sizes["allreduce float sum"]
+    )
 
 
 def test_every_case_gives_right_results(allfold):
