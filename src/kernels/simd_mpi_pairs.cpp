@@ -140,24 +140,54 @@ HWY_INLINE std::uint64_t find_winners(const std::byte* left, const std::byte* ri
   return winners;
 }
 
+/// For each byte, the positions of its set bits, one in each byte from the lowest up.
+constexpr auto set_bit_positions = [] {
+  std::array<std::uint64_t, 256> table{};
+  for (std::size_t bits = 0; bits < table.size(); ++bits) {
+    for (int bit = 7; bit >= 0; --bit) {
+      if ((bits >> bit & 1) != 0) table[bits] = table[bits] << 8 | bit;
+    }
+  }
+  return table;
+}();
+
+/// Appends `first` plus the position of each set bit, and may write 8 bytes past the new end.
+HWY_INLINE std::byte* list_set_bits(std::uint64_t bits, std::size_t first, std::byte* end) {
+#pragma GCC unroll 8
+  for (std::size_t shift = 0; shift < 64; shift += 8) {
+    const std::uint64_t eight = bits >> shift & 0xff;
+    store(set_bit_positions[eight] + (first + shift) * 0x0101010101010101, end);
+    end += hwy::PopCount(eight);
+  }
+  return end;
+}
+
 /// Without masked stores each member costs a store, so in place only the pairs that change are
-/// written. Returns how many pairs are done.
+/// written. A list of them spares a mispredicted branch for each. Returns how many pairs are done.
 template <BuiltinOp op, class Value>
 HWY_INLINE std::size_t overwrite_losers(const std::byte* left, const std::byte* right,
                                         std::byte* out, std::size_t count) {
   using P = Pair<Value>;
+  constexpr std::size_t batch = 256;
   const std::byte* other = out == right ? left : right;
   const std::uint64_t invert = out == right ? 0 : ~std::uint64_t{0};
-  std::size_t done = 0;
-  for (; done + 64 + P::scalar_only <= count; done += 64) {
-    const std::size_t at = done * P::extent;
-    std::uint64_t changed = find_winners<op, Value>(left + at, right + at) ^ invert;
-    for (; changed != 0; changed &= changed - 1) {
-      const std::size_t pair = hwy::Num0BitsBelowLS1Bit_Nonzero64(changed) * P::extent;
-      P::copy(other + at + pair, out + at + pair);
+  const std::size_t whole = (std::max(count, P::scalar_only) - P::scalar_only) / 64 * 64;
+  std::array<std::byte, batch + 8> changed;
+  for (std::size_t done = 0; done < whole; done += batch) {
+    std::byte* end = changed.data();
+    for (std::size_t first = 0; first < std::min(batch, whole - done); first += 64) {
+      const std::size_t at = (done + first) * P::extent;
+      end = list_set_bits(find_winners<op, Value>(left + at, right + at) ^ invert, first, end);
+    }
+    const std::byte* from = other + done * P::extent;
+    std::byte* to = out + done * P::extent;
+#pragma GCC unroll 4
+    for (const std::byte* pair = changed.data(); pair != end; ++pair) {
+      const std::size_t at = std::to_integer<std::size_t>(*pair) * P::extent;
+      P::copy(from + at, to + at);
     }
   }
-  return done;
+  return whole;
 }
 
 template <BuiltinOp op, class Value>
