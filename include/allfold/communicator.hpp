@@ -19,7 +19,8 @@ class ALLFOLD_API Communicator {
   [[nodiscard]] int size() const { return size_; }
 
   /// Combines all ranks' items in rank order. Every rank gets the same bits.
-  void allreduce(const void* send, void* receive, std::size_t count, AnyType type, AnyOp op) const;
+  void allreduce(const void* send, void* receive, std::size_t count, const AnyType& type,
+                 const AnyOp& op) const;
 
   template <class T, std::size_t N>
   void allreduce(std::span<T, N> data, AnyOp op) const {

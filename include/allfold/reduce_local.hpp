@@ -6,8 +6,8 @@
 namespace allfold {
 
 /// Sets `inout = in OP inout` over `count` items. Needs MPI only if `type` or `op` is a handle.
-ALLFOLD_API void reduce_local(const void* in, void* inout, std::size_t count, AnyType type,
-                              AnyOp op);
+ALLFOLD_API void reduce_local(const void* in, void* inout, std::size_t count, const AnyType& type,
+                              const AnyOp& op);
 
 template <class T, detail::InputFor<T> In, std::size_t N, std::size_t M>
 void reduce_local(std::span<In, N> in, std::span<T, M> inout, AnyOp op) {

@@ -68,6 +68,7 @@ const Settings& settings() {
 
 std::vector<SettingDescription> describe(const Settings& values) {
   std::vector<SettingDescription> rows;
+  rows.reserve(declarations.size());
   for (const Declaration& declaration : declarations) {
     rows.push_back(
         {declaration.name,

@@ -11,14 +11,24 @@
 
 namespace allfold {
 
+template <class To, class From>
+[[noreturn, gnu::cold, gnu::noinline]] void fail_narrowing(From value, const char* what) {
+  fail(ErrorCode::overflow, "{} is {}, outside the range {} to {}", what, value,
+       std::numeric_limits<To>::min(), std::numeric_limits<To>::max());
+}
+
 /// The one way to narrow an integer or change its signedness.
 template <std::integral To, std::integral From>
 constexpr To narrow(From value, const char* what = "a size") {
-  if (!std::in_range<To>(value)) {
-    fail(ErrorCode::overflow, "{} is {}, outside the range {} to {}", what, value,
-         std::numeric_limits<To>::min(), std::numeric_limits<To>::max());
-  }
+  if (!std::in_range<To>(value)) fail_narrowing<To>(value, what);
   return static_cast<To>(value);
+}
+
+/// Takes its operands by value, so that the caller's can stay in registers.
+template <class Left, class Right>
+[[noreturn, gnu::cold, gnu::noinline]] void fail_overflow(Left left, const char* operation,
+                                                          Right right, const char* kind) {
+  fail(ErrorCode::overflow, "{} {} {} overflows {}", left, operation, right, kind);
 }
 
 /// A 64-bit quantity of one kind. Its arithmetic throws where an integer's would wrap.
@@ -36,7 +46,7 @@ class Quantity {
   friend constexpr Quantity operator+(Quantity left, Quantity right) {
     Integer result{};
     if (__builtin_add_overflow(left.value_, right.value_, &result)) {
-      fail(ErrorCode::overflow, "{} + {} overflows {}", left.value_, right.value_, Kind::name);
+      fail_overflow(left.value_, "+", right.value_, Kind::name);
     }
     return Quantity{result};
   }
@@ -44,7 +54,7 @@ class Quantity {
   friend constexpr Quantity operator-(Quantity left, Quantity right) {
     Integer result{};
     if (__builtin_sub_overflow(left.value_, right.value_, &result)) {
-      fail(ErrorCode::overflow, "{} - {} overflows {}", left.value_, right.value_, Kind::name);
+      fail_overflow(left.value_, "-", right.value_, Kind::name);
     }
     return Quantity{result};
   }
@@ -52,7 +62,7 @@ class Quantity {
   [[nodiscard]] constexpr Quantity times(std::size_t factor) const {
     Integer result{};
     if (__builtin_mul_overflow(factor, value_, &result)) {
-      fail(ErrorCode::overflow, "count {} times {} overflows {}", factor, value_, Kind::name);
+      fail_overflow(factor, "times", value_, Kind::name);
     }
     return Quantity{result};
   }

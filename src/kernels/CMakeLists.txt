@@ -16,3 +16,11 @@ target_compile_options(allfold_kernels PRIVATE -fno-tree-vectorize)
 # Highway includes each of these files again for every target, so none can share a compilation.
 file(GLOB per_target_sources simd_*.cpp)
 set_source_files_properties(${per_target_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+# Unoptimised, each of Highway's many inlined temporaries gets checks of its own, which is slow to
+# compile. Accesses to the buffers are checked either way.
+if(ALLFOLD_SANITIZE)
+  set_source_files_properties(
+    simd_mpi_pairs.cpp simd_pairs.cpp simd_scalars.cpp
+    PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize-address-use-after-scope")
+endif()

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "kernels/simd.hpp"
 #include "kernels/storage.hpp"
@@ -190,20 +191,44 @@ HWY_INLINE std::size_t overwrite_losers(const std::byte* left, const std::byte* 
   return whole;
 }
 
+/// `scalar::beats` for each lane.
+template <BuiltinOp op, class Values>
+HWY_INLINE auto beats_mask(Values member, Values rival) {
+  if constexpr (hwy::IsFloat<hn::TFromV<Values>>()) {
+    return AndNot(op == minloc ? Ge(member, rival) : Ge(rival, member), Eq(rival, rival));
+  } else {
+    return op == minloc ? Lt(member, rival) : Lt(rival, member);
+  }
+}
+
+/// Two vectors of pairs with 8-byte values. Taken apart into values and indices, they need half as
+/// many comparisons.
 template <BuiltinOp op, class Value>
-void select_pairs(const std::byte* left, const std::byte* right, std::byte* out,
-                  std::size_t count) {
+HWY_INLINE void select_two_vectors(const std::byte* left, const std::byte* right, std::byte* out) {
+  const Words d;
+  const hn::Repartition<Value, Words> values;
+  const auto take_apart = [d](const std::byte* pairs) HWY_ATTR {
+    const auto first = load_vector(d, pairs);
+    const auto second = load_vector(d, pairs + step);
+    return std::pair{InterleaveLower(d, first, second), InterleaveUpper(d, first, second)};
+  };
+  const auto [a, a_index] = take_apart(left);
+  const auto [b, b_index] = take_apart(right);
+  const auto a_beats = RebindMask(d, beats_mask<op>(BitCast(values, a), BitCast(values, b)));
+  const auto b_beats = RebindMask(d, beats_mask<op>(BitCast(values, b), BitCast(values, a)));
+  const auto is_lower = Lt(hn::ShiftLeft<32>(a_index), hn::ShiftLeft<32>(b_index));
+  const auto wins = Or(a_beats, AndNot(b_beats, is_lower));
+  const auto value = IfThenElse(wins, a, b);
+  const auto index = IfThenElse(wins, a_index, b_index);
+  Pair<Value>::store_members(InterleaveLower(d, value, index), out);
+  Pair<Value>::store_members(InterleaveUpper(d, value, index), out + step);
+}
+
+template <BuiltinOp op, class Value>
+HWY_INLINE void select_singly(const std::byte* left, const std::byte* right, std::byte* out,
+                              std::size_t first, std::size_t end) {
   using P = Pair<Value>;
-  std::size_t done = 0;
-  if constexpr (P::is_padded && !has_masked_stores) {
-    if (out == left || out == right) done = overwrite_losers<op, Value>(left, right, out, count);
-  }
-  for (; done + P::per_vector + P::scalar_only <= count; done += P::per_vector) {
-    const auto a = load_vector(Words{}, left + done * P::extent);
-    const auto b = load_vector(Words{}, right + done * P::extent);
-    P::store_members(IfThenElse(left_wins<op, Value>(a, b), a, b), out + done * P::extent);
-  }
-  for (std::size_t at = done * P::extent; at < count * P::extent; at += P::extent) {
+  for (std::size_t at = first * P::extent; at < end * P::extent; at += P::extent) {
     const auto a = load<Value>(left + at);
     const auto b = load<Value>(right + at);
     const bool is_lower =
@@ -212,6 +237,39 @@ void select_pairs(const std::byte* left, const std::byte* right, std::byte* out,
         scalar::left_pair_wins(scalar::beats<op>(a, b), scalar::beats<op>(b, a), is_lower);
     P::copy((wins ? left : right) + at, out + at);
   }
+}
+
+/// Combining a pair twice does no harm, even in place. So the first and last vectors overlap the
+/// others, which are then aligned.
+template <BuiltinOp op, class Value>
+void select_pairs(const std::byte* left, const std::byte* right, std::byte* out,
+                  std::size_t count) {
+  using P = Pair<Value>;
+  const std::size_t end = std::max(count, P::scalar_only) - P::scalar_only;
+  if (end < P::per_vector) return select_singly<op, Value>(left, right, out, 0, count);
+  const auto select_vector = [=](std::size_t first) HWY_ATTR {
+    const auto a = load_vector(Words{}, left + first * P::extent);
+    const auto b = load_vector(Words{}, right + first * P::extent);
+    P::store_members(IfThenElse(left_wins<op, Value>(a, b), a, b), out + first * P::extent);
+  };
+  std::size_t done = 0;
+  if constexpr (P::is_padded && !has_masked_stores) {
+    if (out == left || out == right) done = overwrite_losers<op, Value>(left, right, out, count);
+  } else if (end >= 16 * P::per_vector) {
+    done = (0 - reinterpret_cast<std::uintptr_t>(out)) % step / P::extent;
+  }
+  const std::size_t skipped = P::is_padded && !has_masked_stores ? 0 : done;
+  if constexpr (sizeof(Value) == 8) {
+    for (; done + 2 * P::per_vector <= end; done += 2 * P::per_vector) {
+      const std::size_t at = done * P::extent;
+      select_two_vectors<op, Value>(left + at, right + at, out + at);
+    }
+  }
+#pragma GCC unroll 2
+  for (; done + P::per_vector <= end; done += P::per_vector) select_vector(done);
+  if (done != end) select_vector(end - P::per_vector);
+  if (skipped != 0) select_vector(0);
+  select_singly<op, Value>(left, right, out, end, count);
 }
 
 template <class Value>

@@ -9,6 +9,7 @@ allfold_layer(
           native_form.cpp
           operation.cpp
           predefined_types.cpp
+          reduce_local.cpp
           reduction.cpp
           shared_node.cpp
           status.cpp

@@ -27,7 +27,8 @@ void detail::require_length(const char* function, const char* name, std::size_t 
   }
 }
 
-void reduce_local(const void* in, void* inout, std::size_t count, AnyType type, AnyOp op) {
+void reduce_local(const void* in, void* inout, std::size_t count, const AnyType& type,
+                  const AnyOp& op) {
   named("reduce_local", [&] { mpi::reduce_local(in, inout, Count{count}, type, op); });
 }
 
@@ -40,8 +41,8 @@ Communicator::Communicator(MPI_Comm comm) : comm_{comm} {
   size_ = state.size();
 }
 
-void Communicator::allreduce(const void* send, void* receive, std::size_t count, AnyType type,
-                             AnyOp op) const {
+void Communicator::allreduce(const void* send, void* receive, std::size_t count,
+                             const AnyType& type, const AnyOp& op) const {
   named("allreduce",
         [&] { mpi::allreduce(send, receive, Count{count}, type, op, comm_, mpi::SetUp::at_once); });
 }

@@ -8,6 +8,8 @@
 
 namespace allfold::mpi {
 
+/// No object lies below this address.
+inline constexpr std::uintptr_t first_page = 4096;
 /// No processor has more.
 inline constexpr Bytes address_space{std::size_t{1} << 57};
 
@@ -23,7 +25,6 @@ void require_no_shared_byte(const ConstBuffer& input, const ConstBuffer& output)
 /// Throws unless the buffer can exist: it is not null, and its size does not overflow.
 /// A null base is right for a type of absolute addresses, and for no data at all.
 inline Addresses require_buffer(const char* name, const ConstBuffer& buffer) {
-  constexpr std::uintptr_t first_page = 4096;
   if (buffer.size().is_zero()) return {};
   const Footprint footprint = buffer.layout->footprint(buffer.count);
   const auto begin = reinterpret_cast<std::uintptr_t>(displace(buffer.base, footprint.begin));
@@ -33,6 +34,18 @@ inline Addresses require_buffer(const char* name, const ConstBuffer& buffer) {
     refuse_buffer(name, buffer);
   }
   return {begin, begin + span};
+}
+
+/// Whether two arrays of `count` elements pass `require_separate`, as far as a few instructions can
+/// tell. No array of a count that fits an `int` is long enough to overflow.
+inline bool are_plainly_separate(const void* first, const void* second, Count count,
+                                 Element element) {
+  const auto one = reinterpret_cast<std::uintptr_t>(first);
+  const auto other = reinterpret_cast<std::uintptr_t>(second);
+  const std::uintptr_t low = one < other ? one : other;
+  const std::uintptr_t high = one < other ? other : one;
+  return std::in_range<int>(count.value()) && low >= first_page && high < address_space.value() &&
+         high - low >= count.value() * static_cast<std::size_t>(extent_of(element).value());
 }
 
 /// Checks both buffers, and that they share no byte.

@@ -86,7 +86,7 @@ void Datatype::resolve(const AnyType& type, MPI_Comm comm) {
   } else if (element == Element{}) {
     owned_ = std::make_shared<const Layout>(
         layout_of_scalar(Scalar::byte).repeated(Count{type.item_size}));
-  } else if (!is_valid(element) || std::cmp_not_equal(type.item_size, extent_of(element).value())) {
+  } else if (plain_element(type) != element) {
     fail(ErrorCode::invalid_type, "the element does not describe items of {} bytes",
          type.item_size);
   } else if (element.is_pair()) {

@@ -8,6 +8,17 @@
 
 namespace allfold::mpi {
 
+/// The element of a predefined type or of a C++ type, without an import. Otherwise `Element{}`.
+inline Element plain_element(const AnyType& type) {
+  if (type.item_size == 0) {
+    const Layout* layout = predefined_layout(type.handle);
+    return layout == nullptr ? Element{} : layout->root().element;
+  }
+  const bool fits =
+      is_valid(type.element) && std::cmp_equal(type.item_size, extent_of(type.element).value());
+  return fits ? type.element : Element{};
+}
+
 /// A checked datatype argument and its layout, which stays valid if the user frees the handle.
 class Datatype {
  public:

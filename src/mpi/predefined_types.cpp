@@ -1,17 +1,11 @@
 #include "mpi/predefined_types.hpp"
 
-#include <array>
-#include <vector>
-
-#include "mpi/handle_hash.hpp"
+#include <algorithm>
 
 namespace allfold::mpi {
 namespace {
 
-struct Row {
-  MPI_Datatype type;
-  Element element;
-};
+using Row = PredefinedTypes::Row;
 
 /// Where types share an element, the first is the one that we hand to MPI.
 std::vector<Row> c_types() {
@@ -119,65 +113,26 @@ std::vector<FortranRow> fortran_types() {
   };
 }
 
-class Table {
- public:
-  Table() : rows_{c_types()} {
-    for (const auto& [type, family, is_pair] : fortran_types()) {
-      int size = 0;
-      if (type == MPI_DATATYPE_NULL || PMPI_Type_size(type, &size) != MPI_SUCCESS) continue;
-      const Scalar scalar = scalar_with(family, is_pair ? size / 2 : size);
-      if (scalar != Scalar::none)
-        rows_.push_back({type, {scalar, is_pair ? scalar : Scalar::none}});
-    }
-    std::erase_if(rows_, [](const Row& row) { return row.type == MPI_DATATYPE_NULL; });
-    layouts_.reserve(rows_.size());
-    for (const Row& row : rows_) {
-      buckets_[bucket_of(row.type)] = {row.type, &layouts_.emplace_back(Layout::of(row.element))};
-    }
-  }
-
-  [[nodiscard]] const Layout* find(MPI_Datatype type) const {
-    return buckets_[bucket_of(type)].layout;
-  }
-
-  [[nodiscard]] MPI_Datatype find(Element element) const {
-    const auto row = std::ranges::find(rows_, element, &Row::element);
-    return row == rows_.end() ? MPI_DATATYPE_NULL : row->type;
-  }
-
- private:
-  static constexpr int bits = 8;
-
-  struct Bucket {
-    MPI_Datatype type;
-    const Layout* layout;
-  };
-
-  /// The bucket that holds `type`, or the empty one where it would go.
-  [[nodiscard]] std::size_t bucket_of(MPI_Datatype type) const {
-    std::size_t index = hash_handle<bits>(type);
-    while (buckets_[index].layout != nullptr && buckets_[index].type != type) {
-      index = (index + 1) % buckets_.size();
-    }
-    return index;
-  }
-
-  std::vector<Row> rows_;
-  std::vector<Layout> layouts_;
-  std::array<Bucket, 1 << bits> buckets_{};
-};
-
-const Table& table() {
-  // Never destroyed: a program may call MPI from an exit handler.
-  static const auto* const instance = new Table;
-  return *instance;
-}
-
 }  // namespace
 
-const Layout* predefined_layout(MPI_Datatype type) { return table().find(type); }
+PredefinedTypes::PredefinedTypes() : rows_{c_types()} {
+  for (const auto& [type, family, is_pair] : fortran_types()) {
+    int size = 0;
+    if (type == MPI_DATATYPE_NULL || PMPI_Type_size(type, &size) != MPI_SUCCESS) continue;
+    const Scalar scalar = scalar_with(family, is_pair ? size / 2 : size);
+    if (scalar != Scalar::none) rows_.push_back({type, {scalar, is_pair ? scalar : Scalar::none}});
+  }
+  std::erase_if(rows_, [](const Row& row) { return row.type == MPI_DATATYPE_NULL; });
+  layouts_.reserve(rows_.size());
+  for (const Row& row : rows_) {
+    buckets_[bucket_of(row.type)] = {row.type, &layouts_.emplace_back(Layout::of(row.element))};
+  }
+}
 
-MPI_Datatype predefined_type(Element element) { return table().find(element); }
+MPI_Datatype PredefinedTypes::find(Element element) const {
+  const auto row = std::ranges::find(rows_, element, &Row::element);
+  return row == rows_.end() ? MPI_DATATYPE_NULL : row->type;
+}
 
 Scalar scalar_with(Family family, std::size_t size) {
   for (std::size_t row = 0; row < scalar_table.size(); ++row) {

@@ -1,19 +1,28 @@
 #pragma once
 
-#include "kernels/combine.hpp"
+#include "kernels/kernel_set.hpp"
 #include "mpi/buffers.hpp"
 #include "mpi/operation.hpp"
 
 namespace allfold::mpi {
 
-inline void reduce_local(const void* in, void* inout, Count count, const AnyType& type,
-                         const AnyOp& op) {
-  const Datatype datatype{type, MPI_COMM_NULL};
-  const Operation operation{op, datatype};
-  const Layout& layout = datatype.layout();
-  require_separate("the input buffer", {in, count, &layout}, "the inout buffer",
-                   {inout, count, &layout});
-  kernels::combine(operation.op(), layout, in, inout, count);
+/// Checks the arguments in full, and takes any type and op.
+void reduce_local_in_general(const void* in, void* inout, Count count, const AnyType& type,
+                             const AnyOp& op);
+
+/// A short call takes nanoseconds, so one that is plainly valid goes straight to its kernel.
+[[gnu::always_inline]] inline void reduce_local(const void* in, void* inout, Count count,
+                                                const AnyType& type, const AnyOp& op) {
+  const Element element = plain_element(type);
+  const auto builtin = builtin_op(op);
+  const kernels::ArrayKernel kernel =
+      builtin && *builtin <= no_op ? kernels::active_kernels().array(*builtin, element) : nullptr;
+  if (kernel != nullptr && are_plainly_separate(in, inout, count, element)) {
+    kernel(static_cast<const std::byte*>(in), static_cast<std::byte*>(inout),
+           static_cast<std::byte*>(inout), count.value());
+  } else {
+    reduce_local_in_general(in, inout, count, AnyType{type}, AnyOp{op});
+  }
 }
 
 }  // namespace allfold::mpi

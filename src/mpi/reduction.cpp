@@ -12,6 +12,7 @@ Reduction::Reduction(const AnyType& type, const AnyOp& op, MPI_Comm comm)
   if (checked.is_builtin() && element) {
     payload_ = &forms_.emplace<memory::ElementPayload>(checked.builtin(), *element);
   } else {
+    require_support(checked, layout());
     payload_ = &forms_.emplace<memory::ItemPayload>(checked, layout());
   }
 }

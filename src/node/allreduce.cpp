@@ -14,7 +14,7 @@ constexpr Bytes exchange_limit{16 << 10};
 /// Every rank publishes its input and folds all of them.
 void allreduce_by_exchange(Channel& channel, memory::Payload& payload, Piece whole,
                            const Source& source, const Sink& sink) {
-  const std::size_t length = piece_length(channel, payload.unit_size());
+  const std::size_t length = piece_length(channel, payload.unit_size(), whole.count);
   const auto contribute = [&](std::size_t index) {
     const Piece piece = whole.part(index, length);
     const Round round = channel.open(payload.unit_size().times(piece.count));
@@ -45,7 +45,8 @@ class SharedOutAllreduce {
       : channel_{channel}, payload_{payload}, whole_{whole}, source_{source}, sink_{sink} {}
 
   void run() {
-    const std::size_t length = piece_length(channel_, payload_.unit_size(), ranks_) * ranks_;
+    const std::size_t length =
+        piece_length(channel_, payload_.unit_size(), whole_.count, ranks_) * ranks_;
     const std::size_t pieces = whole_.parts(length);
     std::array<Stage, 3> stages{};
     for (std::size_t step = 0; step < pieces + 2; ++step) {
@@ -133,7 +134,7 @@ void allreduce(Channel& channel, memory::Payload& payload, const ConstBuffer& se
   const auto ranks = static_cast<std::size_t>(channel.ranks());
   channel.run([&] {
     if (ranks == 2 || payload.unit_size().times(whole.count).times(ranks) <= exchange_limit ||
-        piece_length(channel, payload.unit_size(), ranks) == 0) {
+        piece_length(channel, payload.unit_size(), whole.count, ranks) == 0) {
       allreduce_by_exchange(channel, payload, whole, source, sink);
     } else {
       SharedOutAllreduce{channel, payload, whole, source, sink}.run();

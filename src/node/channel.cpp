@@ -9,7 +9,9 @@
 namespace allfold::node {
 namespace {
 
-constexpr int spins_before_yielding = 200;
+/// A pause is a good part of the latency between two near cores.
+constexpr int spins_before_pausing = 200;
+constexpr int spins_before_yielding = 400;
 constexpr std::size_t yields_per_poke = 8;
 
 /// A yield that takes longer than this has run another process.
@@ -19,7 +21,7 @@ constexpr std::chrono::nanoseconds lone_yield{1500};
 /// so the ring grows to keep them long.
 std::size_t ring_size_for(int ranks) {
   const std::size_t wanted = std::bit_ceil(static_cast<std::size_t>(ranks)) * (64 << 10);
-  return std::clamp<std::size_t>(wanted, 256 << 10, 2 << 20);
+  return std::clamp<std::size_t>(wanted, 512 << 10, 2 << 20);
 }
 
 void relax() {
@@ -61,9 +63,9 @@ std::uint64_t Channel::take_from_ring(Bytes size) {
 
 template <class Condition>
 void Channel::wait_until(const Condition& holds) {
-  for (int spin = shares_a_core_ ? 0 : spins_before_yielding; spin > 0; --spin) {
+  for (int spin = 0; !shares_a_core_ && spin < spins_before_yielding; ++spin) {
     if (holds()) return;
-    relax();
+    if (spin >= spins_before_pausing) relax();
   }
   for (std::size_t attempt = 1; !holds(); ++attempt) give_way(attempt);
 }

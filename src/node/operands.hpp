@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/move.hpp"
 #include "memory/payload.hpp"
 #include "memory/stream_copy.hpp"
 
@@ -35,8 +36,12 @@ class Source {
   }
 
   void encode(Piece piece, std::byte* wire) const {
-    payload_->encode(buffer_, Count{piece.first},
-                     {wire, piece.count * payload_->unit_size().value()});
+    const std::span bytes{wire, piece.count * payload_->unit_size().value()};
+    if (view_ != nullptr && !payload_->has_padding()) {
+      kernels::move_bytes(view(piece), wire, bytes.size());
+    } else {
+      payload_->encode(buffer_, Count{piece.first}, bytes);
+    }
   }
 
  private:
@@ -65,6 +70,8 @@ class Sink {
     if (view_ != nullptr && wire == view(piece)) return;
     if (streams_) {
       memory::stream_copy(bytes, view(piece));
+    } else if (view_ != nullptr && !payload_->has_padding()) {
+      kernels::move_bytes(wire, view(piece), bytes.size());
     } else {
       payload_->decode(bytes, buffer_, Count{piece.first});
     }

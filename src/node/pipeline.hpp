@@ -1,14 +1,18 @@
 #pragma once
 
+#include <bit>
+
 #include "memory/payload.hpp"
 #include "node/channel.hpp"
 
 namespace allfold::node {
 
-/// How many units go in one piece of a message, if a slot must hold `shares` pieces.
+/// How many units go in one piece of a message of `units`, if a slot must hold `shares` pieces.
 /// Short pieces let the ranks overlap; long ones spread the cost of the flag.
-inline std::size_t piece_length(const Channel& channel, Bytes unit, std::size_t shares = 1) {
-  constexpr std::size_t preferred = 16 << 10;
+inline std::size_t piece_length(const Channel& channel, Bytes unit, std::size_t units,
+                                std::size_t shares = 1) {
+  const std::size_t preferred = std::clamp<std::size_t>(
+      std::bit_floor(units * unit.value() / (4 * shares)), 8 << 10, 64 << 10);
   const std::size_t room =
       channel.max_slot_size().value() / shares / memory::cache_line * memory::cache_line;
   return unit.value() > room ? 0

@@ -53,9 +53,9 @@ bool is_nan(Scalar scalar, const std::byte* at) {
 
 std::vector<Element> all_elements() {
   std::vector<Element> elements;
-  for (std::uint8_t value = 0; value < scalar_table.size(); ++value) {
-    for (std::uint8_t index = 0; index < scalar_table.size(); ++index) {
-      const Element element{Scalar{value}, Scalar{index}};
+  for (std::size_t value = 0; value < scalar_table.size(); ++value) {
+    for (std::size_t index = 0; index < scalar_table.size(); ++index) {
+      const Element element{static_cast<Scalar>(value), static_cast<Scalar>(index)};
       if (is_valid(element)) elements.push_back(element);
     }
   }

@@ -1,6 +1,7 @@
 #include "cli/bench/contest.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "allfold/allfold.hpp"
 #include "cli/agreement.hpp"
@@ -27,7 +28,7 @@ class LocalContest final : public Contest {
     return count_ != 0;
   }
 
-  void prepare(std::size_t seed) override {
+  void prepare(Side /*side*/, std::size_t seed) override {
     first_ = seed;
     left_.write(first_, in_);
     right_.write(first_, inout_);
@@ -64,37 +65,48 @@ class AllreduceContest final : public Contest {
 
   bool resize(std::size_t bytes) {
     count_ = narrow<int>(bytes / work_.extent);
-    send_.resize(bytes);
-    receive_.resize(bytes);
+    for (Buffers& buffers : sides_) {
+      buffers.send.resize(bytes);
+      buffers.receive.resize(bytes);
+    }
     return count_ != 0;
   }
 
-  void prepare(std::size_t seed) override {
+  void prepare(Side side, std::size_t seed) override {
     first_ = seed;
-    input_.write(first_, send_);
+    current_ = &sides_.at(static_cast<std::size_t>(side));
+    input_.write(first_, current_->send);
     PMPI_Barrier(MPI_COMM_WORLD);
   }
 
   std::size_t run(Side side) override {
+    auto& [send, receive] = *current_;
     if (side == Side::mpi) {
-      PMPI_Allreduce(send_.data(), receive_.data(), count_, work_.type, work_.op, MPI_COMM_WORLD);
+      PMPI_Allreduce(send.data(), receive.data(), count_, work_.type, work_.op, MPI_COMM_WORLD);
     } else {
-      world_.allreduce(send_.data(), receive_.data(), count_, work_.type, work_.op);
+      world_.allreduce(send.data(), receive.data(), count_, work_.type, work_.op);
     }
     return 1;
   }
 
   [[nodiscard]] bool result_is_right() const override {
-    return expected_.matches(first_, receive_);
+    return expected_.matches(first_, current_->receive);
   }
 
  private:
+  struct Buffers {
+    std::vector<std::byte> send;
+    std::vector<std::byte> receive;
+  };
+
   const Workload& work_;
   Communicator world_{MPI_COMM_WORLD};
   Pattern input_ = work_.fold(world_.rank(), world_.rank());
   Pattern expected_ = work_.fold(0, world_.size() - 1);
-  std::vector<std::byte> send_;
-  std::vector<std::byte> receive_;
+  // An MPI that reads a peer's buffer leaves its lines in the wrong cache. Each side has its own
+  // buffers, so that neither pays for the other's last call.
+  std::array<Buffers, 2> sides_;
+  Buffers* current_ = nullptr;
   int count_ = 0;
   std::size_t first_ = 0;
 };

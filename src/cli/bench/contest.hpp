@@ -20,7 +20,7 @@ class Contest {
   virtual ~Contest() = default;
 
   /// Writes fresh inputs, a different set for each `seed`, and lines the ranks up.
-  virtual void prepare(std::size_t seed) = 0;
+  virtual void prepare(Side side, std::size_t seed) = 0;
   /// The timed part. Gives the number of calls that it made.
   virtual std::size_t run(Side side) = 0;
   [[nodiscard]] virtual bool result_is_right() const = 0;

@@ -36,7 +36,7 @@ class Sampler {
     std::size_t calls = 0;
     bool right = true;
     for (std::size_t repeat = 0; repeat < repeats; ++repeat) {
-      contest_.prepare(seed_ += seed_step);
+      contest_.prepare(side, seed_ += seed_step);
       const auto before = Clock::now();
       calls += contest_.run(side);
       timed += Clock::now() - before;
