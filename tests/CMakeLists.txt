@@ -3,7 +3,7 @@ find_package(rapidcheck REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 # Test code gains nothing from optimisation, and builds three times faster without it.
-add_compile_options(-O0)
+add_compile_options(-O0 -Wno-psabi)
 
 add_subdirectory(support)
 

@@ -13,7 +13,8 @@ using namespace kernels;
 using enum Scalar;
 using ByteVector = std::vector<std::byte>;
 
-constexpr std::array numbers{Element{int8}, Element{int16}, Element{float32}, Element{float64}};
+constexpr std::array number_elements{Element{int8}, Element{int16}, Element{float32},
+                                     Element{float64}};
 constexpr std::array pairs{Element{int16, int32}, Element{float64, int32}, Element{int32, int32}};
 
 /// Random items that end at a guard page.
@@ -61,7 +62,7 @@ void for_random_cases(bool is_uniform, FunctionRef<void(const Case&)> check) {
   Random random{1};
   for (int round = 0; round < 300 && !::testing::Test::HasFailure(); ++round) {
     SCOPED_TRACE(round);
-    std::span<const Element> elements = numbers;
+    std::span<const Element> elements = number_elements;
     if (round % 2 == 1) elements = pairs;
     if (is_uniform) elements = elements.subspan(random() % elements.size(), 1);
     const ModelledLayout model = random_layout(random, elements);
