@@ -9,14 +9,63 @@ namespace allfold {
 /// The MPI functions that the drop-in replaces. A large-count or Fortran form counts as its C form.
 enum class Function : std::uint8_t {
   allreduce,
+  reduce,
+  reduce_scatter,
+  reduce_scatter_block,
+  scan,
+  exscan,
   reduce_local,
+  bcast,
+  gather,
+  gatherv,
+  scatter,
+  scatterv,
+  allgather,
+  allgatherv,
+  iallreduce,
+  ireduce,
+  ireduce_scatter,
+  ireduce_scatter_block,
+  iscan,
+  iexscan,
+  allreduce_init,
+  reduce_init,
+  reduce_scatter_init,
+  reduce_scatter_block_init,
+  scan_init,
+  exscan_init,
 };
 
 /// One name for each `Function`, in its order.
 inline constexpr auto function_names = std::to_array<std::string_view>({
     "MPI_Allreduce",
+    "MPI_Reduce",
+    "MPI_Reduce_scatter",
+    "MPI_Reduce_scatter_block",
+    "MPI_Scan",
+    "MPI_Exscan",
     "MPI_Reduce_local",
+    "MPI_Bcast",
+    "MPI_Gather",
+    "MPI_Gatherv",
+    "MPI_Scatter",
+    "MPI_Scatterv",
+    "MPI_Allgather",
+    "MPI_Allgatherv",
+    "MPI_Iallreduce",
+    "MPI_Ireduce",
+    "MPI_Ireduce_scatter",
+    "MPI_Ireduce_scatter_block",
+    "MPI_Iscan",
+    "MPI_Iexscan",
+    "MPI_Allreduce_init",
+    "MPI_Reduce_init",
+    "MPI_Reduce_scatter_init",
+    "MPI_Reduce_scatter_block_init",
+    "MPI_Scan_init",
+    "MPI_Exscan_init",
 });
+static_assert(function_names.size() == static_cast<std::size_t>(Function::exscan_init) + 1);
 
 constexpr std::string_view name_of(Function function) {
   return function_names[static_cast<std::size_t>(function)];

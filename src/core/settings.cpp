@@ -1,9 +1,14 @@
 #include "core/settings.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <charconv>
 #include <cstdlib>
+#include <iterator>
+#include <sstream>
 #include <variant>
 
 #include "core/error.hpp"
@@ -11,9 +16,13 @@
 namespace allfold {
 namespace {
 
+using Seconds = std::chrono::duration<double>;
+
 struct Declaration {
   const char* name;
-  std::variant<bool Settings::*, std::string Settings::*> member;
+  std::variant<bool Settings::*, std::string Settings::*, FunctionSet Settings::*,
+               Seconds Settings::*, std::vector<int> Settings::*>
+      member;
   std::string_view meaning;
 };
 
@@ -22,6 +31,18 @@ constexpr auto declarations = std::to_array<Declaration>({
      "At MPI_Finalize, rank 0 prints how many calls were served and forwarded"},
     {"ALLFOLD_SIMD", &Settings::simd,
      "The kernels to use: auto, avx512, avx2, sse4, neon or reference"},
+    {"ALLFOLD_DISABLE", &Settings::disabled,
+     "MPI functions that the drop-in leaves alone, such as MPI_Bcast,MPI_Scan, or all"},
+    {"ALLFOLD_REPRODUCIBLE", &Settings::reproducible,
+     "Float and double sums do not depend on rank order, node layout or algorithm"},
+    {"ALLFOLD_CHECK", &Settings::check,
+     "Ranks compare op, count, root and type signature before each collective"},
+    {"ALLFOLD_TIMEOUT", &Settings::timeout,
+     "Seconds after which a waiting rank names those that have not arrived; 0 for never"},
+    {"ALLFOLD_ALGORITHM", &Settings::algorithm,
+     "The algorithm between nodes, in place of the table's choice"},
+    {"ALLFOLD_PRETEND_NODES", &Settings::pretend_nodes,
+     "Splits each machine into nodes of so many ranks, such as 1, or 2,3 for uneven ones"},
 });
 
 std::string lower_case(std::string text) {
@@ -43,6 +64,65 @@ void parse(const char* /*name*/, const std::string& text, std::string& value) {
   value = lower_case(text);
 }
 
+/// The words between commas and spaces.
+std::vector<std::string> words_of(std::string text) {
+  std::ranges::replace(text, ',', ' ');
+  std::istringstream stream{text};
+  return {std::istream_iterator<std::string>{stream}, {}};
+}
+
+template <class Number>
+bool read_number(const std::string& text, Number& value) {
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  return error == std::errc{} && stop == end;
+}
+
+void parse(const char* name, const std::string& text, FunctionSet& value) {
+  for (const std::string& word : words_of(text)) {
+    const std::string wanted = lower_case(word);
+    FunctionSet named;
+    for (std::size_t row = 0; row < function_names.size(); ++row) {
+      const std::string known = lower_case(std::string{function_names[row]});
+      named[row] = wanted == "all" || wanted == known || "mpi_" + wanted == known;
+    }
+    if (named.none()) {
+      fail(ErrorCode::invalid_setting, "{} names '{}', which is none of: all, {}", name, word,
+           fmt::format("{}", fmt::join(function_names, ", ")));
+    }
+    value |= named;
+  }
+}
+
+void parse(const char* name, const std::string& text, Seconds& value) {
+  constexpr double longest = 1e9;
+  double seconds = 0;
+  if (!read_number(text, seconds) || !(seconds >= 0 && seconds <= longest)) {
+    fail(ErrorCode::invalid_setting, "{} is '{}', but must be a number of seconds from 0 to {}",
+         name, text, longest);
+  }
+  value = Seconds{seconds};
+}
+
+void parse(const char* name, const std::string& text, std::vector<int>& value) {
+  for (const std::string& word : words_of(text)) {
+    if (!read_number(word, value.emplace_back()) || value.back() <= 0) {
+      fail(ErrorCode::invalid_setting, "{} is '{}', but must be a list of positive numbers", name,
+           text);
+    }
+  }
+}
+
+std::string show(const FunctionSet& value) {
+  std::vector<std::string_view> names;
+  for (std::size_t row = 0; row < value.size(); ++row) {
+    if (value[row]) names.push_back(function_names[row]);
+  }
+  return value.all() ? "all" : fmt::format("{}", fmt::join(names, ","));
+}
+
+std::string show(Seconds value) { return fmt::format("{}", value.count()); }
+std::string show(const std::vector<int>& value) { return fmt::format("{}", fmt::join(value, ",")); }
 std::string show(bool value) { return value ? "1" : "0"; }
 std::string show(const std::string& value) { return value; }
 

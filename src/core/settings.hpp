@@ -1,17 +1,32 @@
 #pragma once
 
+#include <bitset>
+#include <chrono>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "core/function.hpp"
 #include "core/function_ref.hpp"
 
 namespace allfold {
+
+using FunctionSet = std::bitset<function_names.size()>;
 
 /// What the ALLFOLD_* environment variables ask for. settings.cpp declares and explains each.
 struct Settings {
   bool report = false;
   std::string simd = "auto";
+  FunctionSet disabled;
+  bool reproducible = false;
+  bool check = false;
+  std::chrono::duration<double> timeout{};  ///< 0 means none.
+  std::string algorithm = "auto";
+  std::vector<int> pretend_nodes;  ///< Ranks on each node; the list repeats. Empty means none.
+
+  [[nodiscard]] bool disables(Function function) const {
+    return disabled[static_cast<std::size_t>(function)];
+  }
 };
 
 /// This process's settings, read once. Throws `invalid_setting` if a value makes no sense.

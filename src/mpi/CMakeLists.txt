@@ -19,6 +19,9 @@ allfold_layer(
   USES core kernels memory node)
 target_link_libraries(allfold_mpi PUBLIC MPI::MPI_CXX)
 target_compile_definitions(allfold_mpi PUBLIC ${ALLFOLD_MPI_FEATURES})
+add_subdirectory(diagnosis)
+add_subdirectory(network)
+add_subdirectory(nonblocking)
 set_source_files_properties(library_name.cpp PROPERTIES COMPILE_DEFINITIONS
                                                         ALLFOLD_VERSION="${PROJECT_VERSION}")
 

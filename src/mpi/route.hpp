@@ -10,6 +10,9 @@ enum class Route : std::uint8_t {
   young_communicator,
   intercommunicator,
   no_resources,
+  switched_off,
+  nonblocking,
+  mpi_is_faster,
 };
 
 /// When a communicator gets its shared memory.

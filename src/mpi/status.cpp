@@ -28,6 +28,7 @@ int error_class(ErrorCode code) {
     case ErrorCode::invalid_root: return MPI_ERR_ROOT;
     case ErrorCode::invalid_type: return MPI_ERR_TYPE;
     case ErrorCode::out_of_memory: return MPI_ERR_NO_MEM;
+    case ErrorCode::truncated: return MPI_ERR_TRUNCATE;
     default: return MPI_ERR_OTHER;
   }
 }

@@ -15,6 +15,9 @@ constexpr auto reasons = std::to_array<std::string_view>({
     "the communicator had not been used enough to pay for its set-up",
     "an intercommunicator",
     "shared memory or a communicator context could not be had",
+    "switched off by ALLFOLD_DISABLE",
+    "a nonblocking or persistent call on host memory",
+    "the underlying MPI is as fast for this case",
 });
 
 constinit std::array<std::array<std::atomic<std::uint64_t>, reasons.size()>, function_names.size()>
