@@ -11,7 +11,8 @@ constexpr Bytes staging_budget{32 << 10};
 }  // namespace
 
 Count ElementPayload::units_in(const ConstBuffer& buffer) const {
-  return buffer.size() / size_of(element_);
+  const Bytes each = size_of(element_);
+  return buffer.layout->size() == each ? buffer.count : buffer.size() / each;
 }
 
 void ElementPayload::encode(const ConstBuffer& from, Count first, std::span<std::byte> wire) {
@@ -45,6 +46,11 @@ void PackedPayload::decode(std::span<const std::byte> wire, const Buffer& to, Co
 
 bool PackedPayload::is_wire_form(const ConstBuffer& buffer) const {
   return buffer.layout->is_packed(buffer.count);
+}
+
+void BytePayload::combine(const std::byte* /*left*/, const std::byte* /*right*/, std::byte* /*out*/,
+                          Count /*count*/) {
+  fail(ErrorCode::invalid_op, "data that only moves has no op");
 }
 
 void ItemPayload::combine(const std::byte* left, const std::byte* right, std::byte* out,

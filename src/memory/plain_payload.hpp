@@ -41,6 +41,17 @@ class PackedPayload : public Payload {
   [[nodiscard]] bool is_wire_form(const ConstBuffer& buffer) const override;
 };
 
+/// For data that only moves. A unit is a byte, so any two types of one size match.
+class BytePayload final : public PackedPayload {
+ public:
+  BytePayload() : PackedPayload{Bytes{1}, false} {}
+
+  [[nodiscard]] Count units_in(const ConstBuffer& buffer) const override {
+    return Count{buffer.size().value()};
+  }
+  void combine(const std::byte* left, const std::byte* right, std::byte* out, Count count) override;
+};
+
 /// For a user op, or a built-in op on a struct of several kinds of element. A unit is a packed
 /// item. The op always sees items in their own layout.
 class ItemPayload final : public PackedPayload {

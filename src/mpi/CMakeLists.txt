@@ -1,12 +1,16 @@
 allfold_layer(
   mpi
-  SOURCES allreduce.cpp
-          api.cpp
+  SOURCES api.cpp
+          arguments.cpp
           buffers.cpp
+          checked_move.cpp
+          checked_reduction.cpp
+          collectives.cpp
           communicator_state.cpp
           datatype.cpp
           library_name.cpp
           native_form.cpp
+          native_reduction.cpp
           operation.cpp
           predefined_types.cpp
           reduce_local.cpp

@@ -62,8 +62,19 @@ struct Amount {
 
   [[nodiscard]] bool varies() const { return counts.is_given(); }
   /// Checks the counts. `total` becomes their sum.
-  [[nodiscard]] Shares shares(int ranks, Count& total) const;
+  [[nodiscard]] Shares shares(int ranks, Count& total) const {
+    if (varies()) return listed_shares(ranks, total);
+    total = count.as_count().times(ranks);
+    return Shares{count.as_count()};
+  }
+  [[nodiscard]] Shares listed_shares(int ranks, Count& total) const;
 };
+
+[[noreturn]] void refuse_root(int root, int ranks);
+
+inline void require_root(int root, int ranks) {
+  if (root < 0 || root >= ranks) refuse_root(root, ranks);
+}
 
 struct ReductionArguments {
   Collective kind;

@@ -1,14 +1,13 @@
 #pragma once
 
-#include "allfold/handles.hpp"
-#include "core/sizes.hpp"
+#include "mpi/arguments.hpp"
 #include "mpi/route.hpp"
 
-/// The collectives behind both the C++ API and the drop-in. Each checks its arguments, throws
-/// before it writes anything, and completes the call by whichever route it reports.
+/// The blocking collectives behind both the C++ API and the drop-in. Each checks its arguments,
+/// throws before it writes anything, and completes the call by whichever route it reports.
 namespace allfold::mpi {
 
-Route allreduce(const void* send, void* receive, Count count, const AnyType& type, const AnyOp& op,
-                MPI_Comm comm, SetUp when);
+Route perform(const ReductionArguments& arguments, const Caller& caller);
+Route perform(const MoveArguments& arguments, const Caller& caller);
 
 }  // namespace allfold::mpi

@@ -2,7 +2,8 @@
 
 namespace allfold::mpi {
 
-Reduction::Reduction(const AnyType& type, const AnyOp& op, MPI_Comm comm)
+Reduction::Reduction(const AnyType& type, const AnyOp& op, MPI_Comm comm,
+                     const Options& /*options*/, int /*ranks*/)
     : type_{type, comm}, operation_{op, type_} {
   const Op checked = operation_.op();
   if (op.kind == AnyOp::Kind::handle && (checked.is(replace) || checked.is(no_op))) {

@@ -15,7 +15,4 @@ enum class Route : std::uint8_t {
   mpi_is_faster,
 };
 
-/// When a communicator gets its shared memory.
-enum class SetUp : bool { at_once, when_it_pays };
-
 }  // namespace allfold::mpi

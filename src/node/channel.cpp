@@ -17,8 +17,8 @@ constexpr std::size_t yields_per_poke = 8;
 /// A yield that takes longer than this has run another process.
 constexpr std::chrono::nanoseconds lone_yield{1500};
 
-/// Two ranks' rings stay within a core's L2 cache. With more ranks a slot is cut into more shares,
-/// so the ring grows to keep them long.
+/// Two ranks' rings fit a core's L2 cache. With more ranks a slot is cut into more shares, so the
+/// ring grows to keep them long.
 std::size_t ring_size_for(int ranks) {
   const std::size_t wanted = std::bit_ceil(static_cast<std::size_t>(ranks)) * (64 << 10);
   return std::clamp<std::size_t>(wanted, 512 << 10, 2 << 20);
@@ -42,7 +42,7 @@ Channel::Channel(std::span<std::byte> shared, int rank, int ranks, std::function
       ranks_{ranks},
       ring_size_{ring_size_for(ranks)},
       released_(ranks),
-      scratch_{max_slot_size()},
+      scratch_{max_slot_size().times(2)},
       poke_{std::move(poke)} {
   if (shared.size() != area_size(ranks).times(ranks).value()) {
     fail(ErrorCode::invalid_argument, "{} bytes are not the areas of {} ranks", shared.size(),
@@ -95,6 +95,12 @@ void Channel::give_way(std::size_t attempt) {
   const auto before = std::chrono::steady_clock::now();
   sched_yield();
   shares_a_core_ = std::chrono::steady_clock::now() - before > lone_yield;
+}
+
+void Channel::refuse_size(int peer, Bytes theirs, Bytes expected) {
+  fail(ErrorCode::mismatch,
+       "rank {} of this node has {} bytes where this rank expects {}; ALLFOLD_CHECK=1 says more",
+       peer, theirs.value(), expected.value());
 }
 
 void Channel::mark_broken() {

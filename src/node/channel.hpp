@@ -18,8 +18,7 @@ struct Round {
   std::uint64_t number;
   std::uint64_t reuses;     ///< The latest earlier round whose memory this one takes over.
   std::size_t slot_offset;  ///< Within a rank's area.
-  int flag_swap;            ///< 1 if two ranks have traded areas for this round's flags.
-  int slot_swap;
+  int slot_swap;            ///< 1 if two ranks have traded areas for this round's slots.
 };
 
 /// The protocol by which the ranks of a node pass data through shared memory.
@@ -28,12 +27,18 @@ struct Round {
 /// `claim` its slot, fill it and `publish` it, and may `await` the slots of others. Every rank
 /// releases every round, in order, and has at most `max_open_slots` slots unreleased.
 ///
+/// Every flag also announces the size of its writer's message. Ranks that disagree about it would
+/// open different rounds, so they either follow the writer or stop with an error.
+///
 /// Each rank has an area: a counter of released rounds, a ring of flags and a ring of data. A small
 /// slot lies beside its flag, so both arrive in one transfer. Two ranks trade areas on every lap of
 /// a ring: each then writes the lines that it last read, which are already in its cache.
 class Channel {
  public:
   static constexpr std::size_t max_open_slots = 4;
+
+  /// Slots up to this size take nothing from the ring, so rounds of such sizes are interchangeable.
+  static constexpr Bytes inline_size{1136};
 
   static Bytes area_size(int ranks);
 
@@ -44,16 +49,16 @@ class Channel {
   [[nodiscard]] int ranks() const { return ranks_; }
   [[nodiscard]] Bytes max_slot_size() const { return Bytes{ring_size_ / (2 * max_open_slots)}; }
 
-  /// Private memory of `max_slot_size` bytes.
-  [[nodiscard]] std::byte* scratch() const { return scratch_.data(); }
+  /// Two blocks of private memory, of `max_slot_size` bytes each.
+  [[nodiscard]] std::byte* scratch(std::size_t block = 0) const {
+    return scratch_.data() + block * max_slot_size().value();
+  }
 
   Round open(Bytes slot_size) {
     const std::uint64_t number = ++opened_;
-    const std::size_t flag = flag_offset(number);
-    Round round{number, 0, flag + sizeof(Flag), swap_on_lap(number / flag_count), 0};
-    round.slot_swap = round.flag_swap;
+    Round round{number, 0, flag_offset(number) + sizeof(Flag), swap_on_lap(number / flag_count)};
     std::uint64_t start = ring_position_;
-    if (slot_size.value() > inline_size) {
+    if (slot_size > inline_size) {
       start = take_from_ring(slot_size);
       round.slot_offset = ring_offset + (start & (ring_size_ - 1));
       round.slot_swap = swap_on_lap((start & ring_size_) == 0 ? 0 : 1);
@@ -74,20 +79,40 @@ class Channel {
     return slot(round, rank_);
   }
 
+  /// Sets the size that this rank's flags announce, and that `await` expects.
+  void announce(Bytes size) { announced_ = size.value() << lag_bits; }
+
   /// Tells the others that the claimed slot is ready.
-  void publish(const Round& round) {
-    Flag& flag = flag_of(round, rank_);
-    flag.released = released_[rank_];
+  void publish(const Round& round) { deliver(round, rank_); }
+
+  /// After a claim, a rank may fill and publish the slot of an `owner` that only reads in this
+  /// round.
+  void deliver(const Round& round, int owner) {
+    Flag& flag = flag_of(round.number, owner);
+    flag.note = announced_ | (round.number - released_[rank_]);
     flag.round.store(round.number, std::memory_order_release);
   }
 
-  /// The slot of `peer`, once it is published.
+  /// The slot of `peer`, once it is published. Throws `mismatch` if it announces another size.
   std::byte* await(const Round& round, int peer) {
-    const Flag& flag = flag_of(round, peer);
-    if (flag.round.load(std::memory_order_acquire) != round.number) await_flag(flag, round.number);
-    released_[peer] = std::max(released_[peer], flag.released);
+    const Bytes size = await_size(round.number, peer, peer);
+    if (size.value() != announced_ >> lag_bits)
+      refuse_size(peer, size, Bytes{announced_ >> lag_bits});
     return slot(round, peer);
   }
+
+  /// Waits until `writer` has published the slot of `owner`, and gives the size that it announced.
+  /// The round need not be open yet.
+  Bytes await_size(std::uint64_t round, int writer, int owner) {
+    const Flag& flag = flag_of(round, owner);
+    if (flag.round.load(std::memory_order_acquire) != round) await_flag(flag, round);
+    released_[writer] = std::max(released_[writer], round - flag.note % (1 << lag_bits));
+    return Bytes{flag.note >> lag_bits};
+  }
+
+  [[nodiscard]] std::uint64_t next_round() const { return opened_ + 1; }
+
+  [[noreturn]] static void refuse_size(int peer, Bytes theirs, Bytes expected);
 
   [[nodiscard]] std::byte* slot(const Round& round, int owner) const {
     return area(owner ^ round.slot_swap) + round.slot_offset;
@@ -120,14 +145,17 @@ class Channel {
 
   struct Flag {
     std::atomic<std::uint64_t> round;
-    std::uint64_t released;  // A copy of the writer's counter, which spares readers a cache miss.
+    /// The announced size, above how far the writer's releases lag behind this round. The lag
+    /// spares readers a cache miss on the writer's counter.
+    std::uint64_t note;
   };
 
   static constexpr std::size_t flag_count = 32;
   static constexpr std::size_t status_size = 2 * memory::cache_line;
   static constexpr std::size_t cell_size = 18 * memory::cache_line;
-  static constexpr std::size_t inline_size = cell_size - sizeof(Flag);
+  static constexpr int lag_bits = 8;
   static constexpr std::size_t ring_offset = 40 << 10;
+  static_assert(sizeof(Flag) + inline_size.value() == cell_size);
   static_assert(status_size + flag_count * cell_size <= ring_offset);
 
   /// Consecutive flags lie far apart, or a reader's prefetcher would take the next from its writer.
@@ -144,8 +172,9 @@ class Channel {
   [[nodiscard]] Status& status_of(int owner) const {
     return *reinterpret_cast<Status*>(area(owner));
   }
-  [[nodiscard]] Flag& flag_of(const Round& round, int owner) const {
-    return *reinterpret_cast<Flag*>(area(owner ^ round.flag_swap) + flag_offset(round.number));
+  [[nodiscard]] Flag& flag_of(std::uint64_t round, int owner) const {
+    return *reinterpret_cast<Flag*>(area(owner ^ swap_on_lap(round / flag_count)) +
+                                    flag_offset(round));
   }
 
   std::uint64_t take_from_ring(Bytes size);
@@ -162,6 +191,7 @@ class Channel {
   int ranks_;
   std::size_t ring_size_;  // A power of two.
   std::uint64_t opened_ = 0;
+  std::uint64_t announced_ = 0;
   std::uint64_t retired_ = 0;        // Rounds up to here have had their memory taken over.
   std::uint64_t ring_position_ = 0;  // Counts on across laps.
   std::array<std::uint64_t, flag_count> ring_starts_{};

@@ -1,18 +1,20 @@
 #pragma once
 
+#include "core/call.hpp"
 #include "memory/payload.hpp"
-#include "node/channel.hpp"
+#include "node/pipeline.hpp"
 
-/// Collectives among two or more ranks of one node. Arguments are already checked, and operands are
-/// combined in rank order. For a call in place, `send` and `receive` are the same buffer.
 namespace allfold::node {
 
 /// Whether the channel's slots are large enough for the payload's units.
-inline bool carries(const Channel& channel, const memory::Payload& payload) {
-  return payload.unit_size() <= channel.max_slot_size();
+inline bool carries(const Channel& channel, const memory::Payload& payload, Collective kind) {
+  if (kind != Collective::reduce_scatter) return payload.unit_size() <= channel.max_slot_size();
+  return payload.unit_size() <= share_room(channel, channel.ranks());
 }
 
-void allreduce(Channel& channel, memory::Payload& payload, const ConstBuffer& send,
-               const Buffer& receive);
+/// Runs a collective among the two or more ranks of a channel that carries it. Operands are
+/// combined from the left, in rank order. Throws `truncated`, with the channel intact, if a receive
+/// buffer was too short.
+void perform(Channel& channel, memory::Payload& payload, const Call& call);
 
 }  // namespace allfold::node

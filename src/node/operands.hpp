@@ -19,6 +19,11 @@ struct Piece {
     return {first + skipped, std::min(length, count - skipped)};
   }
 
+  /// What lies before unit number `end`. It may be empty.
+  [[nodiscard]] Piece before(std::size_t end) const {
+    return {first, std::min(count, end - std::min(end, first))};
+  }
+
   [[nodiscard]] std::size_t parts(std::size_t length) const {
     return count <= length ? 1 : (count - 1) / length + 1;
   }
@@ -35,7 +40,15 @@ class Source {
     return view_ == nullptr ? nullptr : view_ + piece.first * payload_->unit_size().value();
   }
 
+  /// The piece in wire form: where it lies, or else encoded at `fallback`.
+  [[nodiscard]] const std::byte* read(Piece piece, std::byte* fallback) const {
+    if (view_ != nullptr) return view(piece);
+    encode(piece, fallback);
+    return fallback;
+  }
+
   void encode(Piece piece, std::byte* wire) const {
+    if (piece.count == 0) return;
     const std::span bytes{wire, piece.count * payload_->unit_size().value()};
     if (view_ != nullptr && !payload_->has_padding()) {
       kernels::move_bytes(view(piece), wire, bytes.size());
@@ -66,6 +79,7 @@ class Sink {
 
   /// Stores the piece from `wire`, unless it is already there.
   void store(Piece piece, const std::byte* wire) const {
+    if (piece.count == 0) return;
     const std::span bytes{wire, piece.count * payload_->unit_size().value()};
     if (view_ != nullptr && wire == view(piece)) return;
     if (streams_) {

@@ -4,19 +4,26 @@
 
 #include "memory/payload.hpp"
 #include "node/channel.hpp"
+#include "node/operands.hpp"
 
 namespace allfold::node {
 
-/// How many units go in one piece of a message of `units`, if a slot must hold `shares` pieces.
+/// The bytes for each of `shares` pieces in one slot.
+inline Bytes share_room(const Channel& channel, std::size_t shares) {
+  return Bytes{channel.max_slot_size().value() / shares / memory::cache_line * memory::cache_line};
+}
+
+/// How many of `units` go in one piece, if a slot must hold `shares` pieces.
 /// Short pieces let the ranks overlap; long ones spread the cost of the flag.
 inline std::size_t piece_length(const Channel& channel, Bytes unit, std::size_t units,
                                 std::size_t shares = 1) {
-  const std::size_t preferred = std::clamp<std::size_t>(
-      std::bit_floor(units * unit.value() / (4 * shares)), 8 << 10, 64 << 10);
-  const std::size_t room =
-      channel.max_slot_size().value() / shares / memory::cache_line * memory::cache_line;
-  return unit.value() > room ? 0
-                             : std::max<std::size_t>(1, std::min(room, preferred) / unit.value());
+  constexpr std::size_t shortest = 8 << 10;
+  constexpr std::size_t longest = 64 << 10;
+  const std::size_t size = unit.times(units).value();
+  if (size <= shortest && shares == 1) return std::max<std::size_t>(units, 1);
+  const std::size_t preferred = std::clamp(std::bit_floor(size / 4), shortest, longest);
+  return std::max<std::size_t>(
+      1, std::min(share_room(channel, shares).value(), preferred) / unit.value());
 }
 
 /// Runs `begin(i)`, which gives a round, one piece ahead of `finish(i, round)`, so that a rank has

@@ -1,4 +1,4 @@
-allfold_layer(preload SOURCES abi_check.cpp entry.cpp lifecycle.cpp reductions.cpp report.cpp
+allfold_layer(preload SOURCES abi_check.cpp blocking.cpp entry.cpp lifecycle.cpp report.cpp
               USES mpi)
 
 add_library(allfold_preload_module MODULE $<TARGET_OBJECTS:allfold_preload>)

@@ -37,9 +37,12 @@ int serve(Function function, MPI_Comm comm, const Call& call) {
   }
 }
 
-inline Count checked_count(MPI_Count count, const char* name = "count") {
-  if (count < 0) fail(ErrorCode::invalid_count, "{} is {}, but must not be negative", name, count);
-  return Count{static_cast<std::size_t>(count)};
+/// Whether the caller must pass its call on untouched. Counts it if so.
+inline bool is_switched_off(Function function) {
+  const Settings& active = start();
+  if (!active.disables(function)) return false;
+  if (active.report) record(function, mpi::Route::switched_off);
+  return true;
 }
 
 }  // namespace allfold::preload

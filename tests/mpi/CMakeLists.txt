@@ -1,6 +1,10 @@
-add_executable(mpi_test main.cpp api_test.cpp collectives_test.cpp modelled_data.cpp
-                        type_import_test.cpp)
-target_link_libraries(mpi_test PRIVATE allfold_mpi allfold_support)
+# The reference works byte by byte, so it is optimised, and left out of the sanitizers.
+add_library(allfold_modelled STATIC modelled_calls.cpp modelled_data.cpp)
+target_link_libraries(allfold_modelled PUBLIC allfold_mpi allfold_support)
+target_compile_options(allfold_modelled PRIVATE -O2 -fno-sanitize=all)
+
+add_executable(mpi_test main.cpp api_test.cpp collectives_test.cpp type_import_test.cpp)
+target_link_libraries(mpi_test PRIVATE allfold_modelled)
 
 allfold_mpi_test(mpi_1_rank mpi_test 1)
 foreach(ranks 2 3 4 5)

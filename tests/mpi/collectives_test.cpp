@@ -1,37 +1,88 @@
+// Random calls against a plain gather-and-fold reference, with a guard byte in every hole.
 #include "mpi/collectives.hpp"
 
 #include <gtest/gtest.h>
 
-#include "modelled_data.hpp"
+#include "modelled_calls.hpp"
+#include "mpi/native_reduction.hpp"
 
 namespace allfold::testing {
 namespace {
 
-TEST(Collectives, AllreduceMatchesAPlainFold) {
-  int rank = 0;
-  int ranks = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+constexpr std::uint64_t seeds = 300;
+
+/// Passes a mover on as the drop-in would.
+int move_natively(const ModelledMove& move, const void* send, void* receive, MPI_Comm comm) {
+  const mpi::MoveArguments arguments = move.arguments();
+  const MPI_Datatype from = arguments.send_type.handle;
+  const MPI_Datatype to = arguments.receive_type.handle;
+  const auto sent = static_cast<int>(arguments.send_amount.count.as_signed());
+  const auto received = static_cast<int>(arguments.receive_amount.count.as_signed());
+  const bool varies = arguments.send_amount.varies() || arguments.receive_amount.varies();
+  const int* counts = move.counts().data();
+  const int* starts = move.displacements().data();
+  const int root = arguments.root;
+  switch (arguments.kind) {
+    case Collective::bcast: return MPI_Bcast(receive, received, to, root, comm);
+    case Collective::gather:
+      return varies ? MPI_Gatherv(send, sent, from, receive, counts, starts, to, root, comm)
+                    : MPI_Gather(send, sent, from, receive, received, to, root, comm);
+    case Collective::scatter:
+      return varies ? MPI_Scatterv(send, counts, starts, from, receive, received, to, root, comm)
+                    : MPI_Scatter(send, sent, from, receive, received, to, root, comm);
+    default:
+      return varies ? MPI_Allgatherv(send, sent, from, receive, counts, starts, to, comm)
+                    : MPI_Allgather(send, sent, from, receive, received, to, comm);
+  }
+}
+
+TEST(Collectives, ReductionsMatchAPlainFold) {
+  const Communicators communicators;
+  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+    const MPI_Comm comm = communicators.pick(seed);
+    const ModelledFold fold{seed, comm};
+    SCOPED_TRACE(fold.description());
+    mpi::perform(fold.arguments(), {comm});
+    ASSERT_TRUE(fold.is_right());
+  }
+}
+
+TEST(Collectives, MoversMatchAPlainCopy) {
+  const Communicators communicators;
+  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+    const MPI_Comm comm = communicators.pick(seed);
+    const ModelledMove move{seed, comm};
+    SCOPED_TRACE(move.description());
+    mpi::perform(move.arguments(), {comm});
+    ASSERT_TRUE(move.is_right());
+  }
+}
+
+TEST(Collectives, ReductionsThatTheMpiCarriesMatchAPlainFold) {
+  for (std::uint64_t seed = 0; seed < seeds / 6; ++seed) {
+    const ModelledFold fold{seed, MPI_COMM_WORLD, seed % 5 == 0 ? 22 : 14};
+    SCOPED_TRACE(fold.description());
+    const mpi::CommunicatorState& state = mpi::CommunicatorState::of(MPI_COMM_WORLD);
+    mpi::reduce_natively(mpi::CheckedReduction{fold.arguments(), state, {}}, state);
+    ASSERT_TRUE(fold.is_right());
+  }
+}
+
+TEST(Collectives, RanksAgreeOnWhenAYoungCommunicatorIsSetUp) {
   MPI_Comm young = MPI_COMM_NULL;
   MPI_Comm_dup(MPI_COMM_WORLD, &young);
-  for (std::uint64_t seed = 0; seed < 200; ++seed) {
-    SCOPED_TRACE(seed);
-    Random shared{seed};
-    Random own{seed * 1000 + static_cast<std::uint64_t>(rank)};
-    const ModelledReduction reduction{shared, own};
-    const ModelledType& type = reduction.type();
-    const auto count =
-        draw<std::size_t>(shared, 0, (std::size_t{1} << draw(shared, 0, 18)) / type.size() + 1);
-    const bool in_place = draw(shared, 0, 1) == 0;
-    const ModelledBuffer send{type, count, std::byte{0x5e}};
-    const ModelledBuffer receive{type, count, std::byte{0xac}};
-    const ModelledBuffer expected{type, count, std::byte{0xac}};
-    (in_place ? receive : send).put(reduction.input(rank, count));
-    expected.put(reduction.fold(0, ranks - 1, 0, count));
-    mpi::allreduce(in_place ? MPI_IN_PLACE : send.base(), receive.base(), Count{count},
-                   type.handle(), reduction.op(), young, mpi::SetUp::when_it_pays);
-    ASSERT_TRUE(receive == expected);
+  for (std::uint64_t seed = 0; seed < 60; ++seed) {
+    const ModelledMove move{seed, young};
+    SCOPED_TRACE(move.description());
+    const auto forward = [&](const void* send, void* receive) {
+      return move_natively(move, send, receive, young);
+    };
+    const mpi::NativeCall native{forward};
+    mpi::perform(move.arguments(), {young, {}, &native});
+    ASSERT_TRUE(move.is_right());
   }
+  const mpi::CommunicatorState& state = mpi::CommunicatorState::of(young);
+  EXPECT_EQ(state.is_set_up(), state.size() > 1);
   MPI_Comm_free(&young);
 }
 

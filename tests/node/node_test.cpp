@@ -32,6 +32,10 @@ void on_ranks(int ranks, FunctionRef<void(Channel&)> body) {
   }
 }
 
+Call in_place(Collective kind, const Buffer& buffer) {
+  return {.kind = kind, .send = buffer, .receive = buffer, .in_place = true};
+}
+
 std::size_t random_count(Random& random, int most_bits) {
   return draw<std::size_t>(random, 1, std::size_t{1} << draw(random, 0, most_bits));
 }
@@ -72,7 +76,7 @@ TEST_P(Ranks, AllreduceSumsAtEverySize) {
       std::vector<int> data(random_count(shared, 17));
       std::iota(data.begin(), data.end(), channel.rank());
       const Buffer buffer{data.data(), Count{data.size()}, &layout};
-      node::allreduce(channel, payload, buffer, buffer);
+      node::perform(channel, payload, in_place(Collective::allreduce, buffer));
       const int ranks = channel.ranks();
       int expected = ranks * (ranks - 1) / 2 - ranks;
       EXPECT_TRUE(
@@ -91,7 +95,9 @@ TEST(Node, AnOpThatThrowsLeavesNoRankWaiting) {
     memory::ItemPayload payload{op, layout};
     std::vector<int> data(100'000);
     const Buffer buffer{data.data(), Count{data.size()}, &layout};
-    const auto call = [&] { node::allreduce(channel, payload, buffer, buffer); };
+    const auto call = [&] {
+      node::perform(channel, payload, in_place(Collective::allreduce, buffer));
+    };
     EXPECT_TRUE(fails_with(
         channel.rank() == 1 ? ErrorCode::invalid_argument : ErrorCode::invalid_communicator,
         "gave up", call));

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "core/call.hpp"
+#include "memory/payload.hpp"
+#include "node/channel.hpp"
+
+namespace allfold::node {
+
+/// allreduce, reduce, scan and exscan: each rank folds all that it is owed.
+void fold_by_exchange(Channel& channel, memory::Payload& payload, const Call& call);
+/// The same four, with the work shared out. A slot must hold a unit for each rank.
+void fold_shared_out(Channel& channel, memory::Payload& payload, const Call& call);
+void reduce_scatter(Channel& channel, memory::Payload& payload, const Call& call);
+
+/// The movers give how many bytes were sent to this rank and did not fit.
+Bytes bcast(Channel& channel, memory::Payload& payload, const Call& call);
+Bytes scatter(Channel& channel, memory::Payload& payload, const Call& call);
+/// gather and allgather.
+Bytes gather(Channel& channel, memory::Payload& payload, const Call& call);
+
+}  // namespace allfold::node
