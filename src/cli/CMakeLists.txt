@@ -7,8 +7,9 @@ allfold_layer(
           run.cpp session.cpp terminal.cpp
   USES io kernels mpi)
 
-add_library(allfold_bench OBJECT bench/bench.cpp bench/contest.cpp bench/results.cpp
-                                 bench/timing.cpp bench/workload.cpp)
+add_library(allfold_bench OBJECT bench/bench.cpp bench/cases.cpp bench/collective_contest.cpp
+                                 bench/local_contest.cpp bench/results.cpp bench/timing.cpp
+                                 bench/workload.cpp)
 target_link_libraries(allfold_bench PRIVATE allfold_cli nlohmann_json::nlohmann_json)
 target_compile_options(allfold_bench PRIVATE -O1)
 

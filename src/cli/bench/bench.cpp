@@ -68,10 +68,13 @@ void run_benchmarks(const BenchOptions& options) {
   std::vector<CaseResult> results;
   for (const Case& current : cases) {
     CaseResult result{current.name};
-    current.for_each_size(current, sizes, [&](std::size_t bytes, Contest& contest) {
+    const auto contest = current.make();
+    for (const std::size_t bytes : sizes) {
+      bool fits = false;
+      all_or_none([&] { fits = contest->resize(bytes); });
       const std::string label = fmt::format("{} of {} bytes", current.name, bytes);
-      result.rows.push_back({bytes, time_contest(contest, label, budget)});
-    });
+      if (fits) result.rows.push_back({bytes, time_contest(*contest, label, budget)});
+    }
     if (result.rows.empty()) continue;
     if (prints_tables) print_table(result);
     results.push_back(std::move(result));

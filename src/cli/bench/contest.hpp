@@ -1,11 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
-
-#include "core/function_ref.hpp"
 
 namespace allfold::cli::bench {
 
@@ -19,6 +18,8 @@ class Contest {
   Contest& operator=(const Contest&) = delete;
   virtual ~Contest() = default;
 
+  /// Gives false if the size holds no item.
+  virtual bool resize(std::size_t bytes) = 0;
   /// Writes fresh inputs, a different set for each `seed`, and lines the ranks up.
   virtual void prepare(Side side, std::size_t seed) = 0;
   /// The timed part. Gives the number of calls that it made.
@@ -29,9 +30,7 @@ class Contest {
 struct Case {
   std::string name;  ///< The function and the workload: "allreduce float sum".
   bool is_headline;
-  /// Calls `visit` with the contest at each size that holds at least one item.
-  void (*for_each_size)(const Case& self, const std::vector<std::size_t>& sizes,
-                        FunctionRef<void(std::size_t bytes, Contest&)> visit);
+  std::function<std::unique_ptr<Contest>()> make;
 };
 
 std::vector<Case> all_cases();

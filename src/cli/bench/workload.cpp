@@ -91,6 +91,7 @@ bool Pattern::matches(std::size_t first, std::span<const std::byte> data) const 
 
 const Workload& workload_named(std::string_view name) {
   static const std::vector<Workload> workloads{
+      scalars<float, std::plus<>>("float", MPI_FLOAT, MPI_OP_NULL),
       scalars<float, std::plus<>>("float sum", MPI_FLOAT, MPI_SUM),
       scalars<double, std::plus<>>("double sum", MPI_DOUBLE, MPI_SUM),
       scalars<float, Least>("float min", MPI_FLOAT, MPI_MIN),

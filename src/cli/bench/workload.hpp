@@ -12,7 +12,7 @@ namespace allfold::cli::bench {
 /// An endless array of items that repeats with a period too long for a branch predictor.
 class Pattern {
  public:
-  static constexpr std::size_t period = 65521;
+  static constexpr std::size_t period = 262139;
 
   explicit Pattern(std::vector<std::byte> one_period) : bytes_{std::move(one_period)} {}
 

@@ -1,0 +1,49 @@
+#include "cli/bench/collective_contest.hpp"
+#include "cli/bench/local_contest.hpp"
+
+namespace allfold::cli::bench {
+namespace {
+
+Case collective(const std::string& function, Collective kind, const char* workload,
+                bool is_headline = false, const Options& options = {}) {
+  return {function + ' ' + workload, is_headline,
+          [=] { return make_collective_contest(kind, workload_named(workload), options); }};
+}
+
+Case local(const std::string& workload) {
+  return {"reduce_local " + workload, false,
+          [=] { return make_local_contest(workload_named(workload)); }};
+}
+
+}  // namespace
+
+std::vector<Case> all_cases() {
+  return {
+      collective("allreduce", Collective::allreduce, "float sum", true),
+      collective("allreduce", Collective::allreduce, "double sum"),
+      collective("allreduce", Collective::allreduce, "double_int minloc", true),
+      collective("reduce", Collective::reduce, "float sum"),
+      collective("reduce_scatter_block", Collective::reduce_scatter, "float sum"),
+      collective("scan", Collective::scan, "float sum"),
+      collective("exscan", Collective::exscan, "float sum"),
+      collective("bcast", Collective::bcast, "float"),
+      collective("allgather", Collective::allgather, "float"),
+      collective("gather", Collective::gather, "float"),
+      collective("scatter", Collective::scatter, "float"),
+      collective("reproducible allreduce", Collective::allreduce, "float sum", false,
+                 {.reproducible = true}),
+      collective("reproducible allreduce", Collective::allreduce, "double sum", false,
+                 {.reproducible = true}),
+      local("double_int minloc"),
+      local("short_int minloc"),
+      local("float sum"),
+      local("float min"),
+      local("double max"),
+      local("double prod"),
+      local("int8 sum"),
+      local("int32 max"),
+      local("int64 xor"),
+  };
+}
+
+}  // namespace allfold::cli::bench

@@ -1,0 +1,149 @@
+#include "cli/bench/collective_contest.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "allfold/allfold.hpp"
+
+namespace allfold::cli::bench {
+namespace {
+
+constexpr int bench_root = 0;
+
+class CollectiveContest final : public Contest {
+ public:
+  CollectiveContest(Collective kind, const Workload& work, const Options& options)
+      : kind_{kind}, work_{work}, options_{options} {
+    const int rank = world_.rank();
+    const bool is_root = rank == bench_root;
+    const auto expect = [&](int first, int last) { expected_.push_back(work_.fold(first, last)); };
+    switch (kind) {
+      case Collective::bcast:
+      case Collective::scatter:
+        if (!is_root) sent_blocks_ = 0;
+        if (!is_root || kind == Collective::scatter) expect(bench_root, bench_root);
+        break;
+      case Collective::gather:
+      case Collective::allgather:
+        for (int peer = 0; (is_root || kind == Collective::allgather) && peer < world_.size();
+             ++peer)
+          expect(peer, peer);
+        break;
+      case Collective::scan: expect(0, rank); break;
+      case Collective::exscan:
+        if (rank != 0) expect(0, rank - 1);
+        break;
+      default:
+        if (is_root || kind != Collective::reduce) expect(0, world_.size() - 1);
+    }
+    if (kind == Collective::scatter || kind == Collective::reduce_scatter) {
+      sent_blocks_ *= world_.size();
+      own_block_ = rank;
+    }
+  }
+
+  bool resize(std::size_t bytes) override {
+    bytes_ = bytes;
+    count_ = narrow<int>(bytes / work_.extent);
+    for (Buffers& buffers : sides_) {
+      buffers.send.resize(bytes * sent_blocks_);
+      buffers.receive.resize(bytes * std::max<std::size_t>(1, expected_.size()));
+    }
+    return count_ != 0;
+  }
+
+  void prepare(Side side, std::size_t seed) override {
+    first_ = seed;
+    current_ = &sides_.at(static_cast<std::size_t>(side));
+    input_.write(first_, current_->send);
+    PMPI_Barrier(MPI_COMM_WORLD);
+  }
+
+  std::size_t run(Side side) override {
+    side == Side::mpi ? run_mpi(current_->send.data(), current_->receive.data())
+                      : run_allfold(current_->send.data(), current_->receive.data());
+    return 1;
+  }
+
+  [[nodiscard]] bool result_is_right() const override {
+    for (std::size_t block = 0; block < expected_.size(); ++block) {
+      if (!expected_[block].matches(first_ + own_block_ * count_,
+                                    std::span{current_->receive}.subspan(block * bytes_, bytes_)))
+        return false;
+    }
+    return true;
+  }
+
+ private:
+  struct Buffers {
+    std::vector<std::byte> send;
+    std::vector<std::byte> receive;
+  };
+
+  int run_mpi(void* in, void* out) const {
+    const MPI_Comm comm = MPI_COMM_WORLD;
+    const MPI_Datatype type = work_.type;
+    switch (kind_) {
+      case Collective::allreduce: return PMPI_Allreduce(in, out, count_, type, work_.op, comm);
+      case Collective::reduce:
+        return PMPI_Reduce(in, out, count_, type, work_.op, bench_root, comm);
+      case Collective::reduce_scatter:
+        return PMPI_Reduce_scatter_block(in, out, count_, type, work_.op, comm);
+      case Collective::scan: return PMPI_Scan(in, out, count_, type, work_.op, comm);
+      case Collective::exscan: return PMPI_Exscan(in, out, count_, type, work_.op, comm);
+      case Collective::bcast:
+        return PMPI_Bcast(sent_blocks_ != 0 ? in : out, count_, type, bench_root, comm);
+      case Collective::gather:
+        return PMPI_Gather(in, count_, type, out, count_, type, bench_root, comm);
+      case Collective::scatter:
+        return PMPI_Scatter(in, count_, type, out, count_, type, bench_root, comm);
+      default: return PMPI_Allgather(in, count_, type, out, count_, type, comm);
+    }
+  }
+
+  void run_allfold(void* in, void* out) const {
+    const AnyType type = work_.type;
+    switch (kind_) {
+      case Collective::allreduce:
+        return world_.allreduce(in, out, count_, type, work_.op, options_);
+      case Collective::reduce:
+        return world_.reduce(in, out, count_, type, work_.op, bench_root, options_);
+      case Collective::reduce_scatter:
+        return world_.reduce_scatter_block(in, out, count_, type, work_.op, options_);
+      case Collective::scan: return world_.scan(in, out, count_, type, work_.op, options_);
+      case Collective::exscan: return world_.exscan(in, out, count_, type, work_.op, options_);
+      case Collective::bcast:
+        return world_.bcast(sent_blocks_ != 0 ? in : out, count_, type, bench_root, options_);
+      case Collective::gather:
+        return world_.gather(in, count_, type, out, count_, type, bench_root, options_);
+      case Collective::scatter:
+        return world_.scatter(in, count_, type, out, count_, type, bench_root, options_);
+      default: return world_.allgather(in, count_, type, out, count_, type, options_);
+    }
+  }
+
+  Collective kind_;
+  const Workload& work_;
+  Options options_;
+  Communicator world_{MPI_COMM_WORLD};
+  Pattern input_ = work_.fold(world_.rank(), world_.rank());
+  std::vector<Pattern> expected_;  // One for each block that this rank receives.
+  std::size_t sent_blocks_ = 1;
+  std::size_t own_block_ = 0;
+  // An MPI that reads a peer's buffer leaves its lines in the wrong cache. Each side has its own
+  // buffers, so that neither pays for the other's last call.
+  std::array<Buffers, 2> sides_;
+  Buffers* current_ = nullptr;
+  std::size_t bytes_ = 0;
+  int count_ = 0;
+  std::size_t first_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Contest> make_collective_contest(Collective kind, const Workload& work,
+                                                 const Options& options) {
+  return std::make_unique<CollectiveContest>(kind, work, options);
+}
+
+}  // namespace allfold::cli::bench
