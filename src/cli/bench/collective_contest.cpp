@@ -60,8 +60,12 @@ class CollectiveContest final : public Contest {
   }
 
   std::size_t run(Side side) override {
-    side == Side::mpi ? run_mpi(current_->send.data(), current_->receive.data())
-                      : run_allfold(current_->send.data(), current_->receive.data());
+    auto& [send, receive] = *current_;
+    if (side == Side::mpi) {
+      run_mpi(send.data(), receive.data());
+    } else {
+      run_allfold(send.data(), receive.data());
+    }
     return 1;
   }
 
