@@ -2,6 +2,7 @@
 add_subdirectory(core)
 add_subdirectory(kernels)
 add_subdirectory(memory)
+add_subdirectory(schedule)
 add_subdirectory(node)
 add_subdirectory(io)
 add_subdirectory(mpi)

@@ -45,6 +45,7 @@ endfunction()
 
 add_subdirectory(core)
 add_subdirectory(kernels)
+add_subdirectory(schedule)
 add_subdirectory(node)
 add_subdirectory(mpi)
 add_subdirectory(preload)

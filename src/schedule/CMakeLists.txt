@@ -1,0 +1,17 @@
+allfold_layer(
+  schedule
+  SOURCES builder.cpp
+          catalogue.cpp
+          checker.cpp
+          direct.cpp
+          doubling.cpp
+          hierarchy.cpp
+          node_map.cpp
+          ring.cpp
+          scan.cpp
+          symbolic_rank.cpp
+          table.cpp
+          trees.cpp
+  USES core)
+# Only tests call the checker. In objects of its own, it stays out of the libraries.
+set_source_files_properties(checker.cpp symbolic_rank.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,0 +1,164 @@
+#include "schedule/table.hpp"
+
+#include <bit>
+#include <limits>
+#include <string>
+
+namespace allfold::schedule {
+namespace {
+
+constexpr std::size_t kib = 1 << 10;
+constexpr std::size_t any_size = std::numeric_limits<std::size_t>::max();
+constexpr int any_team = std::numeric_limits<int>::max();
+
+/// The first row that fits a problem wins. It goes through node leaders if it can.
+struct Row {
+  Collective kind;
+  int most_members;        ///< Leaders in a hierarchical form, or else ranks.
+  std::size_t most_bytes;  ///< In the message, or in the longest share.
+  Algorithm algorithm;
+  std::size_t chunk_bytes;
+  bool is_flat = false;
+};
+
+constexpr auto list_rows() {
+  using enum Collective;
+  using enum Algorithm;
+  constexpr bool flat = true;
+  return std::to_array<Row>({
+      {allreduce, 2, 256 * kib, recursive_doubling, 256 * kib},
+      {allreduce, any_team, 16 * kib, recursive_doubling, 256 * kib},
+      {allreduce, 2, any_size, halving_doubling, 512 * kib},
+      {allreduce, any_team, 1024 * kib, halving_doubling, 512 * kib},
+      {allreduce, 64, any_size, ring, 512 * kib},
+      {allreduce, any_team, any_size, halving_doubling, 512 * kib},
+      {reduce, any_team, 256 * kib, binomial_tree, 256 * kib},
+      {reduce, any_team, any_size, pipelined_tree, 256 * kib},
+      {reduce_scatter, 3, any_size, direct, 512 * kib},
+      {reduce_scatter, any_team, 256, recursive_doubling, 256},
+      {reduce_scatter, any_team, 4 * kib, halving_doubling, 4 * kib},
+      {reduce_scatter, any_team, any_size, ring, 512 * kib},
+      {reduce_scatter, any_team, any_size, direct, 512 * kib},
+      {scan, any_team, 256 * kib, recursive_doubling, 256 * kib},
+      {scan, any_team, any_size, ring, 256 * kib},
+      {exscan, any_team, 256 * kib, recursive_doubling, 256 * kib},
+      {exscan, any_team, any_size, ring, 256 * kib},
+      {bcast, 2, any_size, binomial_tree, 2048 * kib},
+      {bcast, any_team, 256 * kib, binomial_tree, 256 * kib},
+      {bcast, any_team, any_size, pipelined_tree, 256 * kib},
+      {gather, 8, any_size, direct, 1024 * kib},
+      {gather, any_team, 2 * kib, binomial_tree, 2 * kib},
+      {gather, any_team, any_size, direct, 1024 * kib},
+      {scatter, 8, any_size, direct, 1024 * kib},
+      {scatter, any_team, 2 * kib, binomial_tree, 2 * kib},
+      {scatter, any_team, any_size, direct, 1024 * kib},
+      {allgather, 2, 8 * kib, ring, 8 * kib},
+      {allgather, any_team, 8 * kib, recursive_doubling, 8 * kib},
+      {allgather, any_team, any_size, ring, 2048 * kib, flat},
+  });
+}
+
+constexpr auto rows = list_rows();
+constexpr std::size_t forced_chunk_bytes = 256 * kib;
+constexpr int pipeline_depth = 4;
+
+std::size_t parts_of(std::size_t whole, std::size_t part) {
+  return whole / part + (whole % part == 0 ? 0 : 1);
+}
+
+int members_of(const Shape& shape, const NodeMap& map) {
+  return shape.is_hierarchical ? map.nodes() : map.ranks();
+}
+
+/// The form of `algorithm` that solves the problem, if there is one.
+std::optional<Shape> shape_for(const Problem& problem, const NodeMap& map, Algorithm algorithm,
+                               bool is_flat) {
+  const std::span all = recipes();
+  const auto recipe = std::ranges::find_if(all, [&](const Recipe& candidate) {
+    return candidate.kind == problem.kind && candidate.algorithm == algorithm;
+  });
+  if (recipe == all.end() || (!problem.commutes && !recipe->keeps_order)) return std::nullopt;
+  if (problem.shares_vary && has_root(problem.kind) && algorithm != Algorithm::direct) {
+    return std::nullopt;
+  }
+  // A node would fold the unused ends of the shorter shares' slots.
+  const bool folds_gaps = problem.shares_vary && recipe->is_allreduce;
+  Shape shape{&*recipe,
+              !is_flat && problem.may_use_nodes && !folds_gaps &&
+                  has_hierarchical_form(*recipe, map) && (problem.commutes || map.is_consecutive()),
+              recipe->cut == Cut::per_share ? map.ranks() : 1, problem.root};
+  if (recipe->cut == Cut::per_share && (recipe->slots_per_chunk > 0 || shape.is_hierarchical) &&
+      problem.unit_size.times(shape.slot_bound()) > scratch_budget) {
+    return std::nullopt;
+  }
+  return shape;
+}
+
+int chunks_for(const Shape& shape, const NodeMap& map, std::size_t units, std::size_t longest) {
+  const int members = members_of(shape, map);
+  switch (shape.recipe->cut) {
+    case Cut::pipeline: return units > longest ? pipeline_depth : 1;
+    case Cut::per_member:
+      if (shape.recipe->algorithm == Algorithm::ring) return 2 * members;
+      return static_cast<int>(std::bit_floor(static_cast<unsigned>(members)));
+    default: return shape.chunks;
+  }
+}
+
+Plan cut_up(Shape shape, const Problem& problem, const NodeMap& map, std::size_t chunk_bytes) {
+  const std::size_t units = std::max<std::size_t>(1, problem.units.value());
+  const std::size_t affordable = (scratch_budget / problem.unit_size).value();
+  std::size_t longest = std::max<std::size_t>(1, chunk_bytes / problem.unit_size.value());
+  Shape deepest = shape;
+  deepest.chunks = chunks_for(shape, map, any_size, longest);
+  while (shape.recipe->cut != Cut::per_share && deepest.chunks > 1 &&
+         std::cmp_greater(deepest.slot_bound(), affordable) &&
+         (shape.recipe->slots_per_chunk > 0 || shape.is_hierarchical)) {
+    deepest.chunks /= 2;
+  }
+  longest = std::clamp<std::size_t>(affordable / deepest.slot_bound(), 1, longest);
+  shape.chunks = std::min(deepest.chunks, chunks_for(shape, map, units, longest));
+  // A mover's chunks must not depend on its size, which a receiver may overstate.
+  if (only_moves(problem.kind)) return {shape, Count{longest}, true};
+  const std::size_t chunks = has_shares(problem.kind) ? 1 : shape.chunks;
+  const std::size_t windows = parts_of(parts_of(units, chunks), longest);
+  return {shape, Count{parts_of(parts_of(units, chunks), windows)}};
+}
+
+}  // namespace
+
+Override Override::named(std::string_view name) {
+  if (name == "auto" || name == "flat") return {std::nullopt, name == "flat"};
+  std::string known = "auto, flat";
+  for (const bool is_flat : {false, true}) {
+    for (std::size_t index = 0; index < algorithm_names.size(); ++index) {
+      const std::string candidate = (is_flat ? "flat_" : "") + std::string{algorithm_names[index]};
+      if (name == candidate) return {static_cast<Algorithm>(index), is_flat};
+      known += ", " + candidate;
+    }
+  }
+  fail(ErrorCode::invalid_setting, "ALLFOLD_ALGORITHM is '{}', which is none of: {}", name, known);
+}
+
+Plan choose(const Problem& problem, const NodeMap& map, Override wish) {
+  if (wish.algorithm) {
+    if (const auto shape = shape_for(problem, map, *wish.algorithm, wish.is_flat)) {
+      Plan plan = cut_up(*shape, problem, map, forced_chunk_bytes);
+      plan.mpi_is_level = false;
+      return plan;
+    }
+  }
+  const bool size_is_shared = !problem.shares_vary || !has_root(problem.kind);
+  const std::size_t bytes = size_is_shared ? (problem.units * problem.unit_size).value() : any_size;
+  for (const Row& row : rows) {
+    if (row.kind != problem.kind || bytes > row.most_bytes) continue;
+    const auto shape = shape_for(problem, map, row.algorithm, row.is_flat || wish.is_flat);
+    if (!shape || members_of(*shape, map) > row.most_members) continue;
+    Plan plan = cut_up(*shape, problem, map, row.chunk_bytes);
+    plan.mpi_is_level = plan.mpi_is_level && !shape->is_hierarchical && !wish.is_flat;
+    return plan;
+  }
+  fail(ErrorCode::invalid_argument, "the table has no algorithm for this collective");
+}
+
+}  // namespace allfold::schedule

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+
+#include "schedule/catalogue.hpp"
+
+namespace allfold::schedule {
+
+/// No plan takes more scratch memory on a rank, unless single units are too large for that.
+inline constexpr Bytes scratch_budget{8 << 20};
+
+/// What the choice rests on. It is the same on all ranks.
+struct Problem {
+  Collective kind;
+  int root = 0;
+  /// In the message, or in the longest share. It plays no part in gatherv and scatterv.
+  Count units;
+  Bytes unit_size{1};
+  bool commutes = true;
+  bool shares_vary = false;
+  bool may_use_nodes = true;  ///< Whether a unit fits a node's channel.
+
+  friend bool operator==(const Problem&, const Problem&) = default;
+};
+
+struct Plan {
+  Shape shape;
+  Count chunk_length;  ///< In units.
+  /// Whether the underlying MPI is known to do this as fast.
+  bool mpi_is_level = false;
+};
+
+/// What ALLFOLD_ALGORITHM asks for.
+struct Override {
+  std::optional<Algorithm> algorithm;
+  bool is_flat = false;
+
+  /// Throws `invalid_setting` for an unknown name.
+  static Override named(std::string_view name);
+};
+
+/// The table's choice, or `wish` where that algorithm can solve the problem.
+Plan choose(const Problem& problem, const NodeMap& map, Override wish = {});
+
+}  // namespace allfold::schedule

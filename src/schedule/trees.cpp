@@ -1,0 +1,129 @@
+#include <optional>
+
+#include "schedule/algorithms.hpp"
+
+namespace allfold::schedule {
+namespace {
+
+struct Branch {
+  int member;
+  Range below;  ///< The members of its subtree. A chain has no use for this.
+  bool is_left = false;
+};
+
+/// One member's place in a tree. Except in a chain, every subtree is a run of neighbours, so
+/// operands stay in order whichever member is the root.
+struct Tree {
+  Branch self;
+  std::optional<int> parent;
+  std::vector<Branch> children;  ///< The farthest first.
+};
+
+/// The root keeps its half of the members and hands the other half to a child, again and again.
+std::vector<Branch> binomial_children(Branch top) {
+  std::vector<Branch> children;
+  for (Range kept = top.below; kept.count > 1;) {
+    const bool is_upper = kept.part(1, 2).contains(top.member);
+    const Range given = kept.part(is_upper ? 0 : 1, 2);
+    children.push_back({given.first, given, is_upper});
+    kept = kept.part(is_upper ? 1 : 0, 2);
+  }
+  return children;
+}
+
+std::vector<Branch> binary_children(Branch top) {
+  std::vector<Branch> children;
+  for (const Range side : {Range{top.below.first, top.member - top.below.first},
+                           Range{top.member + 1, top.below.end() - top.member - 1}}) {
+    if (side.count == 0) continue;
+    children.push_back({side.first + side.count / 2, side, side.first < top.member});
+  }
+  return children;
+}
+
+Tree place_in_tree(const Team& team, TreeShape shape) {
+  Tree tree{.self{team.root(), {0, team.size()}}};
+  if (shape == TreeShape::chain) {
+    if (team.self() != team.root()) tree.parent = team.after(-1);
+    if (team.after(1) != team.root()) tree.children.push_back({team.after(1)});
+    return tree;
+  }
+  while (true) {
+    tree.children = (shape == TreeShape::binomial ? binomial_children : binary_children)(tree.self);
+    if (tree.self.member == team.self()) return tree;
+    tree.parent = tree.self.member;
+    tree.self = *std::ranges::find_if(
+        tree.children, [&](const Branch& child) { return child.below.contains(team.self()); });
+  }
+}
+
+}  // namespace
+
+void reduce_by_tree(const Task& task, TreeShape shape) {
+  Builder& steps = task.steps;
+  const Tree tree = place_in_tree(task.team, shape);
+  const Value room = steps.spare({0, 1});
+  const Value turns = steps.spare({0, 2});
+  for (int index = 0; index < task.source.chunks.count; ++index) {
+    const Range chunk{index, 1};
+    Value work = turns.part({index % 2, 1}).holding(chunk);
+    if (!tree.parent) work = steps.target(task.sink.part(chunk), work);
+    Value own = steps.read(task.source.part(chunk), work);
+    for (auto child = tree.children.rbegin(); child != tree.children.rend(); ++child) {
+      own = task.fold_in(own, child->member, child->is_left, work, room);
+    }
+    if (tree.parent) {
+      task.send(own, *tree.parent);
+    } else {
+      steps.copy(own, task.sink.part(chunk));
+    }
+  }
+}
+
+void bcast_by_tree(const Task& task, TreeShape shape) {
+  Builder& steps = task.steps;
+  const Tree tree = place_in_tree(task.team, shape);
+  const Value turns = steps.spare({0, 2});
+  for (int index = 0; index < task.source.chunks.count; ++index) {
+    const Range chunk{index, 1};
+    const Value room = turns.part({index % 2, 1});
+    const Value value = tree.parent ? steps.target(task.sink.part(chunk), room)
+                                    : steps.read(task.source.part(chunk), room);
+    if (tree.parent) task.receive(value, *tree.parent);
+    for (const Branch& child : tree.children) task.send(value, child.member);
+    if (tree.parent) steps.copy(value, task.sink.part(chunk));
+  }
+}
+
+void gather_by_tree(const Task& task) {
+  const Tree tree = place_in_tree(task.team, TreeShape::binomial);
+  const Value held = task.steps.spare(tree.self.below);
+  const Range own{task.team.self(), 1};
+  task.steps.copy(task.source.part(own), held.part(own));
+  for (auto child = tree.children.rbegin(); child != tree.children.rend(); ++child) {
+    task.receive(held.part(child->below), child->member);
+  }
+  if (tree.parent) {
+    task.send(held, *tree.parent);
+  } else {
+    task.steps.copy(held, task.sink);
+  }
+}
+
+void scatter_by_tree(const Task& task) {
+  const Tree tree = place_in_tree(task.team, TreeShape::binomial);
+  const Value held = task.steps.spare(tree.self.below);
+  if (tree.parent) {
+    task.receive(held, *tree.parent);
+  } else {
+    task.steps.copy(task.source, held);
+  }
+  for (const Branch& child : tree.children) task.send(held.part(child.below), child.member);
+  // In place, the root's share stays in its send buffer, which may be read-only.
+  const Range own{task.team.self(), 1};
+  if (!task.steps.overlap(task.source.part(own), task.sink.part(own))) {
+    task.steps.copy(held.part(own), task.sink.part(own));
+  }
+}
+
+}  // namespace allfold::schedule

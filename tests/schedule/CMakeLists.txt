@@ -1,0 +1,6 @@
+allfold_test(schedule SOURCES checker_test.cpp proof_test.cpp USES schedule)
+if(ALLFOLD_SANITIZE)
+  target_compile_definitions(schedule_test PRIVATE ALLFOLD_PROOF_RANKS=18)
+else()
+  target_compile_definitions(schedule_test PRIVATE ALLFOLD_PROOF_RANKS=130)
+endif()
