@@ -1,7 +1,8 @@
 find_package(hwy REQUIRED)
 
-allfold_layer(kernels SOURCES blocks.cpp combine.cpp move.cpp pack.cpp reference.cpp
-                              simd_mpi_pairs.cpp simd_pairs.cpp simd_scalars.cpp target.cpp
+allfold_layer(kernels SOURCES blocks.cpp combine.cpp exact_sum.cpp move.cpp pack.cpp reference.cpp
+                              reference_sums.cpp simd_mpi_pairs.cpp simd_pairs.cpp simd_scalars.cpp
+                              simd_sums.cpp target.cpp
                       USES core)
 target_link_libraries(allfold_kernels PRIVATE hwy::hwy)
 
@@ -21,6 +22,6 @@ set_source_files_properties(${per_target_sources} PROPERTIES SKIP_UNITY_BUILD_IN
 # compile. Accesses to the buffers are checked either way.
 if(ALLFOLD_SANITIZE)
   set_source_files_properties(
-    simd_mpi_pairs.cpp simd_pairs.cpp simd_scalars.cpp
+    simd_mpi_pairs.cpp simd_pairs.cpp simd_scalars.cpp simd_sums.cpp
     PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize-address-use-after-scope")
 endif()

@@ -7,6 +7,7 @@
 
 #include "allfold/element.hpp"
 #include "allfold/op.hpp"
+#include "kernels/sum_kernels.hpp"
 
 namespace allfold::kernels {
 
@@ -49,6 +50,9 @@ class KernelSet {
     return element.is_pair() ? nullptr : strided_[slot(op, element)];
   }
 
+  [[nodiscard]] const SumKernels& sums() const { return sums_; }
+  [[nodiscard]] SumKernels& sums() { return sums_; }
+
   void set(BuiltinOp op, Element element, ArrayKernel kernel) {
     arrays_[slot(op, element)] = kernel;
   }
@@ -66,6 +70,7 @@ class KernelSet {
   std::string_view name_;
   std::array<ArrayKernel, scalar_count * scalar_count * op_count> arrays_{};
   std::array<StridedKernel, scalar_count * op_count> strided_{};
+  SumKernels sums_{};
 };
 
 /// The kernels of a target, by its name in ALLFOLD_SIMD. They last as long as the process.

@@ -12,6 +12,7 @@ enum class SimdTarget : std::uint8_t { avx512, avx2, sse4, neon };
 void add_simd_scalars(SimdTarget target, KernelSet& kernels);
 void add_simd_pairs(SimdTarget target, KernelSet& kernels);
 void add_simd_mpi_pairs(SimdTarget target, KernelSet& kernels);
+void add_simd_sums(SimdTarget target, KernelSet& kernels);
 
 }  // namespace allfold::kernels
 

@@ -11,6 +11,7 @@
 #include "core/settings.hpp"
 #include "kernels/move.hpp"
 #include "kernels/reference.hpp"
+#include "kernels/reference_sums.hpp"
 #include "kernels/simd.hpp"
 
 namespace allfold::kernels {
@@ -49,9 +50,11 @@ const Target& target_named(std::string_view name) {
 
 void fill(KernelSet& kernels, const Target& target) {
   add_reference_kernels(kernels);
+  add_reference_sums(kernels);
   add_copy_kernels(kernels);
   if (!target.simd) return;
   add_simd_scalars(*target.simd, kernels);
+  add_simd_sums(*target.simd, kernels);
   add_simd_pairs(*target.simd, kernels);
   add_simd_mpi_pairs(*target.simd, kernels);
 }
