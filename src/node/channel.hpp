@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
-#include "core/function_ref.hpp"
 #include "memory/allocation.hpp"
+#include "node/store_choice.hpp"
 
 namespace allfold::node {
 
@@ -53,6 +53,8 @@ class Channel {
   [[nodiscard]] std::byte* scratch(std::size_t block = 0) const {
     return scratch_.data() + block * max_slot_size().value();
   }
+
+  StoreChoice& store_choice() { return store_choice_; }
 
   Round open(Bytes slot_size) {
     const std::uint64_t number = ++opened_;
@@ -199,6 +201,7 @@ class Channel {
   std::uint64_t released_by_all_ = 0;
   bool shares_a_core_ = false;
   bool broken_ = false;
+  StoreChoice store_choice_;
   memory::Allocation scratch_;
   std::function<void()> poke_;
 };

@@ -30,7 +30,7 @@ void fold_by_exchange(Channel& channel, memory::Payload& payload, const Call& ca
     const Piece piece = whole.part(index, length);
     const Round round = channel.open(payload.unit_size().times(piece.count));
     if (role.is_read) {
-      source.encode(piece, channel.claim(round));
+      fill(channel, source, piece, channel.claim(round), call.kind == Collective::allreduce);
       channel.publish(round);
     }
     return round;

@@ -71,7 +71,7 @@ Bytes bcast(Channel& channel, memory::Payload& payload, const Call& call) {
   const Source source{payload, call.send};
   channel.announce(call.send.size());
   for_each_round(channel, call.send.size(), [&](Piece piece, const Round& round) {
-    source.encode(piece, channel.claim(round));
+    fill(channel, source, piece, channel.claim(round), false);
     channel.publish(round);
   });
   return {};
@@ -93,7 +93,8 @@ Bytes scatter(Channel& channel, memory::Payload& payload, const Call& call) {
     for (int rank = 0; rank < channel.ranks(); ++rank) {
       const ConstBuffer block = call.send_block(rank);
       if (rank == self || piece.first >= block.size().value()) continue;
-      Source{payload, block}.encode(piece.before(block.size().value()), channel.slot(round, rank));
+      fill(channel, {payload, block}, piece.before(block.size().value()), channel.slot(round, rank),
+           false);
       channel.deliver(round, rank);
     }
   });

@@ -56,7 +56,8 @@ class Gather {
   Round contribute(Piece piece) {
     const Round round = channel_.open(Bytes{piece.count});
     if (sends_) {
-      source_.encode(piece.before(call_.send.size().value()), channel_.claim(round));
+      fill(channel_, source_, piece.before(call_.send.size().value()), channel_.claim(round),
+           call_.kind == Collective::allgather);
       channel_.publish(round);
     }
     return round;

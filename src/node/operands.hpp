@@ -47,9 +47,20 @@ class Source {
     return fallback;
   }
 
+  /// As `encode`, past the cache. `scratch` holds a piece.
+  void stream(Piece piece, std::byte* wire, std::byte* scratch) const {
+    const bool is_plain = view_ != nullptr && !payload_->has_padding();
+    if (!is_plain) encode(piece, scratch);
+    memory::stream_copy({is_plain ? view(piece) : scratch, size_of(piece)}, wire);
+  }
+
+  [[nodiscard]] std::size_t size_of(Piece piece) const {
+    return piece.count * payload_->unit_size().value();
+  }
+
   void encode(Piece piece, std::byte* wire) const {
     if (piece.count == 0) return;
-    const std::span bytes{wire, piece.count * payload_->unit_size().value()};
+    const std::span bytes{wire, size_of(piece)};
     if (view_ != nullptr && !payload_->has_padding()) {
       kernels::move_bytes(view(piece), wire, bytes.size());
     } else {

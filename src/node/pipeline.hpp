@@ -26,6 +26,20 @@ inline std::size_t piece_length(const Channel& channel, Bytes unit, std::size_t 
       1, std::min(share_room(channel, shares).value(), preferred) / unit.value());
 }
 
+/// Encodes a piece into a claimed slot. If two ranks both write, each already holds its slot's
+/// lines.
+inline void fill(Channel& channel, const Source& source, Piece piece, std::byte* slot,
+                 bool all_write) {
+  if ((all_write && channel.ranks() == 2) ||
+      source.size_of(piece) <= Channel::inline_size.value()) {
+    return source.encode(piece, slot);
+  }
+  channel.store_choice().write(source.size_of(piece), [&](Stores stores) {
+    stores == Stores::cached ? source.encode(piece, slot)
+                             : source.stream(piece, slot, channel.scratch());
+  });
+}
+
 /// Runs `begin(i)`, which gives a round, one piece ahead of `finish(i, round)`, so that a rank has
 /// work to do while its last piece travels. Each round is released after it is finished.
 template <class Begin, class Finish>

@@ -28,8 +28,9 @@ void reduce_scatter(Channel& channel, memory::Payload& payload, const Call& call
     std::byte* slot = channel.claim(round);
     for (int rank = 0; rank < ranks; ++rank) {
       if (rank == self) continue;
-      Source{payload, call.send_block(rank)}.encode(
-          call.shares_vary ? piece.before(units_of(rank)) : piece, slot + place(self, rank, piece));
+      fill(channel, {payload, call.send_block(rank)},
+           call.shares_vary ? piece.before(units_of(rank)) : piece, slot + place(self, rank, piece),
+           true);
     }
     channel.publish(round);
     return round;
