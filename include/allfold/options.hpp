@@ -6,6 +6,8 @@ namespace allfold {
 struct Options {
   /// A float or double sum whose bits depend on neither rank order, node layout nor algorithm.
   bool reproducible = false;
+
+  friend bool operator==(const Options&, const Options&) = default;
 };
 
 }  // namespace allfold

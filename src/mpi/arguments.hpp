@@ -18,6 +18,8 @@ class Integer {
   Integer(T value)
       : bits_{static_cast<std::uint64_t>(value)}, is_negative_{std::cmp_less(value, 0)} {}
 
+  /// A negative number gives a huge one.
+  [[nodiscard]] std::uint64_t bits() const { return bits_; }
   [[nodiscard]] bool is_negative() const { return is_negative_; }
   [[nodiscard]] std::int64_t as_signed() const {
     return is_negative_ ? static_cast<std::int64_t>(bits_)

@@ -36,6 +36,11 @@ inline Addresses require_buffer(const char* name, const ConstBuffer& buffer) {
   return {begin, begin + span};
 }
 
+inline bool is_plainly_valid(const void* array) {
+  const auto address = reinterpret_cast<std::uintptr_t>(array);
+  return address >= first_page && address < address_space.value();
+}
+
 /// Whether two arrays of `count` elements pass `require_separate`, as far as a few instructions can
 /// tell. No array of a count that fits an `int` is long enough to overflow.
 inline bool are_plainly_separate(const void* first, const void* second, Count count,

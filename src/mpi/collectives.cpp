@@ -5,6 +5,7 @@
 #include "mpi/checked_reduction.hpp"
 #include "mpi/native_reduction.hpp"
 #include "mpi/network/across_nodes.hpp"
+#include "mpi/shortcut.hpp"
 #include "mpi/status.hpp"
 #include "node/collectives.hpp"
 
@@ -48,10 +49,8 @@ void move_to_self(memory::Payload& payload, const Call& call) {
   }
 }
 
-}  // namespace
-
-Route perform(const ReductionArguments& arguments, const Caller& caller) {
-  CommunicatorState& state = CommunicatorState::of(caller.comm);
+[[gnu::noinline]] Route reduce_in_general(const ReductionArguments& arguments, const Caller& caller,
+                                          CommunicatorState& state) {
   if (state.is_inter() && arguments.root == MPI_PROC_NULL) {
     return forward(Route::intercommunicator, caller, arguments.send, arguments.receive);
   }
@@ -73,6 +72,14 @@ Route perform(const ReductionArguments& arguments, const Caller& caller) {
     return forward(route, caller, arguments.send, arguments.receive);
   reduce_natively(checked, state);
   return route;
+}
+
+}  // namespace
+
+Route perform(const ReductionArguments& arguments, const Caller& caller) {
+  CommunicatorState& state = CommunicatorState::of(caller.comm);
+  if (const auto route = take_shortcut(arguments, caller, state)) return *route;
+  return reduce_in_general(arguments, caller, state);
 }
 
 Route perform(const MoveArguments& arguments, const Caller& caller) {

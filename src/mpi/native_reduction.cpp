@@ -9,9 +9,6 @@ namespace {
 
 using node::Piece;
 
-/// The most that one native call takes, which bounds our scratch memory and the MPI's.
-constexpr Bytes native_window{2 << 20};
-
 /// Never in place: MPICH 4.0 aborts on some such calls.
 class NativeReduction {
  public:
@@ -110,10 +107,9 @@ class NativeReduction {
 
 bool may_forward_as_it_is(const CheckedReduction& checked) {
   const auto& [reduction, call] = checked;
-  const bool has_known_faults = call.in_place && call.kind != Collective::allreduce;
-  return reduction.is_elementwise() && reduction.type().is_predefined() && !has_known_faults &&
-         call.send.size() <= native_window &&
-         mpi_arithmetic_is_trusted(reduction.op().builtin(), reduction.layout().root().element);
+  return reduction.is_elementwise() && reduction.type().is_predefined() &&
+         may_forward_as_it_is(call.kind, call.in_place, reduction.op().builtin(),
+                              reduction.layout().root().element, call.send.size());
 }
 
 void reduce_natively(const CheckedReduction& checked, const CommunicatorState& comm) {

@@ -1,12 +1,10 @@
 #include "node/collectives.hpp"
 
 #include "node/algorithms.hpp"
+#include "node/short_fold.hpp"
 
 namespace allfold::node {
 namespace {
-
-/// Up to this many bytes read by one rank, one exchange beats sharing out the work in two.
-constexpr Bytes exchange_limit{16 << 10};
 
 bool is_worth_sharing_out(const Channel& channel, const memory::Payload& payload,
                           const Call& call) {

@@ -1,27 +1,11 @@
 #include "node/algorithms.hpp"
 #include "node/pipeline.hpp"
+#include "node/short_fold.hpp"
 
 namespace allfold::node {
-namespace {
-
-struct Role {
-  bool is_read;  ///< Whether another rank needs this one's input.
-  int operands;  ///< This rank's result is the fold of so many ranks, from rank 0 on.
-};
-
-Role role_in(const Call& call, int rank, int ranks) {
-  switch (call.kind) {
-    case Collective::reduce: return {rank != call.root, rank == call.root ? ranks : 0};
-    case Collective::scan: return {rank + 1 < ranks, rank + 1};
-    case Collective::exscan: return {rank + 1 < ranks, rank};
-    default: return {true, ranks};
-  }
-}
-
-}  // namespace
 
 void fold_by_exchange(Channel& channel, memory::Payload& payload, const Call& call) {
-  const Role role = role_in(call, channel.rank(), channel.ranks());
+  const Role role = role_in(call.kind, call.root, channel.rank(), channel.ranks());
   const Piece whole{0, payload.units_in(call.send).value()};
   const std::size_t length = piece_length(channel, payload.unit_size(), whole.count);
   const Source source{payload, call.send};

@@ -5,6 +5,7 @@
 #include "memory/payload.hpp"
 #include "node/channel.hpp"
 #include "node/operands.hpp"
+#include "node/short_fold.hpp"
 
 namespace allfold::node {
 
@@ -30,8 +31,7 @@ inline std::size_t piece_length(const Channel& channel, Bytes unit, std::size_t 
 /// lines.
 inline void fill(Channel& channel, const Source& source, Piece piece, std::byte* slot,
                  bool all_write) {
-  if ((all_write && channel.ranks() == 2) ||
-      source.size_of(piece) <= Channel::inline_size.value()) {
+  if ((all_write && channel.ranks() == 2) || source.size_of(piece) <= ShortFold::longest) {
     return source.encode(piece, slot);
   }
   channel.store_choice().write(source.size_of(piece), [&](Stores stores) {

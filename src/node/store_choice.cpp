@@ -1,18 +1,26 @@
 #include "node/store_choice.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <utility>
 
 namespace allfold::node {
 
-// A trial is two writes of about one size, the first with the current stores.
+// A trial is a cached write, and then a streaming one of about its size. The reverse would prove
+// nothing: cached stores turn slow only once the reader has taken lines that they wrote. So streaming
+// simply ends after a while, and has to win again.
 void StoreChoice::time(std::size_t size, FunctionRef<void(Stores)> write_with) {
-  constexpr int writes_between_trials = 62;
-  constexpr int losses_before_changing = 2;
+  constexpr int shortest_interval = 8;
+  constexpr int longest_interval = 128;
+  constexpr int streaming_writes = 4096;
+  constexpr int losses_before_streaming = 2;
+  if (std::exchange(current_, Stores::cached) == Stores::streaming) {
+    until_trial_ = interval_ = shortest_interval;
+    return write_with(Stores::cached);
+  }
   const bool is_second = size <= 2 * timed_size_ && timed_size_ <= 2 * size;
-  const Stores other = current_ == Stores::cached ? Stores::streaming : Stores::cached;
   const auto before = std::chrono::steady_clock::now();
-  write_with(is_second ? other : current_);
+  write_with(is_second ? Stores::streaming : Stores::cached);
   std::atomic_thread_fence(std::memory_order_seq_cst);
   const auto elapsed = std::chrono::steady_clock::now() - before;
   until_trial_ = 0;
@@ -21,17 +29,15 @@ void StoreChoice::time(std::size_t size, FunctionRef<void(Stores)> write_with) {
     timed_ = elapsed;
     return;
   }
-  auto own_cost = timed_ * size;
-  auto other_cost = elapsed * std::exchange(timed_size_, 0);
-  // Streamed data costs its reader more too.
-  auto& streaming_cost = current_ == Stores::streaming ? own_cost : other_cost;
-  streaming_cost += streaming_cost / 2;
-  losses_ = other_cost < own_cost ? losses_ + 1 : 0;
-  if (losses_ == losses_before_changing) {
-    current_ = other;
+  // Streamed data costs its reader more too, hence the margin.
+  if (4 * elapsed * std::exchange(timed_size_, 0) >= 3 * timed_ * size) {
     losses_ = 0;
+    until_trial_ = interval_ = std::min(interval_ + shortest_interval, longest_interval);
+  } else if (++losses_ == losses_before_streaming) {
+    losses_ = 0;
+    current_ = Stores::streaming;
+    until_trial_ = streaming_writes;
   }
-  if (losses_ == 0) until_trial_ = writes_between_trials;
 }
 
 }  // namespace allfold::node

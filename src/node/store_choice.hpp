@@ -26,6 +26,7 @@ class StoreChoice {
 
   Stores current_ = Stores::cached;
   int until_trial_ = 8;
+  int interval_ = 8;
   int losses_ = 0;
   std::size_t timed_size_ = 0;  // Of the first write of a trial; 0 before it.
   std::chrono::nanoseconds timed_{};

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+
+#include "core/settings.hpp"
+#include "mpi/arguments.hpp"
+#include "mpi/buffers.hpp"
+#include "mpi/communicator_state.hpp"
+#include "mpi/native_reduction.hpp"
+#include "mpi/route.hpp"
+#include "mpi/status.hpp"
+#include "node/short_fold.hpp"
+
+namespace allfold::mpi {
+
+inline bool settings_allow_shortcuts() {
+  static const bool allowed =
+      !settings().check && !settings().reproducible && settings().timeout.count() == 0;
+  return allowed;
+}
+
+/// The general checks take a third of a short call's time. So a reduction that is plainly valid
+/// goes straight to the route that they would have chosen. Otherwise this gives nothing and does
+/// nothing.
+[[gnu::always_inline]] inline std::optional<Route> take_shortcut(
+    const ReductionArguments& arguments, const Caller& caller, CommunicatorState& state) {
+  const Element element = plain_element(arguments.type);
+  const auto op = builtin_op(arguments.op);
+  const auto count = static_cast<std::size_t>(arguments.amount.count.bits());
+  if (!op || *op > maxloc || count - 1 >= native_window.value() ||
+      arguments.kind == Collective::reduce_scatter || arguments.root < 0 ||
+      arguments.root >= state.size() || caller.options != Options{} ||
+      !settings_allow_shortcuts()) {
+    return std::nullopt;
+  }
+  const kernels::ArrayKernel kernel = kernels::active_kernels().array(*op, element);
+  const bool is_narrow_float =
+      element.value == Scalar::float16 || element.value == Scalar::bfloat16;
+  if (kernel == nullptr || has_padding(element) || is_narrow_float) return std::nullopt;
+
+  const node::Role role = node::role_in(arguments.kind, arguments.root, state.rank(), state.size());
+  const bool in_place = arguments.send == MPI_IN_PLACE && role.operands != 0;
+  const void* send = in_place ? arguments.receive : arguments.send;
+  if (in_place || role.operands == 0
+          ? !is_plainly_valid(send)
+          : !are_plainly_separate(send, arguments.receive, Count{count}, element)) {
+    return std::nullopt;
+  }
+
+  const node::ShortFold fold{static_cast<const std::byte*>(send),
+                             static_cast<std::byte*>(arguments.receive),
+                             count,
+                             count * size_of(element).value(),
+                             kernel,
+                             role};
+  if (node::Channel* channel = state.channel()) {
+    if (!fold.suits(*channel)) return std::nullopt;
+    channel->run([&] { fold.run(*channel); });
+    return Route::served;
+  }
+  if (state.is_set_up() || caller.native == nullptr || state.is_inter() || state.size() == 1 ||
+      !may_forward_as_it_is(arguments.kind, in_place, *op, element, Bytes{fold.size}) ||
+      state.earns_set_up(Bytes{fold.size})) {
+    return std::nullopt;
+  }
+  check((*caller.native)(arguments.send, arguments.receive));
+  return Route::young_communicator;
+}
+
+}  // namespace allfold::mpi

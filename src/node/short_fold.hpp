@@ -1,0 +1,64 @@
+#pragma once
+
+#include "core/call.hpp"
+#include "kernels/kernel_set.hpp"
+#include "kernels/move.hpp"
+#include "node/channel.hpp"
+
+namespace allfold::node {
+
+/// Up to this many bytes read by one rank, one exchange beats sharing out the work in two.
+inline constexpr Bytes exchange_limit{16 << 10};
+
+/// A rank's part in an allreduce, reduce, scan or exscan by exchange.
+struct Role {
+  bool is_read;  ///< Whether another rank needs this one's input.
+  int operands;  ///< This rank's result is the fold of so many ranks, from rank 0 on.
+};
+
+constexpr Role role_in(Collective kind, int root, int rank, int ranks) {
+  switch (kind) {
+    case Collective::reduce: return {rank != root, rank == root ? ranks : 0};
+    case Collective::scan: return {rank + 1 < ranks, rank + 1};
+    case Collective::exscan: return {rank + 1 < ranks, rank};
+    default: return {true, ranks};
+  }
+}
+
+/// Plain arrays of an element without padding. `send` may be `receive`.
+struct ShortFold {
+  static constexpr std::size_t longest = 512;
+
+  const std::byte* send;
+  std::byte* receive;
+  std::size_t count;
+  std::size_t size;
+  kernels::ArrayKernel kernel;
+  Role role;
+
+  [[nodiscard]] bool suits(const Channel& channel) const {
+    return size <= longest && size * channel.ranks() <= exchange_limit.value();
+  }
+
+  /// The one round of `fold_by_exchange`, which other ranks may be in, in a third of the
+  /// instructions.
+  [[gnu::always_inline]] void run(Channel& channel) const {
+    channel.announce(Bytes{size});
+    const Round round = channel.open(Bytes{size});
+    if (role.is_read) {
+      kernels::move_bytes(send, channel.claim(round), size);
+      channel.publish(round);
+    }
+    const std::byte* result = nullptr;
+    for (int rank = 0; rank < role.operands; ++rank) {
+      const std::byte* operand = rank == channel.rank() ? send : channel.await(round, rank);
+      std::byte* target = rank + 1 == role.operands ? receive : channel.scratch();
+      if (rank != 0) kernel(result, operand, target, count);
+      result = rank != 0 ? target : operand;
+    }
+    if (role.operands == 1 && result != receive) kernels::move_bytes(result, receive, size);
+    channel.release(round);
+  }
+};
+
+}  // namespace allfold::node
