@@ -7,8 +7,8 @@
 namespace allfold::node {
 
 // A trial is a cached write, and then a streaming one of about its size. The reverse would prove
-// nothing: cached stores turn slow only once the reader has taken lines that they wrote. So streaming
-// simply ends after a while, and has to win again.
+// nothing: cached stores turn slow only once the reader has taken lines that they wrote. So
+// streaming simply ends after a while, and has to win again.
 void StoreChoice::time(std::size_t size, FunctionRef<void(Stores)> write_with) {
   constexpr int shortest_interval = 8;
   constexpr int longest_interval = 128;

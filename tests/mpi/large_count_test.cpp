@@ -1,4 +1,5 @@
-// One buffer of 2^31 + 5 bytes for each rank. CTest runs this once for each MPI, without sanitizers.
+// One buffer of 2^31 + 5 bytes for each rank. CTest runs this once for each MPI, without
+// sanitizers.
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
@@ -15,7 +16,9 @@ constexpr std::size_t large = (std::size_t{1} << 31) + 5;
 class SparseBytes : public std::span<std::uint8_t> {
  public:
   explicit SparseBytes(std::size_t size)
-      : span{static_cast<std::uint8_t*>(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)), size} {
+      : span{static_cast<std::uint8_t*>(mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)),
+             size} {
     madvise(data(), size, MADV_HUGEPAGE);
   }
   SparseBytes(const SparseBytes&) = delete;
@@ -76,7 +79,8 @@ TEST(LargeCounts, AnIntCallbackIsSlicedAndAWideOneIsNot) {
   MPI_Op_free(&old);
 
   std::vector<std::size_t> slices;
-  const UserOp wide{.apply = [&](const void*, void*, std::size_t items) { slices.push_back(items); }};
+  const UserOp wide{
+      .apply = [&](const void*, void*, std::size_t items) { slices.push_back(items); }};
   reduce_local(in.data(), inout.data(), count, MPI_UINT8_T, wide);
   EXPECT_EQ(slices, std::vector{count});
 }

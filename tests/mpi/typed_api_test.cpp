@@ -110,12 +110,21 @@ TEST_F(TypedApi, BadArgumentsAreNamedAndNothingIsWritten) {
   Ints all(ranks + 1, -1);
   const std::vector<std::size_t> too_many(ranks + 1, 1);
   EXPECT_TRUE(fails_with(invalid_root, "root is -1", [&] { world.bcast(std::span{result}, -1); }));
-  EXPECT_TRUE(fails_with(invalid_root, "but the communicator has", [&] { world.reduce(std::span{result}, sum, ranks); }));
-  EXPECT_TRUE(fails_with(invalid_count, "allgather: receive has", [&] { world.allgather(std::span{own}, std::span{all}); }));
-  EXPECT_TRUE(fails_with(invalid_count, "counts has", [&] { world.allgatherv(std::span{own}, std::span{all}, too_many); }));
-  EXPECT_TRUE(fails_with(truncated, "sends itself 8 bytes", [&] { world.allgather(too_many.data(), 2, MPI_INT, all.data(), 1, MPI_INT); }));
-  EXPECT_TRUE(fails_with(invalid_buffer, "overlap", [&] { world.allgather(&all[rank == 0 ? 0 : rank - 1], 1, MPI_SHORT, all.data(), 1, MPI_INT); }));
-  EXPECT_TRUE(fails_with(overflow, "overflows", [&] { world.reduce_scatter_block(own.data(), all.data(), SIZE_MAX / 2, MPI_INT, sum); }));
+  EXPECT_TRUE(fails_with(invalid_root, "but the communicator has",
+                         [&] { world.reduce(std::span{result}, sum, ranks); }));
+  EXPECT_TRUE(fails_with(invalid_count, "allgather: receive has",
+                         [&] { world.allgather(std::span{own}, std::span{all}); }));
+  EXPECT_TRUE(fails_with(invalid_count, "counts has",
+                         [&] { world.allgatherv(std::span{own}, std::span{all}, too_many); }));
+  EXPECT_TRUE(fails_with(truncated, "sends itself 8 bytes", [&] {
+    world.allgather(too_many.data(), 2, MPI_INT, all.data(), 1, MPI_INT);
+  }));
+  EXPECT_TRUE(fails_with(invalid_buffer, "overlap", [&] {
+    world.allgather(&all[rank == 0 ? 0 : rank - 1], 1, MPI_SHORT, all.data(), 1, MPI_INT);
+  }));
+  EXPECT_TRUE(fails_with(overflow, "overflows", [&] {
+    world.reduce_scatter_block(own.data(), all.data(), SIZE_MAX / 2, MPI_INT, sum);
+  }));
   EXPECT_EQ(all, Ints(ranks + 1, -1));
   EXPECT_EQ(result[0], -1);
 }

@@ -91,16 +91,19 @@ TEST_P(Ranks, EveryFoldIsRightAtEverySize) {
     memory::ElementPayload payload{sum, element_of<int>};
     Random shared{3};
     for (int step = 0; step < 60; ++step) {
-      const Collective kind = std::array{Collective::reduce, Collective::scan, Collective::exscan}.at(step % 3);
+      const Collective kind =
+          std::array{Collective::reduce, Collective::scan, Collective::exscan}.at(step % 3);
       const int root = draw(shared, 0, channel.ranks() - 1);
       std::vector<int> data(random_count(shared, 17));
       std::iota(data.begin(), data.end(), 0);
       Call call = in_place(kind, {data.data(), Count{data.size()}, &layout});
       call.root = root;
       node::perform(channel, payload, call);
-      const int operands = std::max(1, node::role_in(kind, root, channel.rank(), channel.ranks()).operands);
+      const int operands =
+          std::max(1, node::role_in(kind, root, channel.rank(), channel.ranks()).operands);
       int expected = -operands;
-      EXPECT_TRUE(std::ranges::all_of(data, [&](int value) { return value == (expected += operands); }));
+      EXPECT_TRUE(
+          std::ranges::all_of(data, [&](int value) { return value == (expected += operands); }));
     }
   });
 }
@@ -112,7 +115,9 @@ TEST(Node, ReceiversFollowTheRootsSizeAndNeverOverflow) {
     const std::size_t room = std::array{50'000, 70'000, 100}.at(channel.rank());
     std::string text(80'000, channel.rank() == 0 ? 'x' : '.');
     const Buffer buffer{text.data(), Count{room}, &layout};
-    const auto bcast = [&] { node::perform(channel, payload, in_place(Collective::bcast, buffer)); };
+    const auto bcast = [&] {
+      node::perform(channel, payload, in_place(Collective::bcast, buffer));
+    };
     for (int repeat = 0; repeat < 2; ++repeat) {
       if (channel.rank() == 2) {
         EXPECT_TRUE(fails_with(ErrorCode::truncated, "49900 bytes shorter", bcast));
@@ -130,7 +135,8 @@ TEST(Node, RanksThatDisagreeOnTheCountStopWithNothingWritten) {
     memory::ElementPayload payload{sum, element_of<int>};
     std::vector<int> data(channel.rank() == 0 ? 10 : 100'000, 1);
     const Call call = in_place(Collective::allreduce, {data.data(), Count{data.size()}, &layout});
-    EXPECT_TRUE(fails_with(ErrorCode::mismatch, "400000", [&] { node::perform(channel, payload, call); }));
+    EXPECT_TRUE(
+        fails_with(ErrorCode::mismatch, "400000", [&] { node::perform(channel, payload, call); }));
     EXPECT_EQ(std::ranges::count(data, 1), std::ssize(data));
   });
 }
