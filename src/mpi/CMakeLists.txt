@@ -20,7 +20,7 @@ allfold_layer(
           topology.cpp
           type_contents.cpp
           type_import.cpp
-  USES core kernels memory node)
+  USES core kernels memory schedule node)
 target_link_libraries(allfold_mpi PUBLIC MPI::MPI_CXX)
 target_compile_definitions(allfold_mpi PUBLIC ${ALLFOLD_MPI_FEATURES})
 add_subdirectory(diagnosis)

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 
+#include "core/settings.hpp"
 #include "mpi/handle_hash.hpp"
 #include "mpi/status.hpp"
 #include "mpi/topology.hpp"
@@ -88,8 +89,11 @@ bool CommunicatorState::earns_set_up(Bytes size) {
 }
 
 void CommunicatorState::connect() {
+  const auto wish = schedule::Override::named(settings().algorithm);
   const std::vector<int> nodes = find_nodes(comm_);
-  if (std::ranges::max(nodes) == 0) node_ = SharedNode::connect(comm_, rank_, nodes);
+  network_ = std::make_unique<Network>(comm_, rank_, schedule::NodeMap{nodes}, wish);
+  nodes_ = std::ranges::max(nodes) + 1;
+  if (nodes_ < size_) node_ = SharedNode::connect(comm_, rank_, nodes);
   is_set_up_ = true;
 }
 

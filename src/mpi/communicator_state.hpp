@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "core/sizes.hpp"
+#include "mpi/network/network.hpp"
 #include "mpi/shared_node.hpp"
 
 namespace allfold::mpi {
@@ -33,7 +34,13 @@ class CommunicatorState {
   }
 
   /// The channel to all other ranks, if they are on this node and memory could be shared.
-  [[nodiscard]] node::Channel* channel() const { return node_ ? &node_->channel() : nullptr; }
+  [[nodiscard]] node::Channel* channel() const { return nodes_ == 1 ? node_channel() : nullptr; }
+
+  /// The channel to the other ranks of this node. Null on all ranks or on none.
+  [[nodiscard]] node::Channel* node_channel() const { return node_ ? &node_->channel() : nullptr; }
+
+  /// Only after set-up.
+  [[nodiscard]] Network& network() const { return *network_; }
 
  private:
   void connect();
@@ -43,8 +50,10 @@ class CommunicatorState {
   int size_ = 0;
   bool is_inter_ = false;
   bool is_set_up_ = false;
+  int nodes_ = 0;
   Bytes credit_;
   std::unique_ptr<SharedNode> node_;
+  std::unique_ptr<Network> network_;
 };
 
 }  // namespace allfold::mpi

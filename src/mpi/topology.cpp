@@ -1,11 +1,16 @@
 #include "mpi/topology.hpp"
 
+#include <unistd.h>
+
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <fstream>
+#include <numeric>
 #include <string>
 #include <unordered_map>
 
+#include "core/settings.hpp"
 #include "mpi/status.hpp"
 
 namespace allfold::mpi {
@@ -21,10 +26,36 @@ std::uint64_t host_identity() {
   return std::hash<std::string>{}(boot + name.data());
 }
 
+/// This process's rank in the job. A program that uses sessions has no world to ask.
+int rank_in_job() {
+  int rank = getpid();
+  if (world_is_running()) {
+    check(PMPI_Comm_rank(MPI_COMM_WORLD, &rank));
+    return rank;
+  }
+  for (const char* name : {"PMIX_RANK", "PMI_RANK"}) {
+    if (const char* text = std::getenv(name)) return std::max(0, std::atoi(text));
+  }
+  return rank;
+}
+
+/// The number of this process's pretend node, or 0.
+std::uint64_t pretend_node() {
+  const std::vector<int>& sizes = settings().pretend_nodes;
+  if (sizes.empty()) return 0;
+  const std::int64_t period = std::accumulate(sizes.begin(), sizes.end(), std::int64_t{0});
+  const int rank = rank_in_job();
+  std::uint64_t node = rank / period * sizes.size();
+  for (std::int64_t rest = rank % period; rest >= sizes[node % sizes.size()]; ++node) {
+    rest -= sizes[node % sizes.size()];
+  }
+  return node;
+}
+
 }  // namespace
 
 std::vector<int> find_nodes(MPI_Comm comm) {
-  static const std::uint64_t host = host_identity();
+  static const std::uint64_t host = host_identity() + pretend_node();
   int ranks = 0;
   check(PMPI_Comm_size(comm, &ranks));
   std::vector<std::uint64_t> hosts(ranks);

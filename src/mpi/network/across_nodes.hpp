@@ -7,10 +7,9 @@
 
 namespace allfold::mpi {
 
-/// Serves a call that one channel cannot carry, or touches nothing and says why not.
-inline Route perform_across_nodes(CommunicatorState& /*state*/, memory::Payload& /*payload*/,
-                                  const Call& /*call*/, bool /*may_forward*/) {
-  return Route::no_resources;
-}
+/// Serves a call that one channel cannot carry, or touches nothing and says why not. All ranks get
+/// the same answer. Unless `may_forward`, only an MPI that is out of contexts makes it decline.
+Route perform_across_nodes(CommunicatorState& state, memory::Payload& payload, const Call& call,
+                           bool may_forward);
 
 }  // namespace allfold::mpi

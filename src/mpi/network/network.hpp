@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+
+#include "mpi/network/link.hpp"
+#include "schedule/table.hpp"
+
+namespace allfold::mpi {
+
+/// What a communicator keeps for calls that go by messages.
+class Network {
+ public:
+  struct Program {
+    schedule::Problem problem{};
+    schedule::Access access;
+    schedule::Plan plan;
+    schedule::Schedule schedule;
+  };
+
+  Network(MPI_Comm comm, int rank, schedule::NodeMap map, schedule::Override wish)
+      : comm_{comm}, rank_{rank}, map_{std::move(map)}, wish_{wish} {}
+
+  /// Valid until the next call.
+  const Program& program_for(const schedule::Problem& problem, schedule::Access access) {
+    const Program& last = programs_[latest_];
+    return last.problem == problem && last.access == access ? last : look_up(problem, access);
+  }
+
+  /// Collective, the first time. Null on all ranks if any has no context to spare.
+  Link* link(bool obeys_cap) {
+    if (!link_ && !(obeys_cap && was_refused_)) {
+      link_ = Link::open(comm_, obeys_cap);
+      was_refused_ = !link_;
+    }
+    return link_.get();
+  }
+
+ private:
+  const Program& look_up(const schedule::Problem& problem, schedule::Access access);
+
+  MPI_Comm comm_;
+  int rank_;
+  schedule::NodeMap map_;
+  schedule::Override wish_;
+  std::array<Program, 8> programs_;
+  std::size_t latest_ = 0;
+  std::size_t oldest_ = 0;
+  std::unique_ptr<Link> link_;
+  bool was_refused_ = false;
+};
+
+}  // namespace allfold::mpi

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <array>
+
+#include "mpi/network/window.hpp"
+
+namespace allfold::mpi {
+
+/// The sends and receives of one call. Those of empty chunks are skipped at both ends.
+///
+/// A mover's tag says whether more of its data follows. So a receiver that expects too much stops
+/// where the sender does, and one that expects too little drops the rest, as with a single message.
+class Transfers {
+ public:
+  Transfers(MPI_Comm comm, Window& window)
+      : comm_{comm}, window_{window}, is_mover_{schedule::only_moves(window.kind())} {}
+  Transfers(const Transfers&) = delete;
+  Transfers& operator=(const Transfers&) = delete;
+  ~Transfers() {
+    if (pending_ != 0) abandon();
+  }
+
+  void send(const schedule::Step& step, bool blocks);
+  void receive(const schedule::Step& step, bool blocks);
+
+  void await(unsigned transfers) {
+    if ((transfers & pending_) != 0) complete(transfers & pending_);
+  }
+  void await_all() { await(pending_); }
+
+  /// A rank that sent more than there was room for, or -1.
+  [[nodiscard]] int overflowed_by() const { return overflowed_by_; }
+
+ private:
+  void note_start(const schedule::Step& step);
+  void complete(unsigned transfers);
+  void note_arrival(const schedule::Step& step, int result, const MPI_Status& status);
+  bool was_truncated(int result, int peer);
+  void abandon();
+
+  MPI_Comm comm_;
+  Window& window_;
+  bool is_mover_;
+  unsigned pending_ = 0;
+  int overflowed_by_ = -1;
+  std::array<MPI_Request, schedule::max_transfers> requests_;  // Set where `pending_` says.
+  std::array<const schedule::Step*, schedule::max_transfers> steps_;
+};
+
+}  // namespace allfold::mpi

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "memory/payload.hpp"
+#include "schedule/table.hpp"
+
+namespace allfold::mpi {
+
+/// Moves over a call's message, and turns a schedule's chunks and places into units and addresses.
+/// Its arithmetic stays within the sizes of buffers that have been checked.
+class Window {
+ public:
+  Window(memory::Payload& payload, const Call& call, int rank, int ranks);
+
+  [[nodiscard]] memory::Payload& payload() const { return payload_; }
+  [[nodiscard]] Collective kind() const { return call_.kind; }
+  [[nodiscard]] schedule::Access access() const {
+    return {input_ != nullptr, output_ != nullptr, call_.in_place};
+  }
+
+  /// The units in the message, or in the longest share that this rank knows of.
+  [[nodiscard]] Count longest() const { return Count{longest_}; }
+
+  /// Goes to the first window, and gives the size of a slot.
+  Bytes start(const schedule::Plan& plan);
+  void use_slots(std::byte* slots) { slots_ = slots; }
+  [[nodiscard]] bool is_past_end() const { return start_ >= longest_; }
+  void advance();
+
+  /// The units in one chunk. Chunks past the end of the message or of their share are empty.
+  [[nodiscard]] std::size_t units(int chunk) const {
+    const std::size_t end = end_of(chunk);
+    return std::min(stride_, end - std::min(end, first_unit(chunk)));
+  }
+
+  /// The size of these chunks as one message. Pieces of several shares fill whole slots.
+  [[nodiscard]] std::size_t bytes(schedule::Range chunks) const {
+    if (chunks.count == 1) return units(chunks.first) * unit_;
+    const std::size_t left = longest_ - std::min(longest_, first_unit(chunks.first));
+    return unit_ * (has_shares_ ? chunks.count * stride_ : std::min(left, chunks.count * stride_));
+  }
+
+  /// Where chunk number `index` of `chunks` lies. The place must be in wire form.
+  [[nodiscard]] std::byte* address(schedule::Place place, schedule::Range chunks,
+                                   int index = 0) const {
+    if (place >= 0) return slots_ + (place + index) * stride_ * unit_;
+    const int chunk = chunks.first + index;
+    std::byte* start = place == schedule::in_input ? input_ : output_;
+    if (place == divided_) start = share_start(chunk);
+    return start + first_unit(chunk) * unit_;
+  }
+
+  void copy(const schedule::Step& step) const;
+  void combine(const schedule::Step& step) const;
+
+  /// Whether nothing of its share, or of the message, comes after this chunk.
+  [[nodiscard]] bool is_last(int chunk) const {
+    return first_unit(chunk) + stride_ >= end_of(chunk);
+  }
+  /// The sender has less than this rank expects, and this chunk of `size` bytes is its last.
+  void cut_short(int chunk, std::size_t size);
+
+ private:
+  [[nodiscard]] std::size_t first_unit(int chunk) const {
+    return has_shares_ ? start_ : start_ + chunk * stride_;
+  }
+  [[nodiscard]] std::size_t end_of(int chunk) const {
+    return ends_.empty() ? longest_ : ends_[has_shares_ ? chunk : 0];
+  }
+  [[nodiscard]] ConstBuffer input_of(int chunk) const;
+  [[nodiscard]] Buffer output_of(int chunk) const;
+  [[nodiscard]] std::byte* share_start(int chunk) const;
+  void measure_shares(int rank);
+
+  memory::Payload& payload_;
+  const Call& call_;
+  int ranks_;
+  bool has_shares_;
+  schedule::Place divided_ = schedule::nowhere;  // The buffer that holds all shares.
+  std::size_t unit_;
+  std::byte* input_;  // Null unless in wire form.
+  std::byte* output_;
+  std::byte* slots_ = nullptr;
+  std::size_t longest_ = 0;
+  std::vector<std::size_t> ends_;  // The units in each share, unless all have `longest_`.
+  std::size_t start_ = 0;
+  std::size_t stride_ = 0;  // The units in a full chunk.
+  std::size_t span_ = 0;    // From one window to the next.
+};
+
+}  // namespace allfold::mpi
