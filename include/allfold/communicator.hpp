@@ -114,6 +114,11 @@ class ALLFOLD_API Communicator {
     exscan(send.data(), receive.data(), send.size(), type_of<T>(), op, options);
   }
 
+  /// The sum of one array that is spread over the ranks in parts of any length. It is exact, and
+  /// rounded once, so its bits depend on neither the number of ranks nor the split.
+  [[nodiscard]] float sum_of(std::span<const float> part) const;
+  [[nodiscard]] double sum_of(std::span<const double> part) const;
+
   void bcast(void* data, std::size_t count, const AnyType& type, int root,
              const Options& options = {}) const;
 

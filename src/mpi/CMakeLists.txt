@@ -1,6 +1,7 @@
 allfold_layer(
   mpi
   SOURCES api.cpp
+          array_sum.cpp
           arguments.cpp
           buffers.cpp
           checked_move.cpp

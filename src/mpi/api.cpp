@@ -1,4 +1,5 @@
 #include "allfold/allfold.hpp"
+#include "mpi/array_sum.hpp"
 #include "mpi/collectives.hpp"
 #include "mpi/communicator_state.hpp"
 #include "mpi/reduce_local.hpp"
@@ -102,6 +103,18 @@ void Communicator::scan(const void* send, void* receive, std::size_t count, cons
 void Communicator::exscan(const void* send, void* receive, std::size_t count, const AnyType& type,
                           const AnyOp& op, const Options& options) const {
   perform("exscan", comm_, options, Reducing{Collective::exscan, send, receive, {count}, type, op});
+}
+
+float Communicator::sum_of(std::span<const float> part) const {
+  float total = 0;
+  named("sum_of", [&] { total = mpi::sum_of(part, comm_); });
+  return total;
+}
+
+double Communicator::sum_of(std::span<const double> part) const {
+  double total = 0;
+  named("sum_of", [&] { total = mpi::sum_of(part, comm_); });
+  return total;
 }
 
 void Communicator::bcast(void* data, std::size_t count, const AnyType& type, int root,

@@ -4,6 +4,7 @@
 
 #include "allfold/options.hpp"
 #include "memory/plain_payload.hpp"
+#include "memory/sum_payload.hpp"
 #include "mpi/operation.hpp"
 
 namespace allfold::mpi {
@@ -26,7 +27,8 @@ class Reduction {
  private:
   Datatype type_;
   Operation operation_;
-  std::variant<std::monostate, memory::ElementPayload, memory::ItemPayload> forms_;
+  std::variant<std::monostate, memory::ElementPayload, memory::ItemPayload, memory::SumPayload>
+      forms_;
   memory::Payload* payload_;
 };
 
