@@ -3,6 +3,7 @@
 #include "memory/copy_payload.hpp"
 #include "mpi/checked_move.hpp"
 #include "mpi/checked_reduction.hpp"
+#include "mpi/diagnosis/diagnosis.hpp"
 #include "mpi/native_reduction.hpp"
 #include "mpi/network/across_nodes.hpp"
 #include "mpi/shortcut.hpp"
@@ -51,6 +52,7 @@ void move_to_self(memory::Payload& payload, const Call& call) {
 
 [[gnu::noinline]] Route reduce_in_general(const ReductionArguments& arguments, const Caller& caller,
                                           CommunicatorState& state) {
+  if (diagnosis::is_on()) diagnosis::examine(arguments, caller);
   if (state.is_inter() && arguments.root == MPI_PROC_NULL) {
     return forward(Route::intercommunicator, caller, arguments.send, arguments.receive);
   }
@@ -83,6 +85,7 @@ Route perform(const ReductionArguments& arguments, const Caller& caller) {
 }
 
 Route perform(const MoveArguments& arguments, const Caller& caller) {
+  if (diagnosis::is_on()) diagnosis::examine(arguments, caller);
   CommunicatorState& state = CommunicatorState::of(caller.comm);
   if (state.is_inter())
     return forward(Route::intercommunicator, caller, arguments.send, arguments.receive);

@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "core/settings.hpp"
+#include "mpi/diagnosis/settings_vote.hpp"
 #include "mpi/handle_hash.hpp"
 #include "mpi/status.hpp"
 #include "mpi/topology.hpp"
@@ -89,6 +90,7 @@ bool CommunicatorState::earns_set_up(Bytes size) {
 }
 
 void CommunicatorState::connect() {
+  diagnosis::require_same_settings(comm_);
   const auto wish = schedule::Override::named(settings().algorithm);
   const std::vector<int> nodes = find_nodes(comm_);
   network_ = std::make_unique<Network>(comm_, rank_, schedule::NodeMap{nodes}, wish);
