@@ -5,9 +5,10 @@
 #include "memory/payload.hpp"
 #include "node/channel.hpp"
 #include "node/operands.hpp"
-#include "node/short_fold.hpp"
 
 namespace allfold::node {
+
+inline constexpr std::size_t shortest_piece = 8 << 10;
 
 /// The bytes for each of `shares` pieces in one slot.
 inline Bytes share_room(const Channel& channel, std::size_t shares) {
@@ -18,22 +19,25 @@ inline Bytes share_room(const Channel& channel, std::size_t shares) {
 /// Short pieces let the ranks overlap; long ones spread the cost of the flag.
 inline std::size_t piece_length(const Channel& channel, Bytes unit, std::size_t units,
                                 std::size_t shares = 1) {
-  constexpr std::size_t shortest = 8 << 10;
   constexpr std::size_t longest = 64 << 10;
   const std::size_t size = unit.times(units).value();
-  if (size <= shortest && shares == 1) return std::max<std::size_t>(units, 1);
-  const std::size_t preferred = std::clamp(std::bit_floor(size / 4), shortest, longest);
+  if (size <= shortest_piece && shares == 1) return std::max<std::size_t>(units, 1);
+  const std::size_t preferred = std::clamp(std::bit_floor(size / 4), shortest_piece, longest);
   return std::max<std::size_t>(
       1, std::min(share_room(channel, shares).value(), preferred) / unit.value());
 }
 
-/// Encodes a piece into a claimed slot. If two ranks both write, each already holds its slot's
-/// lines.
+/// Whether a slot is filled with ordinary stores, without asking the channel's `StoreChoice`. If
+/// two ranks both write, each already holds its slot's lines.
+inline bool is_always_cached(const Channel& channel, std::size_t size, bool all_write) {
+  return size <= 8 * memory::cache_line || (all_write && channel.ranks() == 2);
+}
+
+/// Encodes a piece into a claimed slot.
 inline void fill(Channel& channel, const Source& source, Piece piece, std::byte* slot,
                  bool all_write) {
-  if ((all_write && channel.ranks() == 2) || source.size_of(piece) <= ShortFold::longest) {
+  if (is_always_cached(channel, source.size_of(piece), all_write))
     return source.encode(piece, slot);
-  }
   channel.store_choice().write(source.size_of(piece), [&](Stores stores) {
     stores == Stores::cached ? source.encode(piece, slot)
                              : source.stream(piece, slot, channel.scratch());

@@ -3,7 +3,7 @@
 #include "core/call.hpp"
 #include "kernels/kernel_set.hpp"
 #include "kernels/move.hpp"
-#include "node/channel.hpp"
+#include "node/pipeline.hpp"
 
 namespace allfold::node {
 
@@ -27,8 +27,6 @@ constexpr Role role_in(Collective kind, int root, int rank, int ranks) {
 
 /// Plain arrays of an element without padding. `send` may be `receive`.
 struct ShortFold {
-  static constexpr std::size_t longest = 512;
-
   const std::byte* send;
   std::byte* receive;
   std::size_t count;
@@ -37,7 +35,7 @@ struct ShortFold {
   Role role;
 
   [[nodiscard]] bool suits(const Channel& channel) const {
-    return size <= longest && size * channel.ranks() <= exchange_limit.value();
+    return size <= shortest_piece && size * channel.ranks() <= exchange_limit.value();
   }
 
   /// The one round of `fold_by_exchange`, which other ranks may be in, in a third of the
@@ -46,7 +44,7 @@ struct ShortFold {
     channel.announce(Bytes{size});
     const Round round = channel.open(Bytes{size});
     if (role.is_read) {
-      kernels::move_bytes(send, channel.claim(round), size);
+      fill(channel, channel.claim(round));
       channel.publish(round);
     }
     const std::byte* result = nullptr;
@@ -58,6 +56,15 @@ struct ShortFold {
     }
     if (role.operands == 1 && result != receive) kernels::move_bytes(result, receive, size);
     channel.release(round);
+  }
+
+  void fill(Channel& channel, std::byte* slot) const {
+    if (is_always_cached(channel, size, role.operands == channel.ranks()))
+      return kernels::move_bytes(send, slot, size);
+    channel.store_choice().write(size, [&](Stores stores) {
+      stores == Stores::cached ? kernels::move_bytes(send, slot, size)
+                               : memory::stream_copy({send, size}, slot);
+    });
   }
 };
 

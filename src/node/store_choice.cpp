@@ -12,7 +12,7 @@ namespace allfold::node {
 void StoreChoice::time(std::size_t size, FunctionRef<void(Stores)> write_with) {
   constexpr int shortest_interval = 8;
   constexpr int longest_interval = 128;
-  constexpr int streaming_writes = 4096;
+  constexpr int streaming_writes = 1024;
   constexpr int losses_before_streaming = 2;
   if (std::exchange(current_, Stores::cached) == Stores::streaming) {
     until_trial_ = interval_ = shortest_interval;
@@ -30,7 +30,7 @@ void StoreChoice::time(std::size_t size, FunctionRef<void(Stores)> write_with) {
     return;
   }
   // Streamed data costs its reader more too, hence the margin.
-  if (4 * elapsed * std::exchange(timed_size_, 0) >= 3 * timed_ * size) {
+  if (2 * elapsed * std::exchange(timed_size_, 0) >= timed_ * size) {
     losses_ = 0;
     until_trial_ = interval_ = std::min(interval_ + shortest_interval, longest_interval);
   } else if (++losses_ == losses_before_streaming) {
