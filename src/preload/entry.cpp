@@ -4,6 +4,7 @@
 #include <new>
 
 #include "kernels/target.hpp"
+#include "mpi/diagnosis/settings_vote.hpp"
 #include "mpi/status.hpp"
 #include "preload/abi_check.hpp"
 
@@ -41,6 +42,17 @@ const Settings& check_and_load_settings() {
     return settings();
   } catch (const Error& error) {
     fmt::print(stderr, "allfold: {}\n", error.what());
+    std::_Exit(EXIT_FAILURE);
+  }
+}
+
+int after_init(int status) {
+  try {
+    if (status == MPI_SUCCESS) mpi::diagnosis::require_same_settings(MPI_COMM_WORLD);
+    return status;
+  } catch (const Error& error) {
+    fmt::print(stderr, "allfold: {}\n", error.what());
+    PMPI_Finalize();  // Every rank is here, and an abort could lose the message.
     std::_Exit(EXIT_FAILURE);
   }
 }

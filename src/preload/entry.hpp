@@ -21,6 +21,9 @@ inline const Settings& start() {
   return loaded;
 }
 
+/// Takes MPI_Init's status and gives it back. Ends the job if the ranks' settings differ.
+int after_init(int status);
+
 /// Hands the current exception to the error handler of `comm`, and gives the status to return.
 int raise_current_error(Function function, MPI_Comm comm);
 

@@ -6,12 +6,12 @@ using allfold::preload::start;
 
 ALLFOLD_REPLACES int MPI_Init(int* argc, char*** argv) {
   start();
-  return PMPI_Init(argc, argv);
+  return allfold::preload::after_init(PMPI_Init(argc, argv));
 }
 
 ALLFOLD_REPLACES int MPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
   start();
-  return PMPI_Init_thread(argc, argv, required, provided);
+  return allfold::preload::after_init(PMPI_Init_thread(argc, argv, required, provided));
 }
 
 ALLFOLD_REPLACES int MPI_Finalize() {

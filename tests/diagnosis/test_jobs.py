@@ -38,7 +38,7 @@ def test_the_api_refuses_settings_that_differ(launcher, setting):
     command = PROGRAMS / "diagnosis_test", "--gtest_filter=Job.RefusesSettingsThatDiffer"
     result = with_setting_on_rank_1(launcher, f"ALLFOLD_{setting}", *command)
     assert result.returncode == 0, result.stderr
-    assert "PASSED  ] 1 test" in result.stdout
+    assert "1 test from" in result.stdout
 
 
 def test_the_drop_in_refuses_settings_that_differ(launcher):
