@@ -7,6 +7,7 @@
 #include "mpi/buffers.hpp"
 #include "mpi/communicator_state.hpp"
 #include "mpi/native_reduction.hpp"
+#include "mpi/network/short_schedule.hpp"
 #include "mpi/route.hpp"
 #include "mpi/status.hpp"
 #include "node/short_fold.hpp"
@@ -58,7 +59,13 @@ inline bool settings_allow_shortcuts() {
     channel->run([&] { fold.run(*channel); });
     return Route::served;
   }
-  if (state.is_set_up() || caller.native == nullptr || state.is_inter() || state.size() == 1 ||
+  if (state.is_set_up()) {
+    if (!try_short_schedule(state, arguments.kind, arguments.root, size_of(element), fold)) {
+      return std::nullopt;
+    }
+    return Route::served;
+  }
+  if (caller.native == nullptr || state.is_inter() || state.size() == 1 ||
       !may_forward_as_it_is(arguments.kind, in_place, *op, element, Bytes{fold.size}) ||
       state.earns_set_up(Bytes{fold.size})) {
     return std::nullopt;

@@ -26,12 +26,16 @@ constexpr auto list_rows() {
   using enum Algorithm;
   constexpr bool flat = true;
   return std::to_array<Row>({
-      {allreduce, 2, 256 * kib, recursive_doubling, 256 * kib},
+      {allreduce, 2, 4000, recursive_doubling, 4000},
+      // Two halves stay under the 4 KiB up to which Open MPI sends without a handshake.
+      {allreduce, 2, 8000, halving_doubling, 4000},
+      {allreduce, 2, 512 * kib, recursive_doubling, 512 * kib},
       {allreduce, any_team, 16 * kib, recursive_doubling, 256 * kib},
       {allreduce, 2, any_size, halving_doubling, 512 * kib},
       {allreduce, any_team, 1024 * kib, halving_doubling, 512 * kib},
       {allreduce, 64, any_size, ring, 512 * kib},
       {allreduce, any_team, any_size, halving_doubling, 512 * kib},
+      {reduce, 2, any_size, binomial_tree, 2048 * kib},
       {reduce, any_team, 256 * kib, binomial_tree, 256 * kib},
       {reduce, any_team, any_size, pipelined_tree, 256 * kib},
       {reduce_scatter, 3, any_size, direct, 512 * kib},
@@ -41,9 +45,10 @@ constexpr auto list_rows() {
       {reduce_scatter, any_team, any_size, direct, 512 * kib},
       {scan, any_team, 256 * kib, recursive_doubling, 256 * kib},
       {scan, any_team, any_size, ring, 256 * kib},
+      {exscan, 2, any_size, recursive_doubling, 4096 * kib},
       {exscan, any_team, 256 * kib, recursive_doubling, 256 * kib},
       {exscan, any_team, any_size, ring, 256 * kib},
-      {bcast, 2, any_size, binomial_tree, 2048 * kib},
+      {bcast, 2, any_size, binomial_tree, 4096 * kib},
       {bcast, any_team, 256 * kib, binomial_tree, 256 * kib},
       {bcast, any_team, any_size, pipelined_tree, 256 * kib},
       {gather, 8, any_size, direct, 1024 * kib},

@@ -13,6 +13,9 @@ constexpr Bytes largest_unit_within_nodes{32 << 10};
 Route perform_across_nodes(CommunicatorState& state, memory::Payload& payload, const Call& call,
                            bool may_forward) {
   Network& network = state.network();
+  if (may_forward && schedule::only_moves(call.kind) && network.has_nothing_for_movers()) {
+    return Route::mpi_is_faster;
+  }
   Window window{payload, call, state.rank(), state.size()};
   const bool is_size_shared = !call.shares_vary || !has_root(call.kind);
   const schedule::Problem problem{

@@ -33,7 +33,8 @@ Collective collective_of(Action action) {
   }
 }
 
-void take_node_step(const schedule::Step& step, const Window& window, node::Channel& channel) {
+[[gnu::noinline]] void take_node_step(const schedule::Step& step, const Window& window,
+                                      node::Channel& channel) {
   // Never destroyed: a program may call MPI from an exit handler.
   static const auto* const bytes = new Layout{Layout::of(Element{Scalar::uint8})};
   const Count size{window.bytes(step.chunks)};
@@ -61,13 +62,9 @@ void run_window(std::span<const schedule::Step> steps, const Window& window, Tra
                 node::Channel* channel) {
   for (const schedule::Step& step : steps) {
     transfers.await(step.awaits);
-    // A blocking call is cheaper than a request that is awaited at once.
-    const auto blocks = [&] {
-      return &step == &steps.back() || (((&step + 1)->awaits >> step.transfer) & 1) != 0;
-    };
     switch (step.action) {
-      case Action::send: transfers.send(step, blocks()); break;
-      case Action::receive: transfers.receive(step, blocks()); break;
+      case Action::send: transfers.send(step, is_awaited_at_once(step, steps)); break;
+      case Action::receive: transfers.receive(step, is_awaited_at_once(step, steps)); break;
       case Action::combine: window.combine(step); break;
       case Action::copy: window.copy(step); break;
       default: take_node_step(step, window, *channel);
@@ -78,8 +75,8 @@ void run_window(std::span<const schedule::Step> steps, const Window& window, Tra
 
 }  // namespace
 
-void execute(const schedule::Plan& plan, const schedule::Schedule& schedule, Window& window,
-             Link& link, node::Channel* channel) {
+[[gnu::flatten]] void execute(const schedule::Plan& plan, const schedule::Schedule& schedule,
+                              Window& window, Link& link, node::Channel* channel) {
   if (std::exchange(link.is_busy, true)) {
     fail(ErrorCode::invalid_communicator,
          "the communicator is unusable: this rank gave up in the middle of a collective");

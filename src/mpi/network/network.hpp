@@ -35,6 +35,14 @@ class Network {
     return link_.get();
   }
 
+  /// Null until `link` has made one.
+  [[nodiscard]] Link* open_link() const { return link_.get(); }
+
+  /// Whether every mover is the MPI's, whatever its size. This spares those a plan.
+  [[nodiscard]] bool has_nothing_for_movers() const {
+    return map_.nodes() == map_.ranks() && !wish_.algorithm && !wish_.is_flat;
+  }
+
  private:
   const Program& look_up(const schedule::Problem& problem, schedule::Access access);
 

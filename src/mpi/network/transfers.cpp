@@ -8,9 +8,6 @@
 namespace allfold::mpi {
 namespace {
 
-constexpr int tag_of_last = 0;
-constexpr int tag_of_others = 1;
-
 /// Any number of bytes as an `int` count of some type. Only a huge single item needs a new type.
 class ByteCount {
  public:

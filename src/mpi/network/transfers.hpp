@@ -8,6 +8,15 @@
 
 namespace allfold::mpi {
 
+inline constexpr int tag_of_last = 0;
+inline constexpr int tag_of_others = 1;
+
+/// Then a blocking call does the same as a request, and is cheaper.
+inline bool is_awaited_at_once(const schedule::Step& transfer,
+                               std::span<const schedule::Step> steps) {
+  return &transfer == &steps.back() || (((&transfer + 1)->awaits >> transfer.transfer) & 1) != 0;
+}
+
 /// The sends and receives of one call. Those of empty chunks are skipped at both ends.
 ///
 /// A mover's tag says whether more of its data follows. So a receiver that expects too much stops
