@@ -43,6 +43,7 @@ constexpr auto list_rows() {
       {reduce_scatter, any_team, 4 * kib, halving_doubling, 4 * kib},
       {reduce_scatter, any_team, any_size, ring, 512 * kib},
       {reduce_scatter, any_team, any_size, direct, 512 * kib},
+      {scan, 2, 4096 * kib, recursive_doubling, 1024 * kib},
       {scan, any_team, 256 * kib, recursive_doubling, 256 * kib},
       {scan, any_team, any_size, ring, 256 * kib},
       {exscan, 2, any_size, recursive_doubling, 4096 * kib},

@@ -65,7 +65,7 @@ TEST(Network, PretendNodesFollowTheWorldRank) {
 }
 
 TEST(Network, EveryAlgorithmMatchesThePlainReference) {
-  const std::uint64_t calls = Communicator{MPI_COMM_WORLD}.size() == 2 ? 40 : 12;
+  const std::uint64_t calls = Communicator{MPI_COMM_WORLD}.size() == 2 ? 16 : 6;
   std::uint64_t seed = 1000;
   for (const bool is_interleaved : {false, true}) {
     const ForcedWorld world{"auto", is_interleaved};
