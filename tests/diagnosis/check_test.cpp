@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "allfold/allfold.hpp"
+#include "core/signature.hpp"
 #include "mpi/collectives.hpp"
 #include "support/expect_error.hpp"
 #include "two_groups.hpp"
@@ -110,6 +111,19 @@ TEST_F(Check, ComparesSignaturesNotLayouts) {
   EXPECT_TRUE(fails_with(invalid_count, "rank 2 has 15 x byte", [&] { receives(15, MPI_PACKED); }));
   EXPECT_TRUE(fails_with(invalid_type, "rank 2 has 16 bytes", [&] { receives(2, flipped); }));
   for (MPI_Datatype type : {pair, flipped, regrouped, apart}) MPI_Type_free(&type);
+}
+
+TEST_F(Check, HashesAHugeSignatureWithoutWalkingIt) {
+  const Layout integer = Layout::of({Scalar::int32});
+  const Layout real = Layout::of({Scalar::float32});
+  const auto joined = [](const Layout& first, const Layout& second) {
+    return Layout::structure(
+        std::array<LayoutMember, 2>{{{Offset{}, first}, {first.extent(), second}}});
+  };
+  constexpr Count many{std::size_t{1} << 50};
+  const Signature signature = Signature::of(joined(joined(integer, real).repeated(many), integer));
+  EXPECT_TRUE(signature == Signature::of(joined(integer, joined(real, integer).repeated(many))));
+  EXPECT_FALSE(signature == Signature::of(joined(integer, joined(integer, real).repeated(many))));
 }
 
 TEST_F(Check, CopesWithAnIntercommunicator) {

@@ -1,4 +1,4 @@
-// The ranks' side of test_jobs.py.
+// Each of these needs a job of its own, which CTest or test_jobs.py starts.
 #include <gtest/gtest.h>
 #include <unistd.h>
 
@@ -17,6 +17,13 @@ TEST(Job, ReducesUntilItIsKilled) {
   std::cerr << "process " + std::to_string(getpid()) + "\n";
   alarm(60);  // In case the test dies first.
   for (;;) world.allreduce(std::span{data}, max);
+}
+
+TEST(Job, SumsWithoutLosingSmallTerms) {
+  const Communicator world{MPI_COMM_WORLD};
+  std::array data{world.rank() == 1 ? 1.0 : 0x1p-53};
+  world.allreduce(std::span{data}, sum);
+  EXPECT_EQ(data[0], 1 + 0x1p-52);
 }
 
 TEST(Job, RefusesSettingsThatDiffer) {

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 from pathlib import Path
@@ -18,13 +19,13 @@ def test_a_killed_job_leaves_no_shared_memory(launcher):
         if len(processes) == 2:
             break
     maps = [Path(f"/proc/{process}/maps").read_text() for process in processes]
-    for number, process in enumerate(processes):
-        try:
+    for process in processes:
+        with contextlib.suppress(ProcessLookupError):  # The launcher may be quicker.
             os.kill(process, signal.SIGKILL)
-        except ProcessLookupError:
-            assert number > 0  # The launcher was quicker.
     assert launcher.finish(job).returncode != 0
-    segments = {word.rsplit("/")[-1] for text in maps for word in text.split() if "/allfold-" in word}
+    segments = {
+        word.rsplit("/")[-1] for text in maps for word in text.split() if "/allfold-" in word
+    }
     assert segments
     assert not [name for name in segments if Path("/dev/shm", name).exists()]
 
