@@ -5,6 +5,8 @@ allfold_layer(kernels SOURCES blocks.cpp combine.cpp exact_sum.cpp move.cpp pack
                               simd_sums.cpp target.cpp
                       USES core)
 target_link_libraries(allfold_kernels PRIVATE hwy::hwy)
+# Only Highway's assertions need its library, so a release build does not load it.
+target_link_options(allfold_kernels INTERFACE LINKER:--as-needed)
 
 # Highway compiles its baseline and these four targets, and no others.
 target_compile_definitions(

@@ -3,6 +3,12 @@
 #include <fmt/format.h>
 #include <hwy/targets.h>
 
+#if HWY_ARCH_X86
+#include <cpuid.h>
+#elif HWY_ARCH_ARM_A64
+#include <sys/auxv.h>
+#endif
+
 #include <algorithm>
 #include <mutex>
 #include <optional>
@@ -32,8 +38,32 @@ constexpr auto targets = std::to_array<Target>({
     {"reference"},
 });
 
+/// The targets whose instructions this CPU has. Highway's library would tell, but loading it takes
+/// milliseconds, and the drop-in is loaded into every process that a program starts.
+std::int64_t targets_of_this_cpu() {
+#if HWY_ARCH_X86
+  __builtin_cpu_init();
+  std::array<unsigned, 4> words{};
+  auto& [eax, ebx, ecx, edx] = words;
+  const bool f16c = __get_cpuid(1, &eax, &ebx, &ecx, &edx) != 0 && (ecx & bit_F16C) != 0;
+  const bool sse4 = __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("pclmul") &&
+                    __builtin_cpu_supports("aes");
+  const bool avx2 = sse4 && f16c && __builtin_cpu_supports("avx2") &&
+                    __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi") &&
+                    __builtin_cpu_supports("bmi2");
+  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
+                      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512cd");
+  return (sse4 ? HWY_SSE4 : 0) | (avx2 ? HWY_AVX2 : 0) | (avx512 ? HWY_AVX3 : 0);
+#elif HWY_ARCH_ARM_A64
+  return HWY_STATIC_TARGET | ((getauxval(AT_HWCAP) & HWCAP_AES) != 0 ? HWY_NEON : 0);
+#else
+  return HWY_STATIC_TARGET;
+#endif
+}
+
 bool is_available(const Target& target) {
-  static const std::int64_t usable = hwy::SupportedTargets() & HWY_TARGETS;
+  static const std::int64_t usable = targets_of_this_cpu() & HWY_TARGETS;
   return !target.simd || (usable & target.highway_bit) != 0;
 }
 
