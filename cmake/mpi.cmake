@@ -16,10 +16,11 @@ endif()
 # Version macros do not tell: Open MPI 5.0 reports MPI 3.1, yet has sessions.
 check_cxx_symbol_exists(PMPI_Allreduce_c mpi.h ALLFOLD_HAS_LARGE_COUNTS)
 check_cxx_symbol_exists(PMPI_Session_init mpi.h ALLFOLD_HAS_SESSIONS)
+check_cxx_symbol_exists(PMPI_Allreduce_init mpi.h ALLFOLD_HAS_PERSISTENT_COLLECTIVES)
 cmake_pop_check_state()
 
 set(ALLFOLD_MPI_FEATURES)
-foreach(feature ALLFOLD_HAS_LARGE_COUNTS ALLFOLD_HAS_SESSIONS)
+foreach(feature ALLFOLD_HAS_LARGE_COUNTS ALLFOLD_HAS_SESSIONS ALLFOLD_HAS_PERSISTENT_COLLECTIVES)
   if(${feature})
     list(APPEND ALLFOLD_MPI_FEATURES ${feature})
   endif()

@@ -2,6 +2,7 @@
 
 #include "allfold/handles.hpp"
 #include "allfold/options.hpp"
+#include "allfold/request.hpp"
 #include "allfold/spans.hpp"
 
 namespace allfold {
@@ -13,8 +14,11 @@ namespace allfold {
 /// with MPI's arguments, `MPI_IN_PLACE` included, and 64-bit counts, and typed forms on spans. A
 /// reduction with one span works in place. An argument that is insignificant on a rank may be
 /// empty.
-class ALLFOLD_API Communicator {
+class ALLFOLD_API Communicator : public detail::TypedReductions<Communicator> {
  public:
+  using TypedReductions::allreduce, TypedReductions::reduce, TypedReductions::reduce_scatter_block,
+      TypedReductions::reduce_scatter, TypedReductions::scan, TypedReductions::exscan;
+
   /// One for each rank.
   using Counts = std::span<const std::size_t>;
   /// One for each rank, in extents. If empty, the blocks follow each other.
@@ -26,93 +30,34 @@ class ALLFOLD_API Communicator {
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
 
+  /// The reductions below, each started at once: `auto request = world.nonblocking().scan(...)`.
+  [[nodiscard]] DeferredReductions nonblocking() const { return {comm_, rank_, size_, false}; }
+  /// The reductions below, each run at every `Request::start`.
+  [[nodiscard]] DeferredReductions persistent() const { return {comm_, rank_, size_, true}; }
+
   /// Combines all ranks' items. Every rank gets the same bits.
   void allreduce(const void* send, void* receive, std::size_t count, const AnyType& type,
                  const AnyOp& op, const Options& options = {}) const;
-
-  template <class T, std::size_t N>
-  void allreduce(std::span<T, N> data, const AnyOp& op, const Options& options = {}) const {
-    allreduce(MPI_IN_PLACE, data.data(), data.size(), type_of<T>(), op, options);
-  }
-
-  template <class T, detail::InputFor<T> In, std::size_t N, std::size_t M>
-  void allreduce(std::span<In, N> send, std::span<T, M> receive, const AnyOp& op,
-                 const Options& options = {}) const {
-    detail::require_length("allreduce", "receive", receive.size(), send.size());
-    allreduce(send.data(), receive.data(), send.size(), type_of<T>(), op, options);
-  }
 
   /// Only `root` gets the result.
   void reduce(const void* send, void* receive, std::size_t count, const AnyType& type,
               const AnyOp& op, int root, const Options& options = {}) const;
 
-  template <class T, std::size_t N>
-  void reduce(std::span<T, N> data, const AnyOp& op, int root, const Options& options = {}) const {
-    reduce(rank_ == root ? MPI_IN_PLACE : data.data(), data.data(), data.size(), type_of<T>(), op,
-           root, options);
-  }
-
-  template <class T, detail::InputFor<T> In, std::size_t N, std::size_t M>
-  void reduce(std::span<In, N> send, std::span<T, M> receive, const AnyOp& op, int root,
-              const Options& options = {}) const {
-    if (rank_ == root) detail::require_length("reduce", "receive", receive.size(), send.size());
-    reduce(send.data(), receive.data(), send.size(), type_of<T>(), op, root, options);
-  }
-
   /// Rank r gets block r of the result, of `count` items.
   void reduce_scatter_block(const void* send, void* receive, std::size_t count, const AnyType& type,
                             const AnyOp& op, const Options& options = {}) const;
-
-  template <class T, detail::InputFor<T> In, std::size_t N, std::size_t M>
-  void reduce_scatter_block(std::span<In, N> send, std::span<T, M> receive, const AnyOp& op,
-                            const Options& options = {}) const {
-    detail::require_length("reduce_scatter_block", "send", send.size(), receive.size(), size_);
-    reduce_scatter_block(send.data(), receive.data(), receive.size(), type_of<T>(), op, options);
-  }
 
   /// Rank r gets block r of the result, of `counts[r]` items.
   void reduce_scatter(const void* send, void* receive, Counts counts, const AnyType& type,
                       const AnyOp& op, const Options& options = {}) const;
 
-  template <class T, detail::InputFor<T> In, std::size_t N, std::size_t M>
-  void reduce_scatter(std::span<In, N> send, std::span<T, M> receive, Counts counts,
-                      const AnyOp& op, const Options& options = {}) const {
-    require_blocks("reduce_scatter", "send", send.size(), counts);
-    detail::require_length("reduce_scatter", "receive", receive.size(), counts[rank_]);
-    reduce_scatter(send.data(), receive.data(), counts, type_of<T>(), op, options);
-  }
-
   /// Rank r gets the fold of ranks 0 to r.
   void scan(const void* send, void* receive, std::size_t count, const AnyType& type,
             const AnyOp& op, const Options& options = {}) const;
 
-  template <class T, std::size_t N>
-  void scan(std::span<T, N> data, const AnyOp& op, const Options& options = {}) const {
-    scan(MPI_IN_PLACE, data.data(), data.size(), type_of<T>(), op, options);
-  }
-
-  template <class T, detail::InputFor<T> In, std::size_t N, std::size_t M>
-  void scan(std::span<In, N> send, std::span<T, M> receive, const AnyOp& op,
-            const Options& options = {}) const {
-    detail::require_length("scan", "receive", receive.size(), send.size());
-    scan(send.data(), receive.data(), send.size(), type_of<T>(), op, options);
-  }
-
   /// Rank r gets the fold of ranks 0 to r - 1. Nothing is written on rank 0.
   void exscan(const void* send, void* receive, std::size_t count, const AnyType& type,
               const AnyOp& op, const Options& options = {}) const;
-
-  template <class T, std::size_t N>
-  void exscan(std::span<T, N> data, const AnyOp& op, const Options& options = {}) const {
-    exscan(MPI_IN_PLACE, data.data(), data.size(), type_of<T>(), op, options);
-  }
-
-  template <class T, detail::InputFor<T> In, std::size_t N, std::size_t M>
-  void exscan(std::span<In, N> send, std::span<T, M> receive, const AnyOp& op,
-              const Options& options = {}) const {
-    if (rank_ != 0) detail::require_length("exscan", "receive", receive.size(), send.size());
-    exscan(send.data(), receive.data(), send.size(), type_of<T>(), op, options);
-  }
 
   /// The sum of one array that is spread over the ranks in parts of any length. It is exact, and
   /// rounded once, so its bits depend on neither the number of ranks nor the split.
@@ -147,7 +92,7 @@ class ALLFOLD_API Communicator {
   template <class T, detail::InputFor<T> In, std::size_t N, std::size_t M>
   void gatherv(std::span<In, N> send, std::span<T, M> receive, Counts counts, int root,
                const Options& options = {}) const {
-    if (rank_ == root) require_blocks("gatherv", "receive", receive.size(), counts);
+    if (rank_ == root) detail::require_blocks("gatherv", "receive", receive.size(), counts, size_);
     gatherv(send.data(), send.size(), type_of<T>(), receive.data(), counts, {}, type_of<T>(), root,
             options);
   }
@@ -172,7 +117,7 @@ class ALLFOLD_API Communicator {
   template <class T, detail::InputFor<T> In, std::size_t N, std::size_t M>
   void scatterv(std::span<In, N> send, Counts counts, std::span<T, M> receive, int root,
                 const Options& options = {}) const {
-    if (rank_ == root) require_blocks("scatterv", "send", send.size(), counts);
+    if (rank_ == root) detail::require_blocks("scatterv", "send", send.size(), counts, size_);
     scatterv(send.data(), counts, {}, type_of<T>(), receive.data(), receive.size(), type_of<T>(),
              root, options);
   }
@@ -196,16 +141,12 @@ class ALLFOLD_API Communicator {
   template <class T, detail::InputFor<T> In, std::size_t N, std::size_t M>
   void allgatherv(std::span<In, N> send, std::span<T, M> receive, Counts counts,
                   const Options& options = {}) const {
-    require_blocks("allgatherv", "receive", receive.size(), counts);
+    detail::require_blocks("allgatherv", "receive", receive.size(), counts, size_);
     allgatherv(send.data(), send.size(), type_of<T>(), receive.data(), counts, {}, type_of<T>(),
                options);
   }
 
  private:
-  /// Throws `invalid_count` unless there is a count for each rank, and they add up to `length`.
-  void require_blocks(const char* function, const char* name, std::size_t length,
-                      Counts counts) const;
-
   MPI_Comm comm_;
   int rank_;
   int size_;

@@ -13,6 +13,7 @@ allfold_layer(
           native_form.cpp
           native_reduction.cpp
           operation.cpp
+          owned_type.cpp
           predefined_types.cpp
           reduce_local.cpp
           reduction.cpp
@@ -21,6 +22,7 @@ allfold_layer(
           topology.cpp
           type_contents.cpp
           type_import.cpp
+          user_ops.cpp
   USES core kernels memory schedule node)
 target_link_libraries(allfold_mpi PUBLIC MPI::MPI_CXX)
 target_compile_definitions(allfold_mpi PUBLIC ${ALLFOLD_MPI_FEATURES})

@@ -2,20 +2,13 @@
 #include "mpi/array_sum.hpp"
 #include "mpi/collectives.hpp"
 #include "mpi/communicator_state.hpp"
+#include "mpi/named.hpp"
 #include "mpi/reduce_local.hpp"
 
 namespace allfold {
 namespace {
 
-/// Puts the function's name before the message of any error.
-template <class Call>
-void named(const char* function, const Call& call) {
-  try {
-    call();
-  } catch (const Error& error) {
-    fail(error.code(), "{}: {}", function, error.what());
-  }
-}
+using mpi::named;
 
 template <class Arguments>
 void perform(const char* function, MPI_Comm comm, const Options& options,
@@ -60,9 +53,9 @@ Communicator::Communicator(MPI_Comm comm) : comm_{comm} {
   size_ = state.size();
 }
 
-void Communicator::require_blocks(const char* function, const char* name, std::size_t length,
-                                  Counts counts) const {
-  detail::require_length(function, "counts", counts.size(), size_);
+void detail::require_blocks(const char* function, const char* name, std::size_t length,
+                            std::span<const std::size_t> counts, std::size_t ranks) {
+  detail::require_length(function, "counts", counts.size(), ranks);
   Count total;
   for (const std::size_t count : counts) total += Count{count};
   detail::require_length(function, name, length, total.value());

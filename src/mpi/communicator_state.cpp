@@ -6,6 +6,7 @@
 
 #include "core/settings.hpp"
 #include "mpi/diagnosis/settings_vote.hpp"
+#include "mpi/cached_handle.hpp"
 #include "mpi/handle_hash.hpp"
 #include "mpi/status.hpp"
 #include "mpi/topology.hpp"
@@ -25,11 +26,10 @@ struct Shortcut {
   std::atomic<MPI_Comm> comm;
 };
 
-Shortcut& shortcut_for(MPI_Comm comm) {
-  constexpr int bits = 8;
-  static constinit std::array<Shortcut, 1 << bits> shortcuts{};
-  return shortcuts[hash_handle<bits>(comm)];
-}
+constexpr int shortcut_bits = 8;
+constinit std::array<Shortcut, 1 << shortcut_bits> shortcuts{};
+
+Shortcut& shortcut_for(MPI_Comm comm) { return shortcuts[hash_handle<shortcut_bits>(comm)]; }
 
 int delete_state(MPI_Comm /*comm*/, int /*key*/, void* value, void* /*extra*/) {
   const std::unique_ptr<CommunicatorState> state{static_cast<CommunicatorState*>(value)};
@@ -42,12 +42,12 @@ int delete_state(MPI_Comm /*comm*/, int /*key*/, void* value, void* /*extra*/) {
 }
 
 int state_key() {
-  static const int key = [] {
+  static constinit CachedHandle<int> key;
+  return key.get([] {
     int created = MPI_KEYVAL_INVALID;
     check(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, delete_state, &created, nullptr));
     return created;
-  }();
-  return key;
+  });
 }
 
 [[gnu::noinline]] CommunicatorState& find_or_attach(MPI_Comm comm) {
@@ -74,6 +74,13 @@ int state_key() {
 CommunicatorState& CommunicatorState::of(MPI_Comm comm) {
   const Shortcut& shortcut = shortcut_for(comm);
   return comm != MPI_Comm{} && shortcut.comm == comm ? *shortcut.state : find_or_attach(comm);
+}
+
+void CommunicatorState::forget_all() {
+  for (Shortcut& shortcut : shortcuts) {
+    shortcut.comm = MPI_Comm{};
+    shortcut.state = nullptr;
+  }
 }
 
 CommunicatorState::CommunicatorState(MPI_Comm comm) : comm_{comm} {

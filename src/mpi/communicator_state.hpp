@@ -15,6 +15,8 @@ class CommunicatorState {
  public:
   /// Local. Throws `invalid_communicator` for a null handle.
   static CommunicatorState& of(MPI_Comm comm);
+  /// For when MPI has ended: it may reuse the handles of communicators that were never freed.
+  static void forget_all();
 
   explicit CommunicatorState(MPI_Comm comm);
 

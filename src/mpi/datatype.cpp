@@ -3,6 +3,7 @@
 #include <array>
 #include <mutex>
 
+#include "mpi/cached_handle.hpp"
 #include "mpi/status.hpp"
 #include "mpi/type_import.hpp"
 
@@ -30,12 +31,12 @@ int delete_layout(MPI_Datatype /*type*/, int /*key*/, void* value, void* /*extra
 
 /// Handles are reused after a free, so a layout is kept as an attribute of its type.
 int layout_key() {
-  static const int key = [] {
+  static constinit CachedHandle<int> key;
+  return key.get([] {
     int created = MPI_KEYVAL_INVALID;
     check(PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, delete_layout, &created, nullptr));
     return created;
-  }();
-  return key;
+  });
 }
 
 SharedLayout cached_layout(MPI_Datatype type) {

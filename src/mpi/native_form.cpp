@@ -5,29 +5,36 @@
 #include <unordered_map>
 #include <utility>
 
+#include "mpi/cached_handle.hpp"
 #include "mpi/status.hpp"
 
 namespace allfold::mpi {
 namespace {
 
-MPI_Op create_op(MPI_User_function* function, bool commutes) {
-  MPI_Op op = MPI_OP_NULL;
-  check(PMPI_Op_create(function, commutes ? 1 : 0, &op));
-  return op;
+using OpFunction = void(void* in, void* inout, NativeCount* count, MPI_Datatype* type);
+
+template <OpFunction* function, bool commutes>
+MPI_Op cached_op() {
+  static constinit CachedHandle<MPI_Op> cached;
+  return cached.get([] {
+    MPI_Op op = MPI_OP_NULL;
+    check(ALLFOLD_WIDEST(PMPI_Op_create)(function, commutes ? 1 : 0, &op));
+    return op;
+  });
 }
 
 template <BuiltinOp op>
-void combine_predefined(void* in, void* inout, int* count, MPI_Datatype* type) {
+void combine_predefined(void* in, void* inout, NativeCount* count, MPI_Datatype* type) {
   kernels::combine(op, *predefined_layout(*type), in, inout, Count{narrow<std::size_t>(*count)});
 }
 
 /// Allfold's kernel for `op`, as a user op on any predefined type.
 MPI_Op kernel_as_op(BuiltinOp op) {
-  static const auto ops = []<std::size_t... row>(std::index_sequence<row...>) {
-    return std::array{create_op(combine_predefined<static_cast<BuiltinOp>(row)>,
-                                Op{static_cast<BuiltinOp>(row)}.commutes())...};
+  static constexpr auto ops = []<std::size_t... row>(std::index_sequence<row...>) {
+    return std::array{&cached_op<combine_predefined<static_cast<BuiltinOp>(row)>,
+                                 Op{static_cast<BuiltinOp>(row)}.commutes()>...};
   }(std::make_index_sequence<builtin_op_count>{});
-  return ops[static_cast<std::size_t>(op)];
+  return ops[static_cast<std::size_t>(op)]();
 }
 
 /// An op's function gets no context but the datatype, so each form has a type of its own.
@@ -61,21 +68,24 @@ bool mpi_arithmetic_is_trusted(BuiltinOp op, Element element) {
   }
 }
 
-NativeForm::NativeForm(const Reduction& reduction) {
+MPI_Op native_op(BuiltinOp op, Element element) {
+  return mpi_arithmetic_is_trusted(op, element) ? predefined_op(op) : kernel_as_op(op);
+}
+
+NativeForm::NativeForm(const Reduction& reduction, Count units_per_item)
+    : units_per_item_{units_per_item} {
   if (const auto element = reduction.layout().uniform_element();
-      element && reduction.is_elementwise()) {
-    const BuiltinOp op = reduction.op().builtin();
+      element && reduction.is_elementwise() && units_per_item == Count{1}) {
     type_ = predefined_type(*element);
     if (type_ != MPI_DATATYPE_NULL) {
-      op_ = mpi_arithmetic_is_trusted(op, *element) ? predefined_op(op) : kernel_as_op(op);
+      op_ = native_op(reduction.op().builtin(), *element);
       return;
     }
   }
-  static const std::array ops{create_op(combine_units, false), create_op(combine_units, true)};
-  op_ = ops[reduction.payload().commutes() ? 1 : 0];
-  const int size = narrow<int>(reduction.payload().unit_size().value(), "the size of one item");
-  check(PMPI_Type_contiguous(size, MPI_BYTE, &type_));
-  check(PMPI_Type_commit(&type_));
+  op_ = reduction.payload().commutes() ? cached_op<combine_units, true>()
+                                       : cached_op<combine_units, false>();
+  own_type_ = OwnedType::of_bytes(units_per_item * reduction.payload().unit_size());
+  type_ = own_type_.handle();
   payload_ = &reduction.payload();
   const std::scoped_lock lock{registry().mutex};
   registry().forms[type_] = this;
@@ -83,19 +93,16 @@ NativeForm::NativeForm(const Reduction& reduction) {
 
 NativeForm::~NativeForm() {
   if (is_predefined()) return;
-  {
-    const std::scoped_lock lock{registry().mutex};
-    registry().forms.erase(type_);
-  }
-  PMPI_Type_free(&type_);
+  const std::scoped_lock lock{registry().mutex};
+  registry().forms.erase(type_);
 }
 
 void NativeForm::rethrow_failure() const {
-  if (failure_) std::rethrow_exception(failure_);
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the signature is MPI's.
-void NativeForm::combine_units(void* in, void* inout, int* count, MPI_Datatype* type) {
+void NativeForm::combine_units(void* in, void* inout, NativeCount* count, MPI_Datatype* type) {
   NativeForm* form = [&] {
     const std::scoped_lock lock{registry().mutex};
     return registry().forms.at(*type);
@@ -103,7 +110,7 @@ void NativeForm::combine_units(void* in, void* inout, int* count, MPI_Datatype* 
   auto* right = static_cast<std::byte*>(inout);
   try {
     form->payload_->combine(static_cast<const std::byte*>(in), right, right,
-                            Count{narrow<std::size_t>(*count)});
+                            form->units_per_item_.times(narrow<std::size_t>(*count)));
   } catch (...) {
     form->failure_ = std::current_exception();  // It must not unwind through MPI.
   }

@@ -1,8 +1,8 @@
 #include "mpi/operation.hpp"
 
-#include <climits>
-
+#include "mpi/native_count.hpp"
 #include "mpi/status.hpp"
+#include "mpi/user_ops.hpp"
 
 namespace allfold::mpi {
 
@@ -16,10 +16,12 @@ const UserOp& Operation::wrap(MPI_Op handle, const Datatype& type) {
   int commutes = 0;
   check(PMPI_Op_commutative(handle, &commutes));
   const auto apply = [handle, datatype](const void* in, void* inout, std::size_t count) {
-    check(PMPI_Reduce_local(in, inout, narrow<int>(count), datatype, handle));
+    check(
+        ALLFOLD_WIDEST(PMPI_Reduce_local)(in, inout, narrow<NativeCount>(count), datatype, handle));
   };
+  const Count limit = is_large_op(handle) ? native_count_limit() : int_count_limit;
   wrapped_handle_ = std::make_unique<UserOp>(
-      UserOp{.apply = apply, .commutes = commutes != 0, .max_count = INT_MAX});
+      UserOp{.apply = apply, .commutes = commutes != 0, .max_count = limit.value()});
   return *wrapped_handle_;
 }
 

@@ -36,14 +36,27 @@ std::vector<std::string> loaded_mpi_libraries() {
   return paths;
 }
 
+std::unique_ptr<void, int (*)(void*)> open_loaded(const std::string& path) {
+  return {dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD), dlclose};
+}
+
 }  // namespace
+
+void* find_in_mpi(const char* symbol) {
+  if (void* next = dlsym(RTLD_NEXT, symbol)) return next;
+  for (const std::string& path : loaded_mpi_libraries()) {
+    const auto library = open_loaded(path);
+    if (void* found = library ? dlsym(library.get(), symbol) : nullptr) return found;
+  }
+  fmt::print(stderr, "allfold: the program calls {}, but its MPI does not have it\n", symbol);
+  std::_Exit(EXIT_FAILURE);
+}
 
 void require_matching_mpi() {
   std::string ours = "another MPI";
   std::string foreign;
   for (const std::string& path : loaded_mpi_libraries()) {
-    const std::unique_ptr<void, int (*)(void*)> library{
-        dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD), dlclose};
+    const auto library = open_loaded(path);
     void* get_version = library ? dlsym(library.get(), "PMPI_Get_library_version") : nullptr;
     if (get_version == nullptr) continue;
     const bool is_open_mpi = dlsym(library.get(), "ompi_mpi_comm_world") != nullptr;

@@ -4,7 +4,8 @@ target_link_libraries(allfold_modelled PUBLIC allfold_mpi allfold_support)
 target_compile_options(allfold_modelled PRIVATE -O2 -fno-sanitize=all)
 
 add_executable(mpi_test main.cpp api_test.cpp collectives_test.cpp large_count_test.cpp
-                        network_test.cpp sums_test.cpp type_import_test.cpp typed_api_test.cpp)
+                        network_test.cpp nonblocking_test.cpp sums_test.cpp type_import_test.cpp
+                        typed_api_test.cpp)
 target_link_libraries(mpi_test PRIVATE allfold_modelled)
 
 allfold_mpi_test(mpi_1_rank mpi_test 1 FILTER -LargeCounts.*:Network.*)

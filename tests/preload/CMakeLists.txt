@@ -1,6 +1,22 @@
 find_package(MPI REQUIRED COMPONENTS C)
-add_executable(plain_program plain_program.c)
-target_link_libraries(plain_program PRIVATE MPI::MPI_C)
+foreach(program plain_program session_program)
+  add_executable(${program} ${program}.c)
+  target_link_libraries(${program} PRIVATE MPI::MPI_C)
+  target_compile_definitions(${program} PRIVATE ${ALLFOLD_MPI_FEATURES})
+endforeach()
 
 allfold_pytest(drop_in ALLFOLD_TEST_PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
                ALLFOLD_TEST_SANITIZED=$<BOOL:${ALLFOLD_SANITIZE}>)
+
+# The drop-in is linked in, so that these tests can lower its limits.
+add_executable(preload_test ../mpi/main.cpp requests_test.cpp traps_test.cpp
+                            $<TARGET_OBJECTS:allfold_preload>)
+target_include_directories(preload_test PRIVATE ../mpi)
+target_link_libraries(preload_test PRIVATE allfold_modelled Threads::Threads ${CMAKE_DL_LIBS})
+
+allfold_mpi_test(preload_2_ranks preload_test 2 ENVIRONMENT OMPI_MPI_THREAD_LEVEL=3
+                 MPIR_CVAR_DEFAULT_THREAD_LEVEL=MPI_THREAD_MULTIPLE)
+foreach(ranks 1 5)
+  allfold_mpi_test(preload_${ranks}_ranks preload_test ${ranks} FILTER RandomRequests.*)
+endforeach()
+allfold_mpi_test(preload_3_ranks preload_test 3 FILTER -Threads.*:RandomRequests.*)

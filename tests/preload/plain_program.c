@@ -38,6 +38,15 @@ static void sums(void) {
   CHECK(total == ranks + 1);
 }
 
+static void nonblocking(void) {
+  int total = 1;
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Iallreduce(MPI_IN_PLACE, &total, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  MPI_Allreduce(MPI_IN_PLACE, &total, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  CHECK(total == ranks * ranks);
+}
+
 static void short_lived(void) {
   for (int round = 0; round < 10; ++round) {
     MPI_Comm copy = MPI_COMM_NULL;
@@ -105,7 +114,12 @@ static void errors(void) {
   CHECK(raised(MPI_Allreduce(&in, &out, 1, MPI_DOUBLE, MPI_REPLACE, world), MPI_ERR_OP));
   CHECK(raised(MPI_Allreduce(&in, &out, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_NULL), MPI_ERR_COMM));
   CHECK(raised(MPI_Reduce_local(&in, &out, 1, MPI_DOUBLE, MPI_MINLOC), MPI_ERR_OP));
-  CHECK(out == 2);
+  MPI_Request request = MPI_REQUEST_NULL;
+  CHECK(raised(MPI_Iscan(NULL, &out, 1, MPI_DOUBLE, MPI_SUM, world, &request), MPI_ERR_BUFFER));
+  CHECK(raised(MPI_Iscan(&in, &out, -1, MPI_DOUBLE, MPI_SUM, world, &request), MPI_ERR_COUNT));
+  CHECK(raised(MPI_Iscan(&in, &out, 1, MPI_DOUBLE, MPI_BOR, world, &request), MPI_ERR_OP));
+  CHECK(raised(MPI_Ireduce(&in, &out, 1, MPI_DOUBLE, MPI_SUM, 9, world, &request), MPI_ERR_ROOT));
+  CHECK(out == 2 && request == MPI_REQUEST_NULL);
   sums();
 }
 
@@ -116,6 +130,7 @@ static const struct {
   void (*run)(void);
 } scenarios[] = {
     {"sums", sums},
+    {"nonblocking", nonblocking},
     {"short_lived", short_lived},
     {"many_communicators", many_communicators},
     {"no_shared_memory", no_shared_memory},

@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 
 PLAIN_PROGRAM = Path(os.environ["ALLFOLD_TEST_PROGRAMS"]) / "plain_program"
-needs_plain_build = pytest.mark.skipif(
-    os.environ["ALLFOLD_TEST_SANITIZED"] == "1", reason="Python is not built with ASan"
-)
+IS_SANITIZED = os.environ["ALLFOLD_TEST_SANITIZED"] == "1"
+needs_plain_build = pytest.mark.skipif(IS_SANITIZED, reason="Python is not built with ASan")
 
 MPI4PY_PROGRAM = """
 import numpy as np
@@ -52,6 +51,62 @@ def test_an_unchanged_program_is_served(scenario, ranks):
 def test_nothing_is_printed_unasked(scenario):
     result = scenario("sums", ALLFOLD_REPORT="0")
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_function_is_switched_off_by_name(scenario):
+    result = scenario("nonblocking", ALLFOLD_DISABLE="MPI_Iallreduce")
+    assert counts(result) == {"MPI_Allreduce": (1, 0), "MPI_Iallreduce": (0, 1)}
+    assert "MPI_Iallreduce: switched off" in result.stderr
+
+
+def test_sessions_need_no_world_and_report_at_the_last_end(allfold):
+    program = PLAIN_PROGRAM.with_name("session_program")
+    result = allfold("run", program, ranks=2, env={"ALLFOLD_REPORT": "1"})
+    if result.returncode == 77:
+        pytest.skip("this MPI has no sessions")
+    assert counts(result) == {"MPI_Allreduce": (18, 62), "MPI_Iallreduce": (0, 2)}
+
+
+def build_fortran(launcher, family, binding):
+    source = Path(__file__).with_name("fortran_program.F90")
+    flags = [f"-DBINDING={binding}", "-w", "-fallow-argument-mismatch", "-ffree-line-length-none"]
+    if family == "openmpi":
+        flags += ["-DEXTENSION", "-DALLREDUCE_INIT=MPIX_Allreduce_init"]
+    else:
+        flags += ["-DALLREDUCE_INIT=MPI_Allreduce_init"]
+    if IS_SANITIZED:
+        flags += ["-fsanitize=address"]
+    result = launcher.run(f"mpif90.{family}", *flags, source, "-o", "fortran")
+    assert result.returncode == 0, result.stderr
+    return "./fortran"
+
+
+@pytest.mark.parametrize("binding", [1, 2, 3], ids=["mpif.h", "mpi", "mpi_f08"])
+def test_every_fortran_routine_reaches_allfold(allfold, launcher, binding):
+    program = build_fortran(launcher, launcher.family, binding)
+    result = allfold("run", program, ranks=2, env={"ALLFOLD_REPORT": "1"})
+    once = """Reduce Reduce_scatter Reduce_scatter_block Scan Exscan Reduce_local Bcast Gather
+        Gatherv Scatter Scatterv Allgather Allgatherv Ireduce Ireduce_scatter
+        Ireduce_scatter_block Iscan Iexscan Allreduce_init"""
+    expected = dict.fromkeys(once.split(), 1) | {"Allreduce": 2, "Iallreduce": 9}
+    assert {name[4:]: sum(calls) for name, calls in counts(result).items()} == expected
+
+
+@needs_plain_build
+@pytest.mark.parametrize("binding", [1, 3], ids=["mpif.h", "mpi_f08"])
+def test_a_fortran_program_of_the_other_mpi_is_refused(allfold, launcher, binding):
+    other = "mpich" if launcher.family == "openmpi" else "openmpi"
+    result = allfold("run", build_fortran(launcher, other, binding))
+    assert result.returncode == 1
+    assert "but this Allfold was built for" in result.stderr
+
+
+@needs_plain_build
+def test_loading_does_nothing(allfold):
+    result = allfold("run", "cat", "/proc/self/maps", env={"ALLFOLD_REPORT": "maybe"})
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "liballfold_preload" in result.stdout
+    assert "libhwy" not in result.stdout  # Its constructor takes milliseconds.
 
 
 def test_short_lived_communicators_are_forwarded_without_the_native_faults(scenario):

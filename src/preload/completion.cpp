@@ -1,0 +1,73 @@
+// The functions that take requests. They are replaced to do our part of a reduction.
+#include "preload/entry.hpp"
+#include "preload/requests.hpp"
+
+namespace allfold::preload {
+namespace {
+
+template <auto native, class... Arguments>
+[[gnu::always_inline]] inline int on(Use use, int count, const MPI_Request* requests,
+                                     Arguments... arguments) {
+  return use_requests(
+      use, requests == nullptr ? 0 : count, [requests](int index) { return requests[index]; },
+      [arguments...] { return native(arguments...); });
+}
+
+}  // namespace
+
+ALLFOLD_REPLACES int MPI_Wait(MPI_Request* request, MPI_Status* status) {
+  return on<PMPI_Wait>(Use::complete, 1, request, request, status);
+}
+
+ALLFOLD_REPLACES int MPI_Test(MPI_Request* request, int* flag, MPI_Status* status) {
+  return on<PMPI_Test>(Use::complete, 1, request, request, flag, status);
+}
+
+ALLFOLD_REPLACES int MPI_Waitall(int count, MPI_Request requests[], MPI_Status statuses[]) {
+  return on<PMPI_Waitall>(Use::complete, count, requests, count, requests, statuses);
+}
+
+ALLFOLD_REPLACES int MPI_Testall(int count, MPI_Request requests[], int* flag,
+                                 MPI_Status statuses[]) {
+  return on<PMPI_Testall>(Use::complete, count, requests, count, requests, flag, statuses);
+}
+
+ALLFOLD_REPLACES int MPI_Waitany(int count, MPI_Request requests[], int* index,
+                                 MPI_Status* status) {
+  return on<PMPI_Waitany>(Use::complete, count, requests, count, requests, index, status);
+}
+
+ALLFOLD_REPLACES int MPI_Testany(int count, MPI_Request requests[], int* index, int* flag,
+                                 MPI_Status* status) {
+  return on<PMPI_Testany>(Use::complete, count, requests, count, requests, index, flag, status);
+}
+
+ALLFOLD_REPLACES int MPI_Waitsome(int count, MPI_Request requests[], int* done, int indices[],
+                                  MPI_Status statuses[]) {
+  return on<PMPI_Waitsome>(Use::complete, count, requests, count, requests, done, indices,
+                           statuses);
+}
+
+ALLFOLD_REPLACES int MPI_Testsome(int count, MPI_Request requests[], int* done, int indices[],
+                                  MPI_Status statuses[]) {
+  return on<PMPI_Testsome>(Use::complete, count, requests, count, requests, done, indices,
+                           statuses);
+}
+
+ALLFOLD_REPLACES int MPI_Request_get_status(MPI_Request request, int* flag, MPI_Status* status) {
+  return on<PMPI_Request_get_status>(Use::inspect, 1, &request, request, flag, status);
+}
+
+ALLFOLD_REPLACES int MPI_Request_free(MPI_Request* request) {
+  return on<PMPI_Request_free>(Use::free, 1, request, request);
+}
+
+ALLFOLD_REPLACES int MPI_Start(MPI_Request* request) {
+  return on<PMPI_Start>(Use::start, 1, request, request);
+}
+
+ALLFOLD_REPLACES int MPI_Startall(int count, MPI_Request requests[]) {
+  return on<PMPI_Startall>(Use::start, count, requests, count, requests);
+}
+
+}  // namespace allfold::preload

@@ -1,0 +1,82 @@
+// The nonblocking and persistent reductions.
+#include "mpi/status.hpp"
+#include "preload/entry.hpp"
+#include "preload/requests.hpp"
+
+namespace allfold::preload {
+namespace {
+
+template <class Integer>
+mpi::Amount amount_of(Integer count) {
+  return {count};
+}
+
+template <class Integer>
+mpi::Amount amount_of(const Integer* counts) {
+  return {.counts = counts};
+}
+
+/// `info` is null for a nonblocking call. `native` makes the program's own call with another op.
+template <class Native>
+[[gnu::always_inline]] inline int defer(Function function, const mpi::ReductionArguments& arguments,
+                                        MPI_Comm comm, const MPI_Info* info, MPI_Request* request,
+                                        const Native& native) {
+  if (is_switched_off(function)) return native(arguments.op.handle);
+  return serve(function, comm, [&] {
+    const mpi::Caller caller{comm};
+    // Open MPI keeps no hold on the op and the type of a persistent request.
+    const bool needs_hold = info != nullptr && !mpi::builtin_op(arguments.op);
+    const auto op = needs_hold ? std::nullopt : mpi::op_to_forward(arguments, caller);
+    if (op || request == nullptr) {
+      mpi::check(native(op.value_or(arguments.op.handle)));
+    } else {
+      *request = track(function, std::make_unique<mpi::PendingReduction>(arguments, caller), info);
+    }
+    return mpi::Route::nonblocking;
+  });
+}
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define ALLFOLD_NOTHING(...)
+#define ALLFOLD_KEPT(...) __VA_ARGS__
+#define ALLFOLD_PASTED(name, suffix) name##suffix
+
+/// One function. `IF_ROOT` and `IF_INFO` keep or drop what goes with those two arguments.
+#define ALLFOLD_DEFERRED(name, native, suffix, function, kind, Amount, IF_ROOT, IF_INFO)         \
+  ALLFOLD_REPLACES int ALLFOLD_PASTED(name, suffix)(                                             \
+      const void* send, void* receive, Amount amount, MPI_Datatype type, MPI_Op op,              \
+      IF_ROOT(int root, ) MPI_Comm comm, IF_INFO(MPI_Info info, ) MPI_Request* request) {        \
+    return defer(Function::function,                                                             \
+                 {Collective::kind, send, receive, amount_of(amount), type, op IF_ROOT(, root)}, \
+                 comm, {IF_INFO(&info)}, request, [&](MPI_Op chosen) {                           \
+                   return ALLFOLD_PASTED(native, suffix)(send, receive, amount, type, chosen,    \
+                                                         IF_ROOT(root, ) comm,                   \
+                                                         IF_INFO(info, ) request);               \
+                 });                                                                             \
+  }
+
+#define ALLFOLD_BOTH_FORMS(Name, name, kind, Amount, IF_ROOT, suffix)                     \
+  ALLFOLD_DEFERRED(MPI_I##name, PMPI_I##name, suffix, i##name, kind, Amount, IF_ROOT,     \
+                   ALLFOLD_NOTHING)                                                       \
+  ALLFOLD_DEFERRED(ALLFOLD_PERSISTENT(MPI, Name), ALLFOLD_PERSISTENT(PMPI, Name), suffix, \
+                   name##_init, kind, Amount, IF_ROOT, ALLFOLD_KEPT)
+
+#define ALLFOLD_ALL_DEFERRED(Integer, suffix)                                             \
+  ALLFOLD_BOTH_FORMS(Allreduce, allreduce, allreduce, Integer, ALLFOLD_NOTHING, suffix)   \
+  ALLFOLD_BOTH_FORMS(Reduce, reduce, reduce, Integer, ALLFOLD_KEPT, suffix)               \
+  ALLFOLD_BOTH_FORMS(Reduce_scatter, reduce_scatter, reduce_scatter, const Integer*,      \
+                     ALLFOLD_NOTHING, suffix)                                             \
+  ALLFOLD_BOTH_FORMS(Reduce_scatter_block, reduce_scatter_block, reduce_scatter, Integer, \
+                     ALLFOLD_NOTHING, suffix)                                             \
+  ALLFOLD_BOTH_FORMS(Scan, scan, scan, Integer, ALLFOLD_NOTHING, suffix)                  \
+  ALLFOLD_BOTH_FORMS(Exscan, exscan, exscan, Integer, ALLFOLD_NOTHING, suffix)
+// NOLINTEND(bugprone-macro-parentheses)
+
+ALLFOLD_ALL_DEFERRED(int, )
+#ifdef ALLFOLD_HAS_LARGE_COUNTS
+ALLFOLD_ALL_DEFERRED(MPI_Count, _c)
+#endif
+
+}  // namespace allfold::preload
