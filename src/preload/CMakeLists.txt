@@ -7,4 +7,5 @@ target_link_libraries(allfold_preload_module PRIVATE allfold_mpi ${CMAKE_DL_LIBS
 # Only MPI's names are exported, so a program that also links liballfold keeps its own copy.
 target_link_options(allfold_preload_module PRIVATE
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-set_target_properties(allfold_preload_module PROPERTIES OUTPUT_NAME allfold_preload)
+set_target_properties(allfold_preload_module PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+                                                        OUTPUT_NAME allfold_preload)

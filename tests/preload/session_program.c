@@ -1,6 +1,7 @@
-/* An MPI program with no world. It starts MPI as often as its argument says. */
+/* An MPI program with no world. With the argument "twice" it starts MPI again after its end, and
+ * with "idle" it does so and nothing else. */
 #include <mpi.h>
-#include <stdlib.h>
+#include <string.h>
 
 #ifdef ALLFOLD_HAS_SESSIONS
 /* Uses each kind of handle that Allfold keeps: both attribute keys, and an op. */
@@ -27,13 +28,14 @@ static int sums_are_right(MPI_Session session) {
 }
 
 int main(int argc, char** argv) {
-  for (long left = argc > 1 ? strtol(argv[1], NULL, 10) : 1; left > 0; --left) {
+  const int is_idle = argc > 1 && strcmp(argv[1], "idle") == 0;
+  for (int left = argc; left > 0; --left) {
     MPI_Session sessions[2];
     for (int index = 0; index < 2; ++index) {
       MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &sessions[index]);
     }
     for (int index = 0; index < 2; ++index) {
-      if (!sums_are_right(sessions[index])) return 1;
+      if (!is_idle && !sums_are_right(sessions[index])) return 1;
       MPI_Session_finalize(&sessions[index]);
     }
   }

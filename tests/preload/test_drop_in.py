@@ -67,6 +67,15 @@ def test_sessions_need_no_world_and_report_at_the_last_end(allfold):
     assert counts(result) == {"MPI_Allreduce": (18, 62), "MPI_Iallreduce": (0, 2)}
 
 
+def test_mpi_may_start_again_after_its_last_session(allfold, launcher):
+    program = PLAIN_PROGRAM.with_name("session_program")
+    if launcher.run(program, "idle").returncode != 0:
+        pytest.skip("this MPI cannot start twice")
+    result = allfold("run", program, "twice", ranks=2, env={"ALLFOLD_REPORT": "1"})
+    assert result.returncode == 0, result.stderr
+    assert result.stderr.count("MPI_Allreduce served=18 forwarded=62") == 2
+
+
 def build_fortran(launcher, family, binding):
     source = Path(__file__).with_name("fortran_program.F90")
     flags = [f"-DBINDING={binding}", "-w", "-fallow-argument-mismatch", "-ffree-line-length-none"]

@@ -166,10 +166,12 @@ TEST_F(Traps, InsignificantBuffersMayBeGarbage) {
   MPI_Comm_dup(world, &young);
   const int one = 1;
   std::array<int, 4> sums{};
-  const auto garbage_on_rank_0 = [&](int& sum) {
-    return rank == 0 ? reinterpret_cast<void*>(8) : &sum;  // NOLINT(performance-no-int-to-ptr)
-  };
-  for (const MPI_Comm comm : {world, young}) {
+  for (const int variant : {0, 1, 2, 3}) {
+    const MPI_Comm comm = variant < 2 ? world : young;
+    const auto garbage_on_rank_0 = [&](int& sum) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      return rank == 0 ? reinterpret_cast<void*>(variant % 2 * 8L) : &sum;
+    };
     sums = {};
     MPI_Reduce(&one, garbage_on_rank_0(sums[0]), 1, MPI_INT, MPI_SUM, 1, comm);
     MPI_Exscan(&one, garbage_on_rank_0(sums[1]), 1, MPI_INT, MPI_SUM, comm);

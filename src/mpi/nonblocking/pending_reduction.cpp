@@ -35,6 +35,12 @@ std::optional<MPI_Op> op_to_forward(const ReductionArguments& arguments, const C
       !is_exposed(call.receive) || longest > native_count_limit()) {
     return {};
   }
+  // Both MPIs refuse some null or equal buffers that are empty or insignificant.
+  const bool has_null = arguments.send == nullptr || arguments.receive == nullptr;
+  if (arguments.send == arguments.receive ||
+      (has_null && (call.kind == Collective::exscan || comm.is_inter()))) {
+    return {};
+  }
   const Layout& layout = reduction.layout();
   if (reduction.op().is_builtin()) {
     if (!reduction.type().is_predefined() || !reduction.is_elementwise()) return {};
@@ -102,28 +108,31 @@ void PendingReduction::set_buffers(const CommunicatorState& comm) {
   const memory::Payload& payload = checked_.reduction.payload();
   const auto wire_size = [&](Count items) { return units_in(items) * payload.unit_size(); };
 
-  if (native_.kind != call.kind) {
-    const Count before{narrow<std::size_t>(call.shares.of(comm.rank()).first)};
-    output_ = memory::Allocation{wire_size(call.send.count)};
+  const bool is_in_place = call.in_place && call.kind != Collective::reduce_scatter;
+  // Rank 0 of an exscan gets no result, but in place its buffer still holds the input.
+  const Buffer target{call.receive.base, (is_in_place ? call.send.count : call.receive.count),
+                      call.receive.layout};
+
+  native_.receive = exposed(payload, target);
+  if (native_.receive == nullptr || native_.kind != call.kind) {
+    const bool keeps_a_share = native_.kind != call.kind;
+    const Count before{keeps_a_share ? narrow<std::size_t>(call.shares.of(comm.rank()).first) : 0};
+    // Never null: MPICH refuses that, even for an insignificant buffer.
+    native_.receive = output_.at_least(
+        std::max(Bytes{1}, wire_size(keeps_a_share ? call.send.count : target.count)));
     staged_result_ =
         output_.bytes().subspan(wire_size(before).value(), wire_size(call.receive.count).value());
-  } else if (exposed(payload, call.receive) == nullptr) {
-    output_ = memory::Allocation{wire_size(call.receive.count)};
-    staged_result_ = output_.bytes();
   }
-  native_.receive = output_.size() > 0 ? output_.data() : exposed(payload, call.receive);
 
-  if (call.in_place && call.kind != Collective::reduce_scatter) {
+  const Bytes input_size = wire_size(call.send.count);
+  native_.send = call.in_place ? nullptr : exposed(payload, call.send);
+  if (is_in_place) {
     native_.send = MPI_IN_PLACE;
-    staged_input_ = output_.bytes();
-  } else if (call.in_place || exposed(payload, call.send) == nullptr) {
-    input_ = memory::Allocation{wire_size(call.send.count)};
-    native_.send = input_.data();
-    staged_input_ = input_.bytes();
-  } else {
-    native_.send = exposed(payload, call.send);
+    if (output_.size() > 0) staged_input_ = output_.bytes().first(input_size.value());
+  } else if (native_.send == nullptr) {
+    native_.send = input_.at_least(std::max(Bytes{1}, input_size));
+    staged_input_ = input_.bytes().first(input_size.value());
   }
-  if (call.kind == Collective::exscan && comm.rank() == 0) staged_result_ = {};
 }
 
 void PendingReduction::read_input() {
