@@ -70,7 +70,8 @@ void move_to_self(memory::Payload& payload, const Call& call) {
     route = try_to_serve(state, checked.reduction.payload(), call, caller, size);
     if (route == Route::served) return route;
   }
-  if (caller.native != nullptr && may_forward_as_it_is(checked))
+  if (caller.native != nullptr && may_forward_as_it_is(checked) &&
+      mpi_accepts_buffers(arguments, state.is_inter()))
     return forward(route, caller, arguments.send, arguments.receive);
   reduce_natively(checked, state);
   return route;

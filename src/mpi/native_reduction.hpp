@@ -17,6 +17,13 @@ inline bool may_forward_as_it_is(Collective kind, bool in_place, BuiltinOp op, E
 }
 bool may_forward_as_it_is(const CheckedReduction& checked);
 
+/// Both MPIs refuse some null or equal buffers, though they are empty or insignificant.
+inline bool mpi_accepts_buffers(const ReductionArguments& arguments, bool is_inter) {
+  const bool has_null = arguments.send == nullptr || arguments.receive == nullptr;
+  return arguments.send != arguments.receive &&
+         !(has_null && (arguments.kind == Collective::exscan || is_inter));
+}
+
 /// Lets the underlying MPI move the data, in wire form, and combine it as `NativeForm` says.
 void reduce_natively(const CheckedReduction& checked, const CommunicatorState& comm);
 

@@ -67,7 +67,7 @@ inline bool settings_allow_shortcuts() {
   }
   if (caller.native == nullptr || state.is_inter() || state.size() == 1 ||
       !may_forward_as_it_is(arguments.kind, in_place, *op, element, Bytes{fold.size}) ||
-      state.earns_set_up(Bytes{fold.size})) {
+      !mpi_accepts_buffers(arguments, false) || state.earns_set_up(Bytes{fold.size})) {
     return std::nullopt;
   }
   check((*caller.native)(arguments.send, arguments.receive));

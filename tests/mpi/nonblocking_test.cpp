@@ -34,6 +34,25 @@ TEST(Requests, EveryTypedFormGivesWhatTheBlockingOneGives) {
   EXPECT_EQ(results(world.persistent(), [](const auto& call) { call().start(); }), expected);
 }
 
+TEST(Requests, SumsThatRoundOnceHaveTheBitsOfTheBlockingCall) {
+  const Communicator world{MPI_COMM_WORLD};
+  const auto expect_same_bits = [&](auto blocking, const Options& options) {
+    auto deferred = blocking;
+    world.allreduce(std::span{blocking}, sum, options);
+    world.nonblocking().allreduce(std::span{deferred}, sum, options).wait();
+    EXPECT_EQ(std::memcmp(blocking.data(), deferred.data(), std::span{blocking}.size_bytes()), 0);
+  };
+  // In plain steps, the large terms swallow small ones, and the order decides which.
+  std::vector<double> doubles(1000, 1.0 + world.rank());
+  std::vector<Float16> halves(1000, Float16::from_float(1.0F));
+  for (std::size_t at = world.rank(); at < doubles.size(); at += world.size()) {
+    doubles[at] = 0x1p54;
+    halves[at] = Float16::from_float(2048.0F);
+  }
+  expect_same_bits(doubles, {.reproducible = true});
+  expect_same_bits(halves, {});
+}
+
 TEST(Requests, APersistentOneReadsItsInputAtEachStartAndKeepsItsOp) {
   const Communicator world{MPI_COMM_WORLD};
   std::array<int, 2> value{};

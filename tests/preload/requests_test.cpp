@@ -9,6 +9,12 @@
 namespace allfold::testing {
 namespace {
 
+#ifdef OPEN_MPI
+constexpr bool is_open_mpi = true;
+#else
+constexpr bool is_open_mpi = false;
+#endif
+
 /// A random reduction that can be issued in either form, and run again.
 class Repeatable : public ModelledFold {
  public:
@@ -72,7 +78,7 @@ void complete(MPI_Request& request, std::uint64_t way) {
   MPI_Status* status = statuses.data();
   std::array<int, 2> indices{};
   for (int done = 0; done == 0;) {
-    switch (way % 9) {
+    switch (way) {
       case 0: done = MPI_Wait(&both[1], status) + 1; break;
       case 1: done = MPI_Waitall(2, both, status) + 1; break;
       case 2: done = MPI_Waitany(2, both, indices.data(), status) + 1; break;
@@ -103,7 +109,9 @@ void check_random_requests(std::uint64_t first_seed, std::uint64_t seeds, bool i
         fold.restore();
         std::ignore = round == 0 ? MPI_Start(&request) : MPI_Startall(1, &request);
       }
-      complete(request, seed + round);
+      // MPICH 4.0 itself fails MPI_Testall on any persistent collective.
+      const std::uint64_t way = (seed + round) % 9;
+      complete(request, is_persistent && way == 5 && !is_open_mpi ? 4 : way);
       ASSERT_TRUE(fold.is_right());
       MPI_Wait(&request, MPI_STATUS_IGNORE);
     }

@@ -226,6 +226,9 @@ TEST_F(Traps, NonblockingCallsCrossAnIntercommunicator) {
   MPI_Ireduce(is_first ? ones.data() : nullptr, fresh(), 1, holes, MPI_SUM, root, both, &request);
   wait();
   EXPECT_EQ(sums[1], rank == 1 ? 1 : 0);
+  MPI_Reduce(is_first ? ones.data() : nullptr, rank == 1 ? fresh() : nullptr, 1, MPI_INT, MPI_SUM,
+             root, both);
+  EXPECT_EQ(sums[0], rank == 1 ? 1 : 0);
   MPI_Type_free(&holes);
   MPI_Comm_free(&both);
   MPI_Comm_free(&half);

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/settings.hpp"
+#include "mpi/cached_handle.hpp"
 #include "mpi/status.hpp"
 #include "mpi/topology.hpp"
 
@@ -54,11 +55,12 @@ int delete_watch(MPI_Comm /*comm*/, int /*key*/, void* value, void* /*extra*/) {
 }  // namespace
 
 Watch& Watch::of(const CommunicatorState& state) {
-  static const int key = [] {
+  static constinit CachedHandle<int> cached_key;
+  const int key = cached_key.get([] {
     int created = MPI_KEYVAL_INVALID;
     check(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, delete_watch, &created, nullptr));
     return created;
-  }();
+  });
   Watch* watch = nullptr;
   int found = 0;
   check(PMPI_Comm_get_attr(state.handle(), key, static_cast<void*>(&watch), &found));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "mpi/native_reduction.hpp"
+
 namespace allfold::mpi {
 namespace {
 
@@ -32,13 +34,8 @@ std::optional<MPI_Op> op_to_forward(const ReductionArguments& arguments, const C
   const Count longest = std::max(call.send.count, call.receive.count);
   // MPICH copies between overlapping ranges in an in-place reduce_scatter.
   if ((call.in_place && call.kind == Collective::reduce_scatter) || !is_exposed(call.send) ||
-      !is_exposed(call.receive) || longest > native_count_limit()) {
-    return {};
-  }
-  // Both MPIs refuse some null or equal buffers that are empty or insignificant.
-  const bool has_null = arguments.send == nullptr || arguments.receive == nullptr;
-  if (arguments.send == arguments.receive ||
-      (has_null && (call.kind == Collective::exscan || comm.is_inter()))) {
+      !is_exposed(call.receive) || longest > native_count_limit() ||
+      !mpi_accepts_buffers(arguments, comm.is_inter())) {
     return {};
   }
   const Layout& layout = reduction.layout();
