@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <new>
+#include <utility>
 
 #include "kernels/target.hpp"
 #include "mpi/diagnosis/settings_vote.hpp"
@@ -47,8 +48,11 @@ const Settings& check_and_load_settings() {
 }
 
 int after_init(int status) {
+  // Some Fortran bindings call the C function, and so come here twice.
+  static bool has_compared = false;
+  if (status != MPI_SUCCESS || std::exchange(has_compared, true)) return status;
   try {
-    if (status == MPI_SUCCESS) mpi::diagnosis::require_same_settings(MPI_COMM_WORLD);
+    mpi::diagnosis::require_same_settings(MPI_COMM_WORLD);
     return status;
   } catch (const Error& error) {
     fmt::print(stderr, "allfold: {}\n", error.what());

@@ -57,8 +57,8 @@ int pass_on_requests(void* routine, const std::array<void*, N>& arguments) {
 #else
 #define ALLFOLD_ROUTINE(name, ...) ALLFOLD_SYMBOL(name##_f08_, __VA_ARGS__)
 // Without these, a program of another MPI would crash before we could refuse it.
-ALLFOLD_SYMBOL(mpi_init_, 0, pass_on(original(), arguments))
-ALLFOLD_SYMBOL(mpi_init_thread_, 2, pass_on(original(), arguments))
+ALLFOLD_SYMBOL(mpi_init_, 0, after_init(pass_on(original(), arguments)))
+ALLFOLD_SYMBOL(mpi_init_thread_, 2, after_init(pass_on(original(), arguments)))
 #endif
 
 #define ALLFOLD_AS_IN_C(name, arity, function) \
@@ -66,8 +66,8 @@ ALLFOLD_SYMBOL(mpi_init_thread_, 2, pass_on(original(), arguments))
 #define ALLFOLD_ON_REQUESTS(name, arity, use, takes_array) \
   ALLFOLD_ROUTINE(name, arity, pass_on_requests<Use::use, takes_array>(original(), arguments))
 
-ALLFOLD_ROUTINE(mpi_init, 0, pass_on(original(), arguments))
-ALLFOLD_ROUTINE(mpi_init_thread, 2, pass_on(original(), arguments))
+ALLFOLD_ROUTINE(mpi_init, 0, after_init(pass_on(original(), arguments)))
+ALLFOLD_ROUTINE(mpi_init_thread, 2, after_init(pass_on(original(), arguments)))
 ALLFOLD_AS_IN_C(mpi_finalize, 0, MPI_Finalize)
 ALLFOLD_AS_IN_C(mpi_op_free, 1, MPI_Op_free)
 #ifdef ALLFOLD_HAS_SESSIONS
