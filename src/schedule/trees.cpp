@@ -1,4 +1,5 @@
 #include <optional>
+#include <ranges>
 
 #include "schedule/algorithms.hpp"
 
@@ -69,8 +70,8 @@ void reduce_by_tree(const Task& task, TreeShape shape) {
     Value work = turns.part({index % 2, 1}).holding(chunk);
     if (!tree.parent) work = steps.target(task.sink.part(chunk), work);
     Value own = steps.read(task.source.part(chunk), work);
-    for (auto child = tree.children.rbegin(); child != tree.children.rend(); ++child) {
-      own = task.fold_in(own, child->member, child->is_left, work, room);
+    for (const Branch& child : std::views::reverse(tree.children)) {
+      own = task.fold_in(own, child.member, child.is_left, work, room);
     }
     if (tree.parent) {
       task.send(own, *tree.parent);
@@ -100,8 +101,8 @@ void gather_by_tree(const Task& task) {
   const Value held = task.steps.spare(tree.self.below);
   const Range own{task.team.self(), 1};
   task.steps.copy(task.source.part(own), held.part(own));
-  for (auto child = tree.children.rbegin(); child != tree.children.rend(); ++child) {
-    task.receive(held.part(child->below), child->member);
+  for (const Branch& child : std::views::reverse(tree.children)) {
+    task.receive(held.part(child.below), child.member);
   }
   if (tree.parent) {
     task.send(held, *tree.parent);
