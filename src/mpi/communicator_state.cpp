@@ -1,42 +1,22 @@
 #include "mpi/communicator_state.hpp"
 
 #include <algorithm>
-#include <array>
-#include <atomic>
 
 #include "core/settings.hpp"
-#include "mpi/diagnosis/settings_vote.hpp"
 #include "mpi/cached_handle.hpp"
-#include "mpi/handle_hash.hpp"
+#include "mpi/diagnosis/settings_vote.hpp"
 #include "mpi/status.hpp"
 #include "mpi/topology.hpp"
 
 namespace allfold::mpi {
 namespace {
 
-/// Setting up costs about as much as serving this much data saves.
-constexpr Bytes set_up_cost{4 << 20};
-/// What any call counts as, however small: a communicator that is used often will be used again.
-constexpr Bytes call_credit{128 << 10};
-
-/// Spares most calls the attribute look-up. An entry is cleared when its communicator is freed, so
-/// a reused handle never finds it, and it is never evicted, so threads need no lock.
-struct Shortcut {
-  std::atomic<CommunicatorState*> state;
-  std::atomic<MPI_Comm> comm;
-};
-
-constexpr int shortcut_bits = 8;
-constinit std::array<Shortcut, 1 << shortcut_bits> shortcuts{};
-
-Shortcut& shortcut_for(MPI_Comm comm) { return shortcuts[hash_handle<shortcut_bits>(comm)]; }
-
 int delete_state(MPI_Comm /*comm*/, int /*key*/, void* value, void* /*extra*/) {
   const std::unique_ptr<CommunicatorState> state{static_cast<CommunicatorState*>(value)};
-  Shortcut& shortcut = shortcut_for(state->handle());
-  if (shortcut.state == state.get()) {
-    shortcut.comm = MPI_Comm{};
-    shortcut.state = nullptr;
+  StateEntry& entry = state_entry_for(state->handle());
+  if (entry.state == state.get()) {
+    entry.comm = MPI_Comm{};
+    entry.state = nullptr;
   }
   return MPI_SUCCESS;
 }
@@ -63,23 +43,23 @@ int state_key() {
     check(PMPI_Comm_set_attr(comm, state_key(), created.get()));
     state = created.release();
   }
-  Shortcut& shortcut = shortcut_for(comm);
+  StateEntry& entry = state_entry_for(comm);
   CommunicatorState* vacant = nullptr;
-  if (shortcut.state.compare_exchange_strong(vacant, state)) shortcut.comm = comm;
+  if (entry.state.compare_exchange_strong(vacant, state)) entry.comm = comm;
   return *state;
 }
 
 }  // namespace
 
 CommunicatorState& CommunicatorState::of(MPI_Comm comm) {
-  const Shortcut& shortcut = shortcut_for(comm);
-  return comm != MPI_Comm{} && shortcut.comm == comm ? *shortcut.state : find_or_attach(comm);
+  CommunicatorState* state = known(comm);
+  return state != nullptr ? *state : find_or_attach(comm);
 }
 
 void CommunicatorState::forget_all() {
-  for (Shortcut& shortcut : shortcuts) {
-    shortcut.comm = MPI_Comm{};
-    shortcut.state = nullptr;
+  for (StateEntry& entry : state_entries) {
+    entry.comm = MPI_Comm{};
+    entry.state = nullptr;
   }
 }
 
@@ -89,11 +69,6 @@ CommunicatorState::CommunicatorState(MPI_Comm comm) : comm_{comm} {
   check(PMPI_Comm_rank(comm, &rank_));
   check(PMPI_Comm_size(comm, &size_));
   is_inter_ = is_inter != 0;
-}
-
-bool CommunicatorState::earns_set_up(Bytes size) {
-  credit_ += std::clamp(size, call_credit, set_up_cost);
-  return credit_ >= set_up_cost || comm_ == MPI_COMM_WORLD;
 }
 
 void CommunicatorState::connect() {

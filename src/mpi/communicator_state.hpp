@@ -2,19 +2,44 @@
 
 #include <mpi.h>
 
+#include <algorithm>
+#include <array>
+#include <atomic>
 #include <memory>
 
 #include "core/sizes.hpp"
+#include "mpi/handle_hash.hpp"
 #include "mpi/network/network.hpp"
 #include "mpi/shared_node.hpp"
 
 namespace allfold::mpi {
+
+class CommunicatorState;
+
+/// Spares most calls the attribute look-up. An entry is cleared when its communicator is freed, so
+/// a reused handle never finds it, and it is never evicted, so threads need no lock.
+struct StateEntry {
+  std::atomic<CommunicatorState*> state;
+  std::atomic<MPI_Comm> comm;
+};
+
+inline constexpr int state_entry_bits = 8;
+inline constinit std::array<StateEntry, 1 << state_entry_bits> state_entries{};
+
+inline StateEntry& state_entry_for(MPI_Comm comm) {
+  return state_entries[hash_handle<state_entry_bits>(comm)];
+}
 
 /// What Allfold keeps for one communicator, from its first use until the user frees it.
 class CommunicatorState {
  public:
   /// Local. Throws `invalid_communicator` for a null handle.
   static CommunicatorState& of(MPI_Comm comm);
+  /// As `of`, if that needs no call of MPI. Otherwise null.
+  static CommunicatorState* known(MPI_Comm comm) {
+    const StateEntry& entry = state_entry_for(comm);
+    return comm != MPI_Comm{} && entry.comm == comm ? entry.state.load() : nullptr;
+  }
   /// For when MPI has ended: it may reuse the handles of communicators that were never freed.
   static void forget_all();
 
@@ -28,7 +53,10 @@ class CommunicatorState {
 
   /// Counts a call that could do without set-up, and says whether the calls so far make it pay.
   /// `size` must be the same on all ranks.
-  bool earns_set_up(Bytes size);
+  bool earns_set_up(Bytes size) {
+    credit_ += std::clamp(size, call_credit, set_up_cost);
+    return credit_ >= set_up_cost || comm_ == MPI_COMM_WORLD;
+  }
 
   /// Collective, the first time.
   void set_up() {
@@ -45,6 +73,11 @@ class CommunicatorState {
   [[nodiscard]] Network& network() const { return *network_; }
 
  private:
+  /// Setting up costs about as much as serving this much data saves.
+  static constexpr Bytes set_up_cost{4 << 20};
+  /// What any call counts as, however small: a communicator that is used often will be used again.
+  static constexpr Bytes call_credit{128 << 10};
+
   void connect();
 
   MPI_Comm comm_;

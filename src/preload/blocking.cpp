@@ -1,23 +1,61 @@
 #include "mpi/collectives.hpp"
+#include "mpi/pass_through.hpp"
 #include "mpi/reduce_local.hpp"
 #include "preload/entry.hpp"
 
 namespace allfold::preload {
 namespace {
 
+using Reducing = mpi::ReductionArguments;
+using Moving = mpi::MoveArguments;
+
+/// Gives MPI's status if the call could go straight to it.
+[[gnu::always_inline]] inline std::optional<int> pass_while_young(const Reducing& arguments,
+                                                                  mpi::CommunicatorState& state,
+                                                                  const auto& /*native*/) {
+  const auto& [kind, send, receive, amount, type, own_op, root] = arguments;
+  const auto passage = mpi::passage_of(arguments, state);
+  if (!passage || (send == MPI_IN_PLACE && kind != Collective::allreduce) ||
+      passage->input_size > mpi::native_window || state.earns_set_up(passage->input_size)) {
+    return {};
+  }
+  const auto count = static_cast<int>(amount.count.bits());
+  if (kind == Collective::reduce) {
+    return PMPI_Reduce(send, receive, count, type.handle, passage->op, root, state.handle());
+  }
+  const auto function = kind == Collective::allreduce ? PMPI_Allreduce
+                        : kind == Collective::scan    ? PMPI_Scan
+                        : kind == Collective::exscan  ? PMPI_Exscan
+                                                      : PMPI_Reduce_scatter_block;
+  return function(send, receive, count, type.handle, passage->op, state.handle());
+}
+
+[[gnu::always_inline]] inline std::optional<int> pass_while_young(const Moving& arguments,
+                                                                  mpi::CommunicatorState& state,
+                                                                  const auto& native) {
+  if (!mpi::is_plain_move(arguments, state) || state.earns_set_up(Bytes{})) return {};
+  return native(arguments.send, arguments.receive);
+}
+
 /// Runs a collective. `native` makes the program's own call on other buffers.
 template <class Arguments, class Native>
 [[gnu::always_inline]] inline int collective(Function function, MPI_Comm comm,
                                              const Arguments& arguments, const Native& native) {
   if (is_switched_off(function)) return native(arguments.send, arguments.receive);
+  mpi::CommunicatorState* state = mpi::passable(comm, start());
+  if (state != nullptr && !state->is_set_up() && state->size() > 1) {
+    if (const auto status = pass_while_young(arguments, *state, native)) {
+      if (start().report) record(function, mpi::Route::young_communicator);
+      return *status;
+    }
+  }
   return serve(function, comm, [&] {
-    const mpi::NativeCall call{native};
-    return mpi::perform(arguments, {comm, {}, &call});
+    // Copies, so that the lines above need no argument in memory.
+    const Native own_call{native};
+    const mpi::NativeCall call{own_call};
+    return mpi::perform(Arguments{arguments}, {comm, {}, &call});
   });
 }
-
-using Reducing = mpi::ReductionArguments;
-using Moving = mpi::MoveArguments;
 
 }  // namespace
 

@@ -3,6 +3,7 @@
 
 #include "mpi/cached_handle.hpp"
 #include "mpi/communicator_state.hpp"
+#include "mpi/pass_through.hpp"
 #include "mpi/status.hpp"
 #include "preload/entry.hpp"
 #include "preload/requests.hpp"
@@ -19,6 +20,7 @@ void note_end(int rank) {
   if (rank == 0) print_report();
   forget_requests();
   mpi::forget_user_ops();
+  mpi::forget_plain_pairs();
   mpi::CommunicatorState::forget_all();
   ++mpi::generation;
 }
@@ -27,12 +29,12 @@ void note_end(int rank) {
 
 ALLFOLD_REPLACES int MPI_Init(int* argc, char*** argv) {
   start();
-  return allfold::preload::after_init(PMPI_Init(argc, argv));
+  return after_init(PMPI_Init(argc, argv));
 }
 
 ALLFOLD_REPLACES int MPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
   start();
-  return allfold::preload::after_init(PMPI_Init_thread(argc, argv, required, provided));
+  return after_init(PMPI_Init_thread(argc, argv, required, provided));
 }
 
 ALLFOLD_REPLACES int MPI_Finalize() {

@@ -1,4 +1,5 @@
 // The nonblocking and persistent reductions.
+#include "mpi/pass_through.hpp"
 #include "mpi/status.hpp"
 #include "preload/entry.hpp"
 #include "preload/requests.hpp"
@@ -16,12 +17,9 @@ mpi::Amount amount_of(const Integer* counts) {
   return {.counts = counts};
 }
 
-/// `info` is null for a nonblocking call. `native` makes the program's own call with another op.
-template <class Native>
-[[gnu::always_inline]] inline int defer(Function function, const mpi::ReductionArguments& arguments,
-                                        MPI_Comm comm, const MPI_Info* info, MPI_Request* request,
-                                        const Native& native) {
-  if (is_switched_off(function)) return native(arguments.op.handle);
+[[gnu::noinline]] int defer_in_general(Function function, const mpi::ReductionArguments& arguments,
+                                       MPI_Comm comm, const MPI_Info* info, MPI_Request* request,
+                                       FunctionRef<int(MPI_Op)> native) {
   return serve(function, comm, [&] {
     const mpi::Caller caller{comm};
     // Open MPI keeps no hold on the op and the type of a persistent request.
@@ -34,6 +32,22 @@ template <class Native>
     }
     return mpi::Route::nonblocking;
   });
+}
+
+/// `info` is null for a nonblocking call. `native` makes the program's own call with another op.
+template <class Native>
+[[gnu::always_inline]] inline int defer(Function function, const mpi::ReductionArguments& arguments,
+                                        MPI_Comm comm, const MPI_Info* info, MPI_Request* request,
+                                        const Native& native) {
+  if (is_switched_off(function)) return native(arguments.op.handle);
+  if (const mpi::CommunicatorState* state = mpi::passable(comm, start())) {
+    if (const auto passage = mpi::passage_of(arguments, *state)) {
+      if (start().report) record(function, mpi::Route::nonblocking);
+      return native(passage->op);
+    }
+  }
+  return defer_in_general(function, mpi::ReductionArguments{arguments}, comm, info, request,
+                          Native{native});
 }
 
 }  // namespace

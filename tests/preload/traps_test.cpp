@@ -185,6 +185,39 @@ TEST_F(Traps, InsignificantBuffersMayBeGarbage) {
   MPI_Comm_free(&young);
 }
 
+TEST_F(Traps, ARankThatPassesACallOnMatchesOneThatStagesIt) {
+  MPI_Datatype holes = second_of_two();
+  const MPI_Datatype type = rank == 0 ? holes : MPI_INT;
+  const int at = rank == 0 ? 1 : 0;
+  const std::vector<int> own(2 * static_cast<std::size_t>(ranks), rank + 1);
+  for (const MPI_Op op : {MPI_MAX, MPI_LAND}) {  // The MPI's arithmetic, then ours.
+    MPI_Comm young = MPI_COMM_NULL;
+    MPI_Comm_dup(world, &young);
+    const auto fold_to = [&](int last) { return op == MPI_MAX ? last + 1 : 1; };
+    // The first rounds teach the type and the op, and the last ones are served.
+    for (int round = 0; round < 6; ++round) {
+      std::vector<int> out(own.size());
+      MPI_Allreduce(own.data(), out.data(), 1, type, op, young);
+      EXPECT_EQ(std::exchange(out[at], 0), fold_to(ranks - 1));
+      MPI_Scan(own.data(), out.data(), 1, type, op, young);
+      EXPECT_EQ(std::exchange(out[at], 0), fold_to(rank));
+      MPI_Reduce(own.data(), out.data(), 1, type, op, 1, young);
+      EXPECT_EQ(std::exchange(out[at], 0), rank == 1 ? fold_to(ranks - 1) : 0);
+      MPI_Reduce_scatter_block(own.data(), out.data(), 1, type, op, young);
+      EXPECT_EQ(std::exchange(out[at], 0), fold_to(ranks - 1));
+      MPI_Iallreduce(own.data(), out.data(), 1, type, op, young, &request);
+      wait();
+      EXPECT_EQ(std::exchange(out[at], 0), fold_to(ranks - 1));
+      MPI_Scatter(own.data(), 1, type, out.data(), 1, type, 1, young);
+      EXPECT_EQ(out[at], 2);
+      MPI_Allgather(own.data(), 1, type, out.data(), 1, type, young);
+      EXPECT_EQ(out[2 * at + 1], 2);
+    }
+    MPI_Comm_free(&young);
+  }
+  MPI_Type_free(&holes);
+}
+
 TEST_F(Traps, NonblockingCallsDoNotInheritNativeArithmetic) {
   std::vector<unsigned char> bytes(200, 200);
   unsigned long largest = rank == 0 ? 1UL << 63 : 1;
