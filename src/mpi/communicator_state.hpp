@@ -36,7 +36,7 @@ class CommunicatorState {
   /// Local. Throws `invalid_communicator` for a null handle.
   static CommunicatorState& of(MPI_Comm comm);
   /// As `of`, if that needs no call of MPI. Otherwise null.
-  static CommunicatorState* known(MPI_Comm comm) {
+  [[gnu::always_inline]] static CommunicatorState* known(MPI_Comm comm) {
     const StateEntry& entry = state_entry_for(comm);
     return comm != MPI_Comm{} && entry.comm == comm ? entry.state.load() : nullptr;
   }
@@ -53,7 +53,7 @@ class CommunicatorState {
 
   /// Counts a call that could do without set-up, and says whether the calls so far make it pay.
   /// `size` must be the same on all ranks.
-  bool earns_set_up(Bytes size) {
+  [[gnu::always_inline]] bool earns_set_up(Bytes size) {
     credit_ += std::clamp(size, call_credit, set_up_cost);
     return credit_ >= set_up_cost || comm_ == MPI_COMM_WORLD;
   }

@@ -25,7 +25,9 @@ MPI_Op cached_op() {
 
 template <BuiltinOp op>
 void combine_predefined(void* in, void* inout, NativeCount* count, MPI_Datatype* type) {
-  kernels::combine(op, *predefined_layout(*type), in, inout, Count{narrow<std::size_t>(*count)});
+  auto* right = static_cast<std::byte*>(inout);
+  const auto kernel = kernels::active_kernels().array(op, predefined_layout(*type)->root().element);
+  kernel(static_cast<const std::byte*>(in), right, right, static_cast<std::size_t>(*count));
 }
 
 /// Allfold's kernel for `op`, as a user op on any predefined type.

@@ -42,10 +42,11 @@ template <class Arguments, class Native>
 [[gnu::always_inline]] inline int collective(Function function, MPI_Comm comm,
                                              const Arguments& arguments, const Native& native) {
   if (is_switched_off(function)) return native(arguments.send, arguments.receive);
-  mpi::CommunicatorState* state = mpi::passable(comm, start());
+  const Settings& active = start();
+  mpi::CommunicatorState* state = mpi::passable(comm, active);
   if (state != nullptr && !state->is_set_up() && state->size() > 1) {
     if (const auto status = pass_while_young(arguments, *state, native)) {
-      if (start().report) record(function, mpi::Route::young_communicator);
+      if (active.report) record(function, mpi::Route::young_communicator);
       return *status;
     }
   }

@@ -16,7 +16,7 @@ namespace allfold::preload {
 const Settings& check_and_load_settings();
 
 /// Nothing happens at load time, because LD_PRELOAD also reaches shells and launchers.
-inline const Settings& start() {
+[[gnu::always_inline]] inline const Settings& start() {
   static const Settings& loaded = check_and_load_settings();
   return loaded;
 }
@@ -41,7 +41,7 @@ int serve(Function function, MPI_Comm comm, const Call& call) {
 }
 
 /// Whether the caller must pass its call on untouched. Counts it if so.
-inline bool is_switched_off(Function function) {
+[[gnu::always_inline]] inline bool is_switched_off(Function function) {
   const Settings& active = start();
   if (!active.disables(function)) return false;
   if (active.report) record(function, mpi::Route::switched_off);

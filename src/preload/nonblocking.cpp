@@ -40,9 +40,10 @@ template <class Native>
                                         MPI_Comm comm, const MPI_Info* info, MPI_Request* request,
                                         const Native& native) {
   if (is_switched_off(function)) return native(arguments.op.handle);
-  if (const mpi::CommunicatorState* state = mpi::passable(comm, start())) {
+  const Settings& active = start();
+  if (const mpi::CommunicatorState* state = mpi::passable(comm, active)) {
     if (const auto passage = mpi::passage_of(arguments, *state)) {
-      if (start().report) record(function, mpi::Route::nonblocking);
+      if (active.report) record(function, mpi::Route::nonblocking);
       return native(passage->op);
     }
   }
