@@ -24,7 +24,7 @@ const std::array<Functions, 2> sides{{
 }};
 
 constexpr int samples = 2000;
-/// With the untimed first call, still too few for a communicator to be set up.
+/// With three untimed calls, still too few for a communicator to be set up.
 constexpr int calls_per_sample = 28;
 
 double median(std::vector<double> values) {
@@ -37,7 +37,7 @@ template <class Step>
 double sample(const Functions& side, const Step& step) {
   MPI_Comm comm = MPI_COMM_NULL;
   MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-  step(side, comm);
+  for (int call = 0; call < 3; ++call) step(side, comm);
   MPI_Barrier(comm);
   const auto begin = std::chrono::steady_clock::now();
   for (int call = 0; call < calls_per_sample; ++call) step(side, comm);

@@ -4,6 +4,7 @@
 #include "mpi/checked_move.hpp"
 #include "mpi/checked_reduction.hpp"
 #include "mpi/diagnosis/diagnosis.hpp"
+#include "mpi/mpich_rules.hpp"
 #include "mpi/native_reduction.hpp"
 #include "mpi/network/across_nodes.hpp"
 #include "mpi/shortcut.hpp"
@@ -90,8 +91,13 @@ Route perform(const MoveArguments& arguments, const Caller& caller) {
   CommunicatorState& state = CommunicatorState::of(caller.comm);
   if (state.is_inter())
     return forward(Route::intercommunicator, caller, arguments.send, arguments.receive);
-  const CheckedMove checked{arguments, state};
+  CheckedMove checked{arguments, state};
   const Call& call = checked.call;
+  Bytes sent = call.receive.size();
+  if (is_mpich && caller.native != nullptr) {
+    refuse_alias_as_mpich_does(arguments, call);
+    checked.call.sent_size = &sent;
+  }
   if (moves_nothing(call)) return Route::served;
   memory::BytePayload payload;
   if (state.size() == 1) {
@@ -100,6 +106,10 @@ Route perform(const MoveArguments& arguments, const Caller& caller) {
   }
   // Sizes earn no credit here, as not every rank knows them.
   const Route route = try_to_serve(state, payload, call, caller, Bytes{});
+  if (sent < call.receive.size()) {
+    fail(ErrorCode::mismatch, "the root sent {} bytes, but this rank expects {}", sent.value(),
+         call.receive.size().value());
+  }
   return route == Route::served ? route : forward(route, caller, arguments.send, arguments.receive);
 }
 

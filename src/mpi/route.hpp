@@ -13,6 +13,7 @@ enum class Route : std::uint8_t {
   switched_off,
   nonblocking,
   mpi_is_faster,
+  beyond_the_standard,
 };
 
 }  // namespace allfold::mpi

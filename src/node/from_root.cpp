@@ -66,6 +66,7 @@ Sizes share_sizes(Channel& channel, const Call& call) {
 Bytes bcast(Channel& channel, memory::Payload& payload, const Call& call) {
   if (channel.rank() != call.root) {
     const Bytes sent = channel.await_size(channel.next_round(), call.root, call.root);
+    if (call.sent_size != nullptr) *call.sent_size = sent;
     return receive_from_root(channel, payload, call, call.root, {sent, sent});
   }
   const Source source{payload, call.send};

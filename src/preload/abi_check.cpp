@@ -11,15 +11,10 @@
 #include <vector>
 
 #include "mpi/library_name.hpp"
+#include "mpi/mpich_rules.hpp"
 
 namespace allfold::preload {
 namespace {
-
-#ifdef OPEN_MPI
-constexpr bool built_for_open_mpi = true;
-#else
-constexpr bool built_for_open_mpi = false;
-#endif
 
 /// Python loads its MPI privately, so the global scope does not show them all.
 std::vector<std::string> loaded_mpi_libraries() {
@@ -60,7 +55,7 @@ void require_matching_mpi() {
     void* get_version = library ? dlsym(library.get(), "PMPI_Get_library_version") : nullptr;
     if (get_version == nullptr) continue;
     const bool is_open_mpi = dlsym(library.get(), "ompi_mpi_comm_world") != nullptr;
-    (is_open_mpi == built_for_open_mpi ? ours : foreign) =
+    (is_open_mpi != mpi::is_mpich ? ours : foreign) =
         mpi::library_name(reinterpret_cast<mpi::GetLibraryVersion>(get_version));
   }
   if (foreign.empty()) return;

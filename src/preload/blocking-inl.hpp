@@ -185,6 +185,10 @@ ALLFOLD_REPLACES int ALLFOLD_FORM(MPI_Reduce_local)(const void* inbuf, void* ino
                                                     MPI_Op op) {
   if (is_switched_off(Function::reduce_local))
     return ALLFOLD_FORM(PMPI_Reduce_local)(inbuf, inoutbuf, count, datatype, op);
+  if (mpi::is_mpich_extension(datatype, op)) {
+    return passed_on(Function::reduce_local, mpi::Route::beyond_the_standard,
+                     ALLFOLD_FORM(PMPI_Reduce_local)(inbuf, inoutbuf, count, datatype, op));
+  }
   return serve(Function::reduce_local, MPI_COMM_NULL, [&] {
     mpi::reduce_local(inbuf, inoutbuf, mpi::Integer{count}.as_count(), datatype, op);
     return mpi::Route::served;

@@ -1,4 +1,5 @@
 #include "mpi/collectives.hpp"
+#include "mpi/mpich_rules.hpp"
 #include "mpi/pass_through.hpp"
 #include "mpi/reduce_local.hpp"
 #include "preload/entry.hpp"
@@ -42,13 +43,15 @@ template <class Arguments, class Native>
 [[gnu::always_inline]] inline int collective(Function function, MPI_Comm comm,
                                              const Arguments& arguments, const Native& native) {
   if (is_switched_off(function)) return native(arguments.send, arguments.receive);
-  const Settings& active = start();
-  mpi::CommunicatorState* state = mpi::passable(comm, active);
-  if (state != nullptr && !state->is_set_up() && state->size() > 1) {
+  if (mpi::CommunicatorState* state = mpi::passable(comm, start());
+      state != nullptr && !state->is_set_up() && state->size() > 1) {
     if (const auto status = pass_while_young(arguments, *state, native)) {
-      if (active.report) record(function, mpi::Route::young_communicator);
-      return *status;
+      return passed_on(function, mpi::Route::young_communicator, *status);
     }
+  }
+  if (mpi::is_left_to_mpich(arguments)) {
+    return passed_on(function, mpi::Route::beyond_the_standard,
+                     native(arguments.send, arguments.receive));
   }
   return serve(function, comm, [&] {
     // Copies, so that the lines above need no argument in memory.

@@ -48,4 +48,10 @@ int serve(Function function, MPI_Comm comm, const Call& call) {
   return true;
 }
 
+/// Counts a call that is passed on for `reason`, and gives its status back.
+[[gnu::always_inline]] inline int passed_on(Function function, mpi::Route reason, int status) {
+  if (start().report) record(function, reason);
+  return status;
+}
+
 }  // namespace allfold::preload

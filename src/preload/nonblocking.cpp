@@ -1,4 +1,5 @@
 // The nonblocking and persistent reductions.
+#include "mpi/mpich_rules.hpp"
 #include "mpi/pass_through.hpp"
 #include "mpi/status.hpp"
 #include "preload/entry.hpp"
@@ -20,6 +21,9 @@ mpi::Amount amount_of(const Integer* counts) {
 [[gnu::noinline]] int defer_in_general(Function function, const mpi::ReductionArguments& arguments,
                                        MPI_Comm comm, const MPI_Info* info, MPI_Request* request,
                                        FunctionRef<int(MPI_Op)> native) {
+  if (mpi::is_left_to_mpich(arguments)) {
+    return passed_on(function, mpi::Route::beyond_the_standard, native(arguments.op.handle));
+  }
   return serve(function, comm, [&] {
     const mpi::Caller caller{comm};
     // Open MPI keeps no hold on the op and the type of a persistent request.
@@ -40,11 +44,9 @@ template <class Native>
                                         MPI_Comm comm, const MPI_Info* info, MPI_Request* request,
                                         const Native& native) {
   if (is_switched_off(function)) return native(arguments.op.handle);
-  const Settings& active = start();
-  if (const mpi::CommunicatorState* state = mpi::passable(comm, active)) {
+  if (const mpi::CommunicatorState* state = mpi::passable(comm, start())) {
     if (const auto passage = mpi::passage_of(arguments, *state)) {
-      if (active.report) record(function, mpi::Route::nonblocking);
-      return native(passage->op);
+      return passed_on(function, mpi::Route::nonblocking, native(passage->op));
     }
   }
   return defer_in_general(function, mpi::ReductionArguments{arguments}, comm, info, request,

@@ -4,16 +4,11 @@
 #include <numeric>
 
 #include "modelled_calls.hpp"
+#include "mpi/mpich_rules.hpp"
 #include "mpi/nonblocking/deferred_call.hpp"
 
 namespace allfold::testing {
 namespace {
-
-#ifdef OPEN_MPI
-constexpr bool is_open_mpi = true;
-#else
-constexpr bool is_open_mpi = false;
-#endif
 
 /// A random reduction that can be issued in either form, and run again.
 class Repeatable : public ModelledFold {
@@ -111,7 +106,7 @@ void check_random_requests(std::uint64_t first_seed, std::uint64_t seeds, bool i
       }
       // MPICH 4.0 itself fails MPI_Testall on any persistent collective.
       const std::uint64_t way = (seed + round) % 9;
-      complete(request, is_persistent && way == 5 && !is_open_mpi ? 4 : way);
+      complete(request, is_persistent && way == 5 && mpi::is_mpich ? 4 : way);
       ASSERT_TRUE(fold.is_right());
       MPI_Wait(&request, MPI_STATUS_IGNORE);
     }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "mpi/mpich_rules.hpp"
 #include "mpi/nonblocking/deferred_call.hpp"
 
 namespace allfold::testing {
@@ -265,6 +266,24 @@ TEST_F(Traps, NonblockingCallsCrossAnIntercommunicator) {
   MPI_Type_free(&holes);
   MPI_Comm_free(&both);
   MPI_Comm_free(&half);
+}
+
+TEST_F(Traps, WhereTheTwoMpisDifferTheOneInUseIsFollowed) {
+  MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN);
+  std::vector<int> data(ranks, 1);
+  const auto fails = [](int status) { return status != MPI_SUCCESS; };
+  EXPECT_EQ(fails(MPI_Allgather(&data[rank], 1, MPI_INT, data.data(), 1, MPI_INT, world)),
+            mpi::is_mpich);
+  EXPECT_EQ(fails(MPI_Bcast(data.data(), rank == 0 ? 1 : 2, MPI_INT, 0, world)),
+            mpi::is_mpich && rank != 0);
+  float truth = rank == 0 ? 2.5F : 0;
+  EXPECT_EQ(fails(MPI_Allreduce(MPI_IN_PLACE, &truth, 1, MPI_FLOAT, MPI_LXOR, world)),
+            !mpi::is_mpich);
+  if (mpi::is_mpich) {
+    EXPECT_NE(truth, 0);
+    EXPECT_TRUE(fails(MPI_Exscan(data.data(), data.data(), 1, MPI_INT, MPI_SUM, world)));
+  }
+  MPI_Comm_set_errhandler(world, MPI_ERRORS_ARE_FATAL);
 }
 
 using Threads = Traps;

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "mpi/arguments.hpp"
+#include "mpi/datatype.hpp"
+
+/// Where MPICH is stricter or more lenient than Open MPI, the drop-in follows the MPI in use.
+namespace allfold::mpi {
+
+#ifdef OPEN_MPI
+inline constexpr bool is_mpich = false;
+#else
+inline constexpr bool is_mpich = true;
+#endif
+
+/// MPICH takes logical ops on floats, which neither the standard nor Allfold defines.
+[[gnu::always_inline]] inline bool is_mpich_extension(MPI_Datatype type, MPI_Op op) {
+  return is_mpich && (op == MPI_LAND || op == MPI_LOR || op == MPI_LXOR) &&
+         traits_of(plain_element(type).value).family == Family::floating &&
+         !plain_element(type).is_pair();
+}
+
+/// Whether MPICH should get the call as it is: to compute its extension, or to refuse an exscan
+/// with equal buffers on rank 0 too, where we would not look at them.
+[[gnu::always_inline]] inline bool is_left_to_mpich(const ReductionArguments& arguments) {
+  return is_mpich_extension(arguments.type.handle, arguments.op.handle) ||
+         (is_mpich && arguments.kind == Collective::exscan && arguments.send == arguments.receive &&
+          arguments.send != nullptr && arguments.amount.count.bits() != 0);
+}
+
+inline bool is_left_to_mpich(const MoveArguments& /*arguments*/) { return false; }
+
+/// MPICH refuses a rank's own block of the other buffer in the place of MPI_IN_PLACE.
+inline void refuse_alias_as_mpich_does(const MoveArguments& arguments, const Call& call) {
+  if (is_mpich && call.in_place && arguments.send != MPI_IN_PLACE &&
+      arguments.receive != MPI_IN_PLACE &&
+      arguments.send_type.handle == arguments.receive_type.handle && !call.send.size().is_zero() &&
+      !call.receive.size().is_zero()) {
+    fail(ErrorCode::invalid_buffer, "the buffers overlap in this rank's block; use MPI_IN_PLACE");
+  }
+}
+
+}  // namespace allfold::mpi
