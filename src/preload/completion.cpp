@@ -32,25 +32,24 @@ ALLFOLD_REPLACES int MPI_Testall(int count, MPI_Request requests[], int* flag,
   return on<PMPI_Testall>(Use::complete, count, requests, count, requests, flag, statuses);
 }
 
-ALLFOLD_REPLACES int MPI_Waitany(int count, MPI_Request requests[], int* index,
-                                 MPI_Status* status) {
-  return on<PMPI_Waitany>(Use::complete, count, requests, count, requests, index, status);
+ALLFOLD_REPLACES int MPI_Waitany(int count, MPI_Request requests[], int* ind, MPI_Status* status) {
+  return on<PMPI_Waitany>(Use::complete, count, requests, count, requests, ind, status);
 }
 
-ALLFOLD_REPLACES int MPI_Testany(int count, MPI_Request requests[], int* index, int* flag,
+ALLFOLD_REPLACES int MPI_Testany(int count, MPI_Request requests[], int* ind, int* flag,
                                  MPI_Status* status) {
-  return on<PMPI_Testany>(Use::complete, count, requests, count, requests, index, flag, status);
+  return on<PMPI_Testany>(Use::complete, count, requests, count, requests, ind, flag, status);
 }
 
-ALLFOLD_REPLACES int MPI_Waitsome(int count, MPI_Request requests[], int* done, int indices[],
+ALLFOLD_REPLACES int MPI_Waitsome(int count, MPI_Request requests[], int* outcount, int indices[],
                                   MPI_Status statuses[]) {
-  return on<PMPI_Waitsome>(Use::complete, count, requests, count, requests, done, indices,
+  return on<PMPI_Waitsome>(Use::complete, count, requests, count, requests, outcount, indices,
                            statuses);
 }
 
-ALLFOLD_REPLACES int MPI_Testsome(int count, MPI_Request requests[], int* done, int indices[],
+ALLFOLD_REPLACES int MPI_Testsome(int count, MPI_Request requests[], int* outcount, int indices[],
                                   MPI_Status statuses[]) {
-  return on<PMPI_Testsome>(Use::complete, count, requests, count, requests, done, indices,
+  return on<PMPI_Testsome>(Use::complete, count, requests, count, requests, outcount, indices,
                            statuses);
 }
 

@@ -61,34 +61,34 @@ template <class Native>
 #define ALLFOLD_PASTED(name, suffix) name##suffix
 
 /// One function. `IF_ROOT` and `IF_INFO` keep or drop what goes with those two arguments.
-#define ALLFOLD_DEFERRED(name, native, suffix, function, kind, Amount, IF_ROOT, IF_INFO)         \
+#define ALLFOLD_DEFERRED(name, native, suffix, function, kind, Amount, amount, IF_ROOT, IF_INFO) \
   ALLFOLD_REPLACES int ALLFOLD_PASTED(name, suffix)(                                             \
-      const void* send, void* receive, Amount amount, MPI_Datatype type, MPI_Op op,              \
+      const void* sendbuf, void* recvbuf, Amount amount, MPI_Datatype datatype, MPI_Op op,       \
       IF_ROOT(int root, ) MPI_Comm comm, IF_INFO(MPI_Info info, ) MPI_Request* request) {        \
-    return defer(Function::function,                                                             \
-                 {Collective::kind, send, receive, amount_of(amount), type, op IF_ROOT(, root)}, \
-                 comm, {IF_INFO(&info)}, request, [&](MPI_Op chosen) {                           \
-                   return ALLFOLD_PASTED(native, suffix)(send, receive, amount, type, chosen,    \
-                                                         IF_ROOT(root, ) comm,                   \
-                                                         IF_INFO(info, ) request);               \
-                 });                                                                             \
+    return defer(                                                                                \
+        Function::function,                                                                      \
+        {Collective::kind, sendbuf, recvbuf, amount_of(amount), datatype, op IF_ROOT(, root)},   \
+        comm, {IF_INFO(&info)}, request, [&](MPI_Op chosen) {                                    \
+          return ALLFOLD_PASTED(native, suffix)(sendbuf, recvbuf, amount, datatype, chosen,      \
+                                                IF_ROOT(root, ) comm, IF_INFO(info, ) request);  \
+        });                                                                                      \
   }
 
-#define ALLFOLD_BOTH_FORMS(Name, name, kind, Amount, IF_ROOT, suffix)                     \
-  ALLFOLD_DEFERRED(MPI_I##name, PMPI_I##name, suffix, i##name, kind, Amount, IF_ROOT,     \
-                   ALLFOLD_NOTHING)                                                       \
-  ALLFOLD_DEFERRED(ALLFOLD_PERSISTENT(MPI, Name), ALLFOLD_PERSISTENT(PMPI, Name), suffix, \
-                   name##_init, kind, Amount, IF_ROOT, ALLFOLD_KEPT)
+#define ALLFOLD_BOTH_FORMS(Name, name, kind, Amount, amount, IF_ROOT, suffix)                 \
+  ALLFOLD_DEFERRED(MPI_I##name, PMPI_I##name, suffix, i##name, kind, Amount, amount, IF_ROOT, \
+                   ALLFOLD_NOTHING)                                                           \
+  ALLFOLD_DEFERRED(ALLFOLD_PERSISTENT(MPI, Name), ALLFOLD_PERSISTENT(PMPI, Name), suffix,     \
+                   name##_init, kind, Amount, amount, IF_ROOT, ALLFOLD_KEPT)
 
-#define ALLFOLD_ALL_DEFERRED(Integer, suffix)                                             \
-  ALLFOLD_BOTH_FORMS(Allreduce, allreduce, allreduce, Integer, ALLFOLD_NOTHING, suffix)   \
-  ALLFOLD_BOTH_FORMS(Reduce, reduce, reduce, Integer, ALLFOLD_KEPT, suffix)               \
-  ALLFOLD_BOTH_FORMS(Reduce_scatter, reduce_scatter, reduce_scatter, const Integer*,      \
-                     ALLFOLD_NOTHING, suffix)                                             \
-  ALLFOLD_BOTH_FORMS(Reduce_scatter_block, reduce_scatter_block, reduce_scatter, Integer, \
-                     ALLFOLD_NOTHING, suffix)                                             \
-  ALLFOLD_BOTH_FORMS(Scan, scan, scan, Integer, ALLFOLD_NOTHING, suffix)                  \
-  ALLFOLD_BOTH_FORMS(Exscan, exscan, exscan, Integer, ALLFOLD_NOTHING, suffix)
+#define ALLFOLD_ALL_DEFERRED(Integer, suffix)                                                    \
+  ALLFOLD_BOTH_FORMS(Allreduce, allreduce, allreduce, Integer, count, ALLFOLD_NOTHING, suffix)   \
+  ALLFOLD_BOTH_FORMS(Reduce, reduce, reduce, Integer, count, ALLFOLD_KEPT, suffix)               \
+  ALLFOLD_BOTH_FORMS(Reduce_scatter, reduce_scatter, reduce_scatter, const Integer*, recvcounts, \
+                     ALLFOLD_NOTHING, suffix)                                                    \
+  ALLFOLD_BOTH_FORMS(Reduce_scatter_block, reduce_scatter_block, reduce_scatter, Integer,        \
+                     recvcount, ALLFOLD_NOTHING, suffix)                                         \
+  ALLFOLD_BOTH_FORMS(Scan, scan, scan, Integer, count, ALLFOLD_NOTHING, suffix)                  \
+  ALLFOLD_BOTH_FORMS(Exscan, exscan, exscan, Integer, count, ALLFOLD_NOTHING, suffix)
 // NOLINTEND(bugprone-macro-parentheses)
 
 ALLFOLD_ALL_DEFERRED(int, )
