@@ -6,6 +6,7 @@ option(ALLFOLD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSaniti
 option(ALLFOLD_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
 
 include(cmake/compiler.cmake)
+include(cmake/cuda.cmake)
 include(cmake/layers.cmake)
 
 find_package(fmt REQUIRED)

@@ -6,16 +6,16 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# The CUDA module is looked for beside the libraries.
+set(CMAKE_BUILD_RPATH $ORIGIN/../lib)
 
 # A fused multiply-add rounds differently, and every SIMD target must give the same bits.
-add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
-                    -Wno-missing-field-initializers)
-if(ALLFOLD_WARNINGS_AS_ERRORS)
-  add_compile_options(-Werror)
-endif()
+set(host_options -ffp-contract=off -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
+                 -Wno-missing-field-initializers $<$<BOOL:${ALLFOLD_WARNINGS_AS_ERRORS}>:-Werror>)
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${host_options}>")
 
 if(ALLFOLD_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${sanitizers}>")
   add_link_options(-fsanitize=address,undefined)
 endif()

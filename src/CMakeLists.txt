@@ -2,6 +2,7 @@
 add_subdirectory(core)
 add_subdirectory(kernels)
 add_subdirectory(memory)
+add_subdirectory(cuda)
 add_subdirectory(schedule)
 add_subdirectory(node)
 add_subdirectory(io)

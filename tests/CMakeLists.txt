@@ -17,14 +17,17 @@ function(allfold_test name)
   set_tests_properties(${name} PROPERTIES LABELS unit ENVIRONMENT RC_PARAMS=seed=1 TIMEOUT 300)
 endfunction()
 
-# allfold_mpi_test(NAME PROGRAM RANKS [FILTER pattern] [ENVIRONMENT NAME=value...]) runs a test program
-# under the launcher.
+# allfold_mpi_test(NAME PROGRAM RANKS [DROP_IN] [FILTER pattern] [ENVIRONMENT NAME=value...]) runs a
+# test program under the launcher, and with DROP_IN under `allfold run`.
 function(allfold_mpi_test name program ranks)
-  cmake_parse_arguments(PARSE_ARGV 3 test "" "FILTER" "ENVIRONMENT")
+  cmake_parse_arguments(PARSE_ARGV 3 test DROP_IN FILTER ENVIRONMENT)
+  if(test_DROP_IN)
+    set(runner $<TARGET_FILE:allfold_command> run)
+  endif()
   if(NOT test_FILTER)
     set(test_FILTER *)
   endif()
-  add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} -n ${ranks} $<TARGET_FILE:${program}>
+  add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} -n ${ranks} ${runner} $<TARGET_FILE:${program}>
                                 --gtest_brief=1 --gtest_filter=${test_FILTER})
   list(APPEND test_ENVIRONMENT RC_PARAMS=seed=1 ASAN_OPTIONS=detect_leaks=0 OMPI_ALLOW_RUN_AS_ROOT=1
        OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
@@ -50,5 +53,6 @@ add_subdirectory(node)
 add_subdirectory(mpi)
 add_subdirectory(preload)
 add_subdirectory(diagnosis)
+add_subdirectory(device)
 add_subdirectory(io)
 add_subdirectory(cli)

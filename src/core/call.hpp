@@ -25,6 +25,14 @@ constexpr bool has_root(Collective kind) {
   return kind == reduce || kind == bcast || kind == gather || kind == scatter;
 }
 
+/// The address `index` extents from the buffer's base.
+template <class Void>
+Void* item_at(const BasicBuffer<Void>& buffer, std::int64_t index) {
+  const auto steps = static_cast<std::size_t>(index);
+  const Offset distance = buffer.layout->extent().times(index < 0 ? 0 - steps : steps);
+  return displace(buffer.base, index < 0 ? Offset{} - distance : distance);
+}
+
 /// Which items of a buffer belong to which rank.
 class Shares {
  public:
@@ -46,10 +54,20 @@ class Shares {
   template <class Void>
   [[nodiscard]] BasicBuffer<Void> block(const BasicBuffer<Void>& whole, int rank) const {
     const auto [count, first] = of(rank);
-    if (count.is_zero()) return {whole.base, count, whole.layout};
-    const Offset distance = whole.layout->extent().times(
-        first < 0 ? 0 - static_cast<std::size_t>(first) : static_cast<std::size_t>(first));
-    return {displace(whole.base, first < 0 ? Offset{} - distance : distance), count, whole.layout};
+    return {count.is_zero() ? whole.base : item_at(whole, first), count, whole.layout};
+  }
+
+  /// The shortest run of items that holds every share.
+  [[nodiscard]] Share hull(int ranks) const {
+    std::optional<Footprint> items;
+    for (int rank = 0; rank < ranks; ++rank) {
+      const auto [count, first] = of(rank);
+      if (count.is_zero()) continue;
+      const Footprint own{Offset{first}, Offset{first} + count * Offset{1}};
+      items =
+          items ? Footprint{std::min(items->begin, own.begin), std::max(items->end, own.end)} : own;
+    }
+    return items ? Share{Count{items->size().value()}, items->begin.value()} : Share{};
   }
 
  private:

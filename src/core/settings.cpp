@@ -43,6 +43,8 @@ constexpr auto declarations = std::to_array<Declaration>({
      "The algorithm between nodes, in place of the table's choice"},
     {"ALLFOLD_PRETEND_NODES", &Settings::pretend_nodes,
      "Splits each machine into nodes of so many ranks, such as 1, or 2,3 for uneven ones"},
+    {"ALLFOLD_CUDA", &Settings::cuda, "Look for GPU buffers, if there is a driver; 0 takes every buffer for host memory"},
+    {"ALLFOLD_CUDA_IPC", &Settings::cuda_ipc, "Ranks of one node pass GPU data through CUDA IPC, not through pinned memory"},
 });
 
 std::string lower_case(std::string text) {

@@ -23,6 +23,8 @@ struct Settings {
   std::chrono::duration<double> timeout{};  ///< 0 means none.
   std::string algorithm = "auto";
   std::vector<int> pretend_nodes;  ///< Ranks on each node; the list repeats. Empty means none.
+  bool cuda = true;
+  bool cuda_ipc = false;
 
   [[nodiscard]] bool disables(Function function) const {
     return disabled[static_cast<std::size_t>(function)];

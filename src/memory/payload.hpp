@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstring>
 #include <span>
 
 #include "core/buffer.hpp"
@@ -19,8 +20,8 @@ class Payload {
   [[nodiscard]] Bytes unit_size() const { return unit_size_; }
   [[nodiscard]] bool commutes() const { return commutes_; }
 
-  /// Whether units hold bytes that are not ours. Then only `combine` and `decode` may write to a
-  /// view, and only they and `encode` may read one.
+  /// Whether units hold bytes that the caller must not touch: padding, or on a device all of them.
+  /// Then only `combine` and `decode` may write to a view, and only they and `encode` may read one.
   [[nodiscard]] bool has_padding() const { return has_padding_; }
 
   [[nodiscard]] virtual Count units_in(const ConstBuffer& buffer) const = 0;
@@ -38,6 +39,14 @@ class Payload {
   /// Sets `out = left OP right` over `count` units in wire form. `out` may be either operand.
   virtual void combine(const std::byte* left, const std::byte* right, std::byte* out,
                        Count count) = 0;
+
+  /// From one place on the wire to another.
+  virtual void copy(std::span<const std::byte> wire, std::byte* to) { std::memcpy(to, wire.data(), wire.size()); }
+
+  /// Comes before the buffers are first touched.
+  virtual void start() {}
+  /// Comes after a run of `encode` and `decode`. Only then is all written, and may the input change.
+  virtual void finish() {}
 
  protected:
   Payload(Bytes unit_size, bool commutes, bool has_padding = false)

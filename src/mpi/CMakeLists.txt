@@ -27,6 +27,7 @@ allfold_layer(
   USES core kernels memory schedule node)
 target_link_libraries(allfold_mpi PUBLIC MPI::MPI_CXX)
 target_compile_definitions(allfold_mpi PUBLIC ${ALLFOLD_MPI_FEATURES})
+add_subdirectory(device)
 add_subdirectory(diagnosis)
 add_subdirectory(network)
 add_subdirectory(nonblocking)

@@ -40,8 +40,8 @@ void detail::require_length(const char* function, const char* name, std::size_t 
 }
 
 void reduce_local(const void* in, void* inout, std::size_t count, const AnyType& type,
-                  const AnyOp& op) {
-  named("reduce_local", [&] { mpi::reduce_local(in, inout, Count{count}, type, op); });
+                  const AnyOp& op, const Options& options) {
+  named("reduce_local", [&] { mpi::reduce_local(in, inout, Count{count}, type, op, options); });
 }
 
 Communicator::Communicator(MPI_Comm comm) : comm_{comm} {

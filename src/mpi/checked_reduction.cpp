@@ -56,6 +56,7 @@ CheckedReduction::CheckedReduction(const ReductionArguments& arguments,
   } else {
     require_separate("the send buffer", call.send, "the receive buffer", call.receive);
   }
+  reduction.adapt_to(call, comm.size(), options);
 }
 
 }  // namespace allfold::mpi

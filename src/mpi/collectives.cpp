@@ -3,6 +3,9 @@
 #include "memory/copy_payload.hpp"
 #include "mpi/checked_move.hpp"
 #include "mpi/checked_reduction.hpp"
+#include "mpi/device/local.hpp"
+#include "mpi/device/mirrored_move.hpp"
+#include "mpi/device/staging.hpp"
 #include "mpi/diagnosis/diagnosis.hpp"
 #include "mpi/mpich_rules.hpp"
 #include "mpi/native_reduction.hpp"
@@ -14,25 +17,42 @@
 namespace allfold::mpi {
 namespace {
 
+/// How one rank's data can travel.
+struct Carriers {
+  memory::Payload& payload;
+  const memory::StagedPayload* staged;
+  const Reduction* reduction;  ///< Null for a mover.
+};
+
+bool try_on_devices(CommunicatorState& state, const Carriers& carriers, const Call& call) {
+  const auto work =
+      carriers.reduction != nullptr ? carriers.reduction->device_work() : DeviceWork{};
+  return work && state.device_route().try_perform(call, *work, carriers.staged);
+}
+
 /// Serves the call, or touches nothing and says why not. `credit` is the same on all ranks.
-Route try_to_serve(CommunicatorState& state, memory::Payload& payload, const Call& call,
+Route try_to_serve(CommunicatorState& state, const Carriers& carriers, const Call& call,
                    const Caller& caller, Bytes credit) {
   const bool may_forward = caller.native != nullptr;
   if (!state.is_set_up() && may_forward && !state.earns_set_up(credit))
     return Route::young_communicator;
   state.set_up();
   node::Channel* channel = state.channel();
-  if (channel == nullptr || !node::carries(*channel, payload, call.kind)) {
-    return perform_across_nodes(state, payload, call, may_forward);
+  if (channel == nullptr || !node::carries(*channel, carriers.payload, call.kind)) {
+    return perform_across_nodes(state, carriers.payload, call, may_forward);
   }
-  node::perform(*channel, payload, call);
+  if (!DeviceRoute::holds_a_vote(call) || !try_on_devices(state, carriers, call))
+    node::perform(*channel, carriers.payload, call);
   return Route::served;
 }
 
-Route forward(Route reason, const Caller& caller, const void* send, void* receive) {
+void require_native(const Caller& caller) {
   if (caller.native == nullptr)
     fail(ErrorCode::out_of_memory, "neither shared memory nor a communicator context could be had");
-  check((*caller.native)(send, receive));
+}
+
+Route forward(Route reason, const Caller& caller, const ReductionArguments& arguments) {
+  check((*caller.native)(arguments.send, arguments.receive));
   return reason;
 }
 
@@ -55,26 +75,57 @@ void move_to_self(memory::Payload& payload, const Call& call) {
                                           CommunicatorState& state) {
   if (diagnosis::is_on()) diagnosis::examine(arguments, caller);
   if (state.is_inter() && arguments.root == MPI_PROC_NULL) {
-    return forward(Route::intercommunicator, caller, arguments.send, arguments.receive);
+    return forward(Route::intercommunicator, caller, arguments);
   }
   const CheckedReduction checked{arguments, state, caller.options};
   const Call& call = checked.call;
-  Route route = Route::intercommunicator;
-  if (!state.is_inter()) {
-    const Bytes size = call.send.size();
-    if (size.is_zero()) return Route::served;
-    if (state.size() == 1) {
+  const Reduction& reduction = checked.reduction;
+  if (!state.is_inter() && call.send.size().is_zero()) return Route::served;
+  return with_staging(reduction.staged(), [&] {
+    if (!state.is_inter() && state.size() == 1) {
       if (!call.in_place)
-        kernels::copy(*call.send.layout, call.send.base, call.receive.base, call.receive.count);
+        combine_anywhere(replace, {call.send.base, call.receive.count, call.send.layout},
+                         call.receive, caller.options);
       return Route::served;
     }
-    route = try_to_serve(state, checked.reduction.payload(), call, caller, size);
+    const Route route =
+        state.is_inter()
+            ? Route::intercommunicator
+            : try_to_serve(state, {reduction.payload(), reduction.staged(), &reduction}, call,
+                           caller, call.send.size());
     if (route == Route::served) return route;
+    if (caller.native != nullptr && may_forward_as_it_is(checked) &&
+        mpi_accepts_buffers(arguments, state.is_inter()))
+      return forward(route, caller, arguments);
+    reduce_natively(checked, state);
+    return route;
+  });
+}
+
+Route try_to_move(const MoveArguments& arguments, const Caller& caller, CommunicatorState& state) {
+  if (state.is_inter()) return Route::intercommunicator;
+  CheckedMove checked{arguments, state};
+  const Call& call = checked.call;
+  Bytes sent = call.receive.size();
+  if (is_mpich && caller.native != nullptr) {
+    refuse_alias_as_mpich_does(arguments, call);
+    checked.call.sent_size = &sent;
   }
-  if (caller.native != nullptr && may_forward_as_it_is(checked) &&
-      mpi_accepts_buffers(arguments, state.is_inter()))
-    return forward(route, caller, arguments.send, arguments.receive);
-  reduce_natively(checked, state);
+  if (moves_nothing(call)) return Route::served;
+  memory::BytePayload bytes;
+  const auto staged = stage(bytes, std::nullopt, call, state.size(), caller.options);
+  memory::Payload& payload = staged ? static_cast<memory::Payload&>(*staged) : bytes;
+  const Route route = with_staging(staged.get(), [&] {
+    // Sizes earn no credit here, as not every rank knows them.
+    if (state.size() > 1)
+      return try_to_serve(state, {payload, staged.get(), nullptr}, call, caller, Bytes{});
+    move_to_self(payload, call);
+    return Route::served;
+  });
+  if (sent < call.receive.size()) {
+    fail(ErrorCode::mismatch, "the root sent {} bytes, but this rank expects {}", sent.value(),
+         call.receive.size().value());
+  }
   return route;
 }
 
@@ -89,28 +140,12 @@ Route perform(const ReductionArguments& arguments, const Caller& caller) {
 Route perform(const MoveArguments& arguments, const Caller& caller) {
   if (diagnosis::is_on()) diagnosis::examine(arguments, caller);
   CommunicatorState& state = CommunicatorState::of(caller.comm);
-  if (state.is_inter())
-    return forward(Route::intercommunicator, caller, arguments.send, arguments.receive);
-  CheckedMove checked{arguments, state};
-  const Call& call = checked.call;
-  Bytes sent = call.receive.size();
-  if (is_mpich && caller.native != nullptr) {
-    refuse_alias_as_mpich_does(arguments, call);
-    checked.call.sent_size = &sent;
+  const Route route = try_to_move(arguments, caller, state);
+  if (route != Route::served) {
+    require_native(caller);
+    forward_move(arguments, caller, state);
   }
-  if (moves_nothing(call)) return Route::served;
-  memory::BytePayload payload;
-  if (state.size() == 1) {
-    move_to_self(payload, call);
-    return Route::served;
-  }
-  // Sizes earn no credit here, as not every rank knows them.
-  const Route route = try_to_serve(state, payload, call, caller, Bytes{});
-  if (sent < call.receive.size()) {
-    fail(ErrorCode::mismatch, "the root sent {} bytes, but this rank expects {}", sent.value(),
-         call.receive.size().value());
-  }
-  return route == Route::served ? route : forward(route, caller, arguments.send, arguments.receive);
+  return route;
 }
 
 }  // namespace allfold::mpi

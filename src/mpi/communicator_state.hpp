@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "core/sizes.hpp"
+#include "mpi/device/device_route.hpp"
 #include "mpi/handle_hash.hpp"
 #include "mpi/network/network.hpp"
 #include "mpi/shared_node.hpp"
@@ -69,6 +70,12 @@ class CommunicatorState {
   /// The channel to the other ranks of this node. Null on all ranks or on none.
   [[nodiscard]] node::Channel* node_channel() const { return node_ ? &node_->channel() : nullptr; }
 
+  /// Only if there is a `channel`.
+  [[nodiscard]] DeviceRoute& device_route() {
+    if (!device_route_) device_route_ = std::make_unique<DeviceRoute>(comm_, *node_);
+    return *device_route_;
+  }
+
   /// Only after set-up.
   [[nodiscard]] Network& network() const { return *network_; }
 
@@ -88,6 +95,7 @@ class CommunicatorState {
   int nodes_ = 0;
   Bytes credit_;
   std::unique_ptr<SharedNode> node_;
+  std::unique_ptr<DeviceRoute> device_route_;
   std::unique_ptr<Network> network_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "memory/device/resources.hpp"
 #include "mpi/arguments.hpp"
 #include "mpi/datatype.hpp"
 
@@ -22,7 +23,8 @@ inline constexpr bool is_mpich = true;
 /// Whether MPICH should get the call as it is: to compute its extension, or to refuse an exscan
 /// with equal buffers on rank 0 too, where we would not look at them.
 [[gnu::always_inline]] inline bool is_left_to_mpich(const ReductionArguments& arguments) {
-  return is_mpich_extension(arguments.type.handle, arguments.op.handle) ||
+  return (is_mpich_extension(arguments.type.handle, arguments.op.handle) &&
+          !memory::is_on_device(arguments.send) && !memory::is_on_device(arguments.receive)) ||
          (is_mpich && arguments.kind == Collective::exscan && arguments.send == arguments.receive &&
           arguments.send != nullptr && arguments.amount.count.bits() != 0);
 }

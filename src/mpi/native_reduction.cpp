@@ -107,7 +107,8 @@ class NativeReduction {
 
 bool may_forward_as_it_is(const CheckedReduction& checked) {
   const auto& [reduction, call] = checked;
-  return reduction.is_elementwise() && reduction.type().is_predefined() &&
+  return reduction.staged() == nullptr && reduction.is_elementwise() &&
+         reduction.type().is_predefined() &&
          may_forward_as_it_is(call.kind, call.in_place, reduction.op().builtin(),
                               reduction.layout().root().element, call.send.size());
 }

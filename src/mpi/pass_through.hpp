@@ -20,12 +20,16 @@ namespace allfold::mpi {
   return state != nullptr && !state->is_inter() ? state : nullptr;
 }
 
+[[gnu::always_inline]] inline bool is_plain_host_array(const void* array) {
+  return is_plainly_valid(array) && !memory::is_on_device(array);
+}
+
 /// Whether `size` bytes at `own`, and `blocks` times as many at `whole`, can exist and lie apart. A
 /// buffer that is not given is insignificant.
 [[gnu::always_inline]] inline bool are_plain_arrays(std::optional<const void*> own,
                                                     std::optional<const void*> whole,
                                                     std::size_t size, std::size_t blocks) {
-  if ((own && !is_plainly_valid(*own)) || (whole && !is_plainly_valid(*whole))) return false;
+  if ((own && !is_plain_host_array(*own)) || (whole && !is_plain_host_array(*whole))) return false;
   if (!own || !whole) return true;
   const auto one = reinterpret_cast<std::uintptr_t>(*own);
   const auto all = reinterpret_cast<std::uintptr_t>(*whole);

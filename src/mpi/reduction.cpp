@@ -1,6 +1,7 @@
 #include "mpi/reduction.hpp"
 
 #include "core/settings.hpp"
+#include "mpi/device/staging.hpp"
 
 namespace allfold::mpi {
 namespace {
@@ -48,6 +49,7 @@ Reduction::Reduction(const AnyType& type, const AnyOp& op, MPI_Comm comm, const 
   const auto element = layout().uniform_element();
   if (const auto form = element ? sum_form(checked, *element, options, ranks) : std::nullopt) {
     payload_ = &forms_.emplace<memory::SumPayload>(element->value, *form);
+    is_widened_ = form->encode != nullptr && form->size == sizeof(float);
     return;
   }
   if (options.reproducible && checked.is(sum)) require_no_floats(layout());
@@ -57,6 +59,21 @@ Reduction::Reduction(const AnyType& type, const AnyOp& op, MPI_Comm comm, const 
     require_support(checked, layout());
     payload_ = &forms_.emplace<memory::ItemPayload>(checked, layout());
   }
+}
+
+void Reduction::stage_for(const Call& call, int ranks, const Options& options) {
+  const bool is_packed = std::holds_alternative<memory::ItemPayload>(forms_);
+  staged_ =
+      stage(*payload_, is_packed ? std::nullopt : layout().uniform_element(), call, ranks, options);
+  if (staged_) payload_ = staged_.get();
+}
+
+std::optional<DeviceWork> Reduction::device_work() const {
+  if (!is_elementwise() && !is_widened_) return std::nullopt;
+  const Element element = layout().uniform_element().value_or(Element{});
+  if (!memory::device_computes(element)) return std::nullopt;
+  return DeviceWork{op().builtin(), element,
+                    is_widened_ ? memory::Flat::widened : memory::Flat::array};
 }
 
 }  // namespace allfold::mpi

@@ -5,6 +5,7 @@
 #include "allfold/options.hpp"
 #include "memory/plain_payload.hpp"
 #include "memory/sum_payload.hpp"
+#include "mpi/device/device_route.hpp"
 #include "mpi/operation.hpp"
 
 namespace allfold::mpi {
@@ -24,11 +25,24 @@ class Reduction {
     return std::holds_alternative<memory::ElementPayload>(forms_);
   }
 
+  /// Makes `payload` work on the call's buffers, wherever they lie.
+  void adapt_to(const Call& call, int ranks, const Options& options) {
+    if (memory::device() != nullptr) stage_for(call, ranks, options);
+  }
+  /// Null if the buffers are on the host and follow no stream.
+  [[nodiscard]] memory::StagedPayload* staged() const { return staged_.get(); }
+  /// Nothing if only the host has the arithmetic.
+  [[nodiscard]] std::optional<DeviceWork> device_work() const;
+
  private:
+  void stage_for(const Call& call, int ranks, const Options& options);
+
   Datatype type_;
   Operation operation_;
   std::variant<std::monostate, memory::ElementPayload, memory::ItemPayload, memory::SumPayload>
       forms_;
+  bool is_widened_ = false;
+  std::unique_ptr<memory::StagedPayload> staged_;
   memory::Payload* payload_;
 };
 

@@ -21,8 +21,7 @@ struct Membership {
 
 /// Collective. The result may be empty on some ranks only.
 std::optional<Segment> share_segment(MPI_Comm comm, std::size_t ranks, const Membership& place,
-                                     Segment::Kind kind) {
-  const Bytes area = node::Channel::area_size(place.local_ranks);
+                                     Bytes area, Segment::Kind kind) {
   const Bytes size = area.times(place.local_ranks);
   std::optional<Segment> segment =
       place.local_rank == 0 ? Segment::create(kind, size) : std::nullopt;
@@ -32,6 +31,17 @@ std::optional<Segment> share_segment(MPI_Comm comm, std::size_t ranks, const Mem
   if (place.local_rank != 0) segment = Segment::attach(addresses[place.leader], size);
   if (segment && !segment->back(area.times(place.local_rank), area)) segment.reset();
   return segment;
+}
+
+/// Collective. Empty on all ranks or on none.
+std::optional<Segment> share_any_segment(MPI_Comm comm, std::size_t ranks, const Membership& place, Bytes area) {
+  for (const auto kind : {Segment::Kind::anonymous, Segment::Kind::named}) {
+    std::optional<Segment> segment = share_segment(comm, ranks, place, area, kind);
+    if (!all_agree(comm, segment.has_value()) || !segment) continue;
+    segment->seal();
+    return segment;
+  }
+  return std::nullopt;
 }
 
 int describe_request(void* /*state*/, MPI_Status* status) {
@@ -51,14 +61,13 @@ std::unique_ptr<SharedNode> SharedNode::connect(MPI_Comm comm, int rank,
   const Membership place{narrow<int>(std::ranges::find(nodes, own) - nodes.begin()),
                          narrow<int>(std::ranges::count(nodes.first(rank), own)),
                          narrow<int>(std::ranges::count(nodes, own))};
-  for (const auto kind : {Segment::Kind::anonymous, Segment::Kind::named}) {
-    std::optional<Segment> segment = share_segment(comm, nodes.size(), place, kind);
-    if (!all_agree(comm, segment.has_value()) || !segment) continue;
-    segment->seal();
-    return std::make_unique<SharedNode>(std::move(ticket), std::move(*segment), place.local_rank,
-                                        place.local_ranks);
-  }
-  return nullptr;
+  auto segment = share_any_segment(comm, nodes.size(), place, node::Channel::area_size(place.local_ranks));
+  if (!segment) return nullptr;
+  return std::make_unique<SharedNode>(std::move(ticket), std::move(*segment), place.local_rank, place.local_ranks);
+}
+
+std::optional<Segment> SharedNode::share_more(MPI_Comm comm, Bytes area) const {
+  return share_any_segment(comm, channel_.ranks(), {0, channel_.rank(), channel_.ranks()}, area);
 }
 
 SharedNode::SharedNode(Quota::Ticket ticket, Segment segment, int local_rank, int local_ranks)

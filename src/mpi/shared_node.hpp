@@ -24,9 +24,13 @@ class SharedNode {
 
   node::Channel& channel() { return channel_; }
 
- private:
+  /// Collective, on a communicator within this node: a further segment, with `area` bytes for each
+  /// rank. Empty on all ranks if any cannot have it.
+  [[nodiscard]] std::optional<node::Segment> share_more(MPI_Comm comm, Bytes area) const;
+
   void poke_progress();
 
+ private:
   Quota::Ticket ticket_;
   node::Segment segment_;
   node::Channel channel_;

@@ -48,6 +48,9 @@ inline bool settings_allow_shortcuts() {
     return std::nullopt;
   }
 
+  if (memory::is_on_device(send) || (role.operands != 0 && memory::is_on_device(arguments.receive)))
+    return std::nullopt;
+
   const node::ShortFold fold{static_cast<const std::byte*>(send),
                              static_cast<std::byte*>(arguments.receive),
                              count,

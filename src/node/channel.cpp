@@ -41,13 +41,38 @@ Channel::Channel(std::span<std::byte> shared, int rank, int ranks, std::function
       rank_{rank},
       ranks_{ranks},
       ring_size_{ring_size_for(ranks)},
+      area_size_{area_size(ranks).value()},
       released_(ranks),
-      scratch_{max_slot_size().times(2)},
+      host_scratch_{max_slot_size().times(2)},
+      scratch_{host_scratch_.data()},
       poke_{std::move(poke)} {
   if (shared.size() != area_size(ranks).times(ranks).value()) {
     fail(ErrorCode::invalid_argument, "{} bytes are not the areas of {} ranks", shared.size(),
          ranks);
   }
+  for (int owner = 0; owner < ranks; ++owner) rings_.push_back(area(owner) + ring_offset);
+}
+
+Channel::Channel(std::span<std::byte> shared, int rank, DeviceRings device, std::function<void()> poke)
+    : shared_{shared.data()}, rank_{rank}, ranks_{narrow<int>(device.rings.size())}, ring_size_{device.ring_size},
+      area_size_{ring_offset}, rings_{std::move(device.rings)}, inline_limit_{0},
+      shortest_piece_{std::min(device.shortest_piece, max_slot_size().value())}, longest_piece_{max_slot_size().value()},
+      released_(ranks_), scratch_{device.scratch}, poke_{std::move(poke)}, drain_{std::move(device.drain)} {}
+
+void Channel::drain() {
+  drain_();
+  if (release_due_ != 0) release_now(std::exchange(release_due_, 0));
+}
+
+// The release waits for the next drain, so that the device reads this round while it fills the next.
+void Channel::release_after_drain(std::uint64_t round) {
+  if (std::exchange(release_due_, round) != 0) drain();
+}
+
+// A ring may be used for something else as soon as its owner's call returns.
+void Channel::come_to_rest() {
+  drain();
+  await_releases(opened_);
 }
 
 std::uint64_t Channel::take_from_ring(Bytes size) {

@@ -17,8 +17,18 @@ namespace allfold::node {
 struct Round {
   std::uint64_t number;
   std::uint64_t reuses;     ///< The latest earlier round whose memory this one takes over.
-  std::size_t slot_offset;  ///< Within a rank's area.
+  std::size_t slot_offset;  ///< Within a rank's ring if `is_in_ring`, or else its area.
   int slot_swap;            ///< 1 if two ranks have traded areas for this round's slots.
+  bool is_in_ring = false;
+};
+
+/// Rings and scratch memory that only a device touches. Only the flags are then in the shared areas.
+struct DeviceRings {
+  std::vector<std::byte*> rings;  ///< One for each rank.
+  std::size_t ring_size;          ///< A power of two.
+  std::size_t shortest_piece;
+  std::byte* scratch;           ///< A quarter of `ring_size`.
+  std::function<void()> drain;  ///< Waits for all that this rank has enqueued.
 };
 
 /// The protocol by which the ranks of a node pass data through shared memory.
@@ -37,21 +47,29 @@ class Channel {
  public:
   static constexpr std::size_t max_open_slots = 4;
 
-  /// Slots up to this size take nothing from the ring, so rounds of such sizes are interchangeable.
+  /// How much fits beside a flag.
   static constexpr Bytes inline_size{1136};
+  static constexpr std::size_t shortest_host_piece = 8 << 10;
 
   static Bytes area_size(int ranks);
+  static constexpr Bytes area_size_without_ring() { return Bytes{ring_offset}; }
 
   /// `shared` is `ranks` zeroed areas. Long waits call `poke`, so that MPI makes progress.
   Channel(std::span<std::byte> shared, int rank, int ranks, std::function<void()> poke);
+  Channel(std::span<std::byte> shared, int rank, DeviceRings device, std::function<void()> poke);
 
+  [[nodiscard]] bool is_on_device() const { return drain_ != nullptr; }
+  /// Such slots take nothing from the ring, so rounds of such sizes are interchangeable.
+  [[nodiscard]] bool is_inline(Bytes size) const { return size <= inline_limit_; }
+  [[nodiscard]] std::size_t shortest_piece() const { return shortest_piece_; }
+  [[nodiscard]] std::size_t longest_piece() const { return longest_piece_; }
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int ranks() const { return ranks_; }
   [[nodiscard]] Bytes max_slot_size() const { return Bytes{ring_size_ / (2 * max_open_slots)}; }
 
   /// Two blocks of private memory, of `max_slot_size` bytes each.
   [[nodiscard]] std::byte* scratch(std::size_t block = 0) const {
-    return scratch_.data() + block * max_slot_size().value();
+    return scratch_ + block * max_slot_size().value();
   }
 
   StoreChoice& store_choice() { return store_choice_; }
@@ -60,10 +78,11 @@ class Channel {
     const std::uint64_t number = ++opened_;
     Round round{number, 0, flag_offset(number) + sizeof(Flag), swap_on_lap(number / flag_count)};
     std::uint64_t start = ring_position_;
-    if (slot_size > inline_size) {
+    if (!is_inline(slot_size)) {
       start = take_from_ring(slot_size);
-      round.slot_offset = ring_offset + (start & (ring_size_ - 1));
-      round.slot_swap = swap_on_lap((start & ring_size_) == 0 ? 0 : 1);
+      round.slot_offset = start & (ring_size_ - 1);
+      round.is_in_ring = true;
+      round.slot_swap = swap_on_lap((start & ring_size_) == 0 || is_on_device() ? 0 : 1);
     }
     while (retired_ + 1 < number &&
            (retired_ + flag_count < number ||
@@ -90,6 +109,7 @@ class Channel {
   /// After a claim, a rank may fill and publish the slot of an `owner` that only reads in this
   /// round.
   void deliver(const Round& round, int owner) {
+    if (is_on_device()) [[unlikely]] drain();
     Flag& flag = flag_of(round.number, owner);
     flag.note = announced_ | (round.number - released_[rank_]);
     flag.round.store(round.number, std::memory_order_release);
@@ -117,13 +137,14 @@ class Channel {
   [[noreturn]] static void refuse_size(int peer, Bytes theirs, Bytes expected);
 
   [[nodiscard]] std::byte* slot(const Round& round, int owner) const {
-    return area(owner ^ round.slot_swap) + round.slot_offset;
+    const int index = owner ^ round.slot_swap;
+    return (round.is_in_ring ? rings_[index] : area(index)) + round.slot_offset;
   }
 
   /// Ends this rank's use of `round` and of all before it.
   void release(const Round& round) {
-    released_[rank_] = round.number;
-    status_of(rank_).released.store(round.number, std::memory_order_release);
+    if (is_on_device()) [[unlikely]] return release_after_drain(round.number);
+    release_now(round.number);
   }
 
   /// Runs one collective. If it throws, the ranks are out of step for good: those that wait for
@@ -133,6 +154,7 @@ class Channel {
     if (broken_) throw_broken(rank_);
     try {
       collective();
+      if (is_on_device()) [[unlikely]] come_to_rest();
     } catch (...) {
       mark_broken();
       throw;
@@ -169,7 +191,7 @@ class Channel {
     return ranks_ == 2 && lap % 2 == 1 ? 1 : 0;
   }
   [[nodiscard]] std::byte* area(int index) const {
-    return shared_ + static_cast<std::size_t>(index) * (ring_offset + ring_size_);
+    return shared_ + static_cast<std::size_t>(index) * area_size_;
   }
   [[nodiscard]] Status& status_of(int owner) const {
     return *reinterpret_cast<Status*>(area(owner));
@@ -179,6 +201,14 @@ class Channel {
                                     flag_offset(round));
   }
 
+  void release_now(std::uint64_t round) {
+    released_[rank_] = round;
+    status_of(rank_).released.store(round, std::memory_order_release);
+  }
+
+  void drain();
+  void release_after_drain(std::uint64_t round);
+  void come_to_rest();
   std::uint64_t take_from_ring(Bytes size);
   void await_releases(std::uint64_t round);
   void await_flag(const Flag& flag, std::uint64_t round);
@@ -192,6 +222,11 @@ class Channel {
   int rank_;
   int ranks_;
   std::size_t ring_size_;  // A power of two.
+  std::size_t area_size_;
+  std::vector<std::byte*> rings_;
+  Bytes inline_limit_ = inline_size;
+  std::size_t shortest_piece_ = shortest_host_piece;
+  std::size_t longest_piece_ = 64 << 10;
   std::uint64_t opened_ = 0;
   std::uint64_t announced_ = 0;
   std::uint64_t retired_ = 0;        // Rounds up to here have had their memory taken over.
@@ -202,8 +237,11 @@ class Channel {
   bool shares_a_core_ = false;
   bool broken_ = false;
   StoreChoice store_choice_;
-  memory::Allocation scratch_;
+  memory::Allocation host_scratch_;
+  std::byte* scratch_;
   std::function<void()> poke_;
+  std::function<void()> drain_;
+  std::uint64_t release_due_ = 0;  // A round that the device may still be reading.
 };
 
 }  // namespace allfold::node

@@ -80,7 +80,7 @@ class Gather {
 
   void note_difference(int rank, Bytes sent, Bytes room) {
     const bool rounds_agree = call_.shares_vary || (call_.kind == Collective::gather &&
-                                                    std::max(sent, room) <= Channel::inline_size);
+                                                    channel_.is_inline(std::max(sent, room)));
     if (!rounds_agree) Channel::refuse_size(rank, sent, room);
     lost_ += sent - std::min(sent, room);
   }

@@ -8,8 +8,6 @@
 
 namespace allfold::node {
 
-inline constexpr std::size_t shortest_piece = 8 << 10;
-
 /// The bytes for each of `shares` pieces in one slot.
 inline Bytes share_room(const Channel& channel, std::size_t shares) {
   return Bytes{channel.max_slot_size().value() / shares / memory::cache_line * memory::cache_line};
@@ -19,10 +17,9 @@ inline Bytes share_room(const Channel& channel, std::size_t shares) {
 /// Short pieces let the ranks overlap; long ones spread the cost of the flag.
 inline std::size_t piece_length(const Channel& channel, Bytes unit, std::size_t units,
                                 std::size_t shares = 1) {
-  constexpr std::size_t longest = 64 << 10;
   const std::size_t size = unit.times(units).value();
-  if (size <= shortest_piece && shares == 1) return std::max<std::size_t>(units, 1);
-  const std::size_t preferred = std::clamp(std::bit_floor(size / 4), shortest_piece, longest);
+  if (size <= channel.shortest_piece() && shares == 1) return std::max<std::size_t>(units, 1);
+  const std::size_t preferred = std::clamp(std::bit_floor(size / 4), channel.shortest_piece(), channel.longest_piece());
   return std::max<std::size_t>(
       1, std::min(share_room(channel, shares).value(), preferred) / unit.value());
 }
@@ -30,7 +27,7 @@ inline std::size_t piece_length(const Channel& channel, Bytes unit, std::size_t 
 /// Whether a slot is filled with ordinary stores, without asking the channel's `StoreChoice`. If
 /// two ranks both write, each already holds its slot's lines.
 inline bool is_always_cached(const Channel& channel, std::size_t size, bool all_write) {
-  return size <= 8 * memory::cache_line || (all_write && channel.ranks() == 2);
+  return size <= 8 * memory::cache_line || (all_write && channel.ranks() == 2) || channel.is_on_device();
 }
 
 /// Encodes a piece into a claimed slot.

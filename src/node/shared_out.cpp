@@ -1,5 +1,4 @@
 #include <array>
-#include <cstring>
 
 #include "node/algorithms.hpp"
 #include "node/pipeline.hpp"
@@ -84,7 +83,7 @@ class SharedOut {
     fold(payload_, share.count, channel_.ranks(), operand, result, result);
     for (int rank = 0; rank < channel_.ranks(); ++rank) {
       if (rank == self || !is_owed_a_result(rank)) continue;
-      std::memcpy(own_share(stage, rank), result, share.count * payload_.unit_size().value());
+      payload_.copy({result, share.count * payload_.unit_size().value()}, own_share(stage, rank));
     }
   }
 

@@ -35,7 +35,7 @@ struct ShortFold {
   Role role;
 
   [[nodiscard]] bool suits(const Channel& channel) const {
-    return size <= shortest_piece && size * channel.ranks() <= exchange_limit.value();
+    return size <= Channel::shortest_host_piece && size * channel.ranks() <= exchange_limit.value();
   }
 
   /// The one round of `fold_by_exchange`, which other ranks may be in, in a third of the

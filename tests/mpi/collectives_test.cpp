@@ -11,31 +11,6 @@ namespace {
 
 constexpr std::uint64_t seeds = 300;
 
-/// Passes a mover on as the drop-in would.
-int move_natively(const ModelledMove& move, const void* send, void* receive, MPI_Comm comm) {
-  const mpi::MoveArguments arguments = move.arguments();
-  const MPI_Datatype from = arguments.send_type.handle;
-  const MPI_Datatype to = arguments.receive_type.handle;
-  const auto sent = static_cast<int>(arguments.send_amount.count.as_signed());
-  const auto received = static_cast<int>(arguments.receive_amount.count.as_signed());
-  const bool varies = arguments.send_amount.varies() || arguments.receive_amount.varies();
-  const int* counts = move.counts().data();
-  const int* starts = move.displacements().data();
-  const int root = arguments.root;
-  switch (arguments.kind) {
-    case Collective::bcast: return MPI_Bcast(receive, received, to, root, comm);
-    case Collective::gather:
-      return varies ? MPI_Gatherv(send, sent, from, receive, counts, starts, to, root, comm)
-                    : MPI_Gather(send, sent, from, receive, received, to, root, comm);
-    case Collective::scatter:
-      return varies ? MPI_Scatterv(send, counts, starts, from, receive, received, to, root, comm)
-                    : MPI_Scatter(send, sent, from, receive, received, to, root, comm);
-    default:
-      return varies ? MPI_Allgatherv(send, sent, from, receive, counts, starts, to, comm)
-                    : MPI_Allgather(send, sent, from, receive, received, to, comm);
-  }
-}
-
 TEST(Collectives, ReductionsMatchAPlainFold) {
   const Communicators communicators;
   for (std::uint64_t seed = 0; seed < seeds; ++seed) {
@@ -75,7 +50,7 @@ TEST(Collectives, RanksAgreeOnWhenAYoungCommunicatorIsSetUp) {
     const ModelledMove move{seed, young};
     SCOPED_TRACE(move.description());
     const auto forward = [&](const void* send, void* receive) {
-      return move_natively(move, send, receive, young);
+      return move.run_natively(send, receive, young);
     };
     const mpi::NativeCall native{forward};
     mpi::perform(move.arguments(), {young, {}, &native});

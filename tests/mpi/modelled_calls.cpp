@@ -57,6 +57,13 @@ std::string ModelledCall::description() const {
                      varies_ ? ", varying" : "", in_place_ ? ", in place" : "");
 }
 
+std::vector<const ModelledBuffer*> ModelledCall::buffers() const {
+  std::vector<const ModelledBuffer*> present;
+  if (send_) present.push_back(&send_->actual);
+  if (receive_) present.push_back(&receive_->actual);
+  return present;
+}
+
 bool ModelledCall::is_right() const {
   return (!send_ || send_->actual == send_->expected) &&
          (!receive_ || receive_->actual == receive_->expected);
@@ -167,6 +174,30 @@ mpi::MoveArguments ModelledMove::arguments() const {
     arguments.send_type = arguments.receive_type;
   }
   return arguments;
+}
+
+int ModelledMove::run_natively(const void* send, void* receive, MPI_Comm comm) const {
+  const mpi::MoveArguments arguments = this->arguments();
+  const MPI_Datatype from = arguments.send_type.handle;
+  const MPI_Datatype to = arguments.receive_type.handle;
+  const auto sent = static_cast<int>(arguments.send_amount.count.as_signed());
+  const auto received = static_cast<int>(arguments.receive_amount.count.as_signed());
+  const bool varies = arguments.send_amount.varies() || arguments.receive_amount.varies();
+  const int* counts = counts_.data();
+  const int* starts = displacements_.data();
+  const int root = arguments.root;
+  switch (arguments.kind) {
+    case Collective::bcast: return MPI_Bcast(receive, received, to, root, comm);
+    case Collective::gather:
+      return varies ? MPI_Gatherv(send, sent, from, receive, counts, starts, to, root, comm)
+                    : MPI_Gather(send, sent, from, receive, received, to, root, comm);
+    case Collective::scatter:
+      return varies ? MPI_Scatterv(send, counts, starts, from, receive, received, to, root, comm)
+                    : MPI_Scatter(send, sent, from, receive, received, to, root, comm);
+    default:
+      return varies ? MPI_Allgatherv(send, sent, from, receive, counts, starts, to, comm)
+                    : MPI_Allgather(send, sent, from, receive, received, to, comm);
+  }
 }
 
 }  // namespace allfold::testing

@@ -43,7 +43,7 @@ class ModelledCall {
   [[nodiscard]] std::string description() const;
   /// Whether both buffers hold what they must, holes included.
   [[nodiscard]] bool is_right() const;
-  [[nodiscard]] const std::vector<int>& counts() const { return counts_; }
+  [[nodiscard]] std::vector<const ModelledBuffer*> buffers() const;
 
  protected:
   ModelledCall(std::uint64_t seed, MPI_Comm comm, Collective first, Collective last);
@@ -83,7 +83,8 @@ class ModelledMove : public ModelledCall {
   ModelledMove(std::uint64_t seed, MPI_Comm comm);
 
   [[nodiscard]] mpi::MoveArguments arguments() const;
-  [[nodiscard]] const std::vector<int>& displacements() const { return displacements_; }
+  /// Passes the call on as the drop-in would.
+  int run_natively(const void* send, void* receive, MPI_Comm comm) const;
 
  private:
   [[nodiscard]] Packed block(int rank) const;

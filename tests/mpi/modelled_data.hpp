@@ -43,6 +43,7 @@ class ModelledBuffer {
   ModelledBuffer(const ModelledType& type, std::size_t count, std::byte guard);
 
   [[nodiscard]] std::byte* base() const { return base_; }
+  [[nodiscard]] std::span<std::byte> bytes() const { return memory_->bytes(); }
   /// Stores packed items, from item `first` on.
   void put(std::span<const std::byte> packed, std::size_t first = 0) const;
   [[nodiscard]] Packed get(std::size_t first, std::size_t count) const;

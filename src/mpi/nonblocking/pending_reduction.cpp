@@ -133,14 +133,17 @@ void PendingReduction::set_buffers(const CommunicatorState& comm) {
 }
 
 void PendingReduction::read_input() {
-  if (staged_input_.empty()) return;
-  checked_.reduction.payload().encode(checked_.call.send, Count{}, staged_input_);
+  memory::Payload& payload = checked_.reduction.payload();
+  payload.start();
+  if (!staged_input_.empty()) payload.encode(checked_.call.send, Count{}, staged_input_);
+  payload.finish();
 }
 
 void PendingReduction::write_result() {
   form_.rethrow_failure();
-  if (staged_result_.empty()) return;
-  checked_.reduction.payload().decode(staged_result_, checked_.call.receive, Count{});
+  memory::Payload& payload = checked_.reduction.payload();
+  if (!staged_result_.empty()) payload.decode(staged_result_, checked_.call.receive, Count{});
+  payload.finish();
 }
 
 }  // namespace allfold::mpi

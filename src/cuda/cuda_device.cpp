@@ -1,0 +1,182 @@
+// The module links a CUDA runtime of its own, so it leaves the program's last error alone.
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+#include <dlfcn.h>
+#include <nvtx3/nvToolsExt.h>
+
+#include <bit>
+#include <string>
+
+#include "allfold/error.hpp"
+#include "cuda/launch.hpp"
+#include "memory/device/device.hpp"
+
+namespace allfold::cuda {
+namespace {
+
+using memory::MemoryKind;
+using memory::Residence;
+using memory::Stream;
+
+void check(cudaError_t status, const char* action) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();
+  throw Error{status == cudaErrorMemoryAllocation ? ErrorCode::out_of_memory : ErrorCode::device,
+              std::string{"CUDA failed to "} + action + ": " + cudaGetErrorString(status)};
+}
+
+cudaStream_t handle_of(Stream stream) { return static_cast<cudaStream_t>(stream.handle); }
+
+/// The driver's own functions, which unlike the runtime's never create a context.
+struct Driver {
+  decltype(&cuPointerGetAttributes) get_attributes;
+  decltype(&cuCtxGetCurrent) get_context;
+  decltype(&cuCtxSetCurrent) set_context;
+};
+
+class CudaDevice final : public memory::Device {
+ public:
+  explicit CudaDevice(const Driver& driver) : driver_{driver} {}
+
+  Residence locate(const void* address) noexcept override {
+    unsigned type = 0;
+    unsigned is_managed = 0;
+    int ordinal = 0;
+    std::array names{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                     CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    std::array<void*, 3> values{&type, &is_managed, &ordinal};
+    // This fails at once until the program has started CUDA.
+    if (driver_.get_attributes(names.size(), names.data(), values.data(),
+                               reinterpret_cast<CUdeviceptr>(address)) != CUDA_SUCCESS)
+      return {};
+    if (is_managed != 0) return {MemoryKind::managed, std::max(ordinal, 0)};
+    if (type == CU_MEMORYTYPE_DEVICE) return {MemoryKind::device, ordinal};
+    return {type == CU_MEMORYTYPE_HOST ? MemoryKind::pinned : MemoryKind::host};
+  }
+
+  std::byte* allocate(Residence where, std::size_t size) override {
+    void* memory = nullptr;
+    check(on(where.ordinal,
+             [&] {
+               if (where.kind == MemoryKind::managed)
+                 return cudaMallocManaged(&memory, size, cudaMemAttachGlobal);
+               return where.kind == MemoryKind::pinned
+                          ? cudaHostAlloc(&memory, size,
+                                          cudaHostAllocPortable | cudaHostAllocMapped)
+                          : cudaMalloc(&memory, size);
+             }),
+          "allocate memory");
+    return static_cast<std::byte*>(memory);
+  }
+
+  void release(Residence where, std::byte* memory) noexcept override {
+    on(where.ordinal,
+       [&] { return where.kind == MemoryKind::pinned ? cudaFreeHost(memory) : cudaFree(memory); });
+  }
+
+  std::byte* pin(int ordinal, std::span<std::byte> memory) override {
+    void* mapped = nullptr;
+    check(on(ordinal,
+             [&] {
+               cudaError_t status =
+                   cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterMapped);
+               if (status != cudaSuccess) return status;
+               status = cudaHostGetDevicePointer(&mapped, memory.data(), 0);
+               if (status != cudaSuccess) cudaHostUnregister(memory.data());
+               return status;
+             }),
+          "pin shared memory");
+    return static_cast<std::byte*>(mapped);
+  }
+
+  void unpin(int ordinal, std::span<std::byte> memory) noexcept override {
+    on(ordinal, [&] { return cudaHostUnregister(memory.data()); });
+  }
+
+  memory::IpcHandle share(int ordinal, std::byte* allocation) override {
+    cudaIpcMemHandle_t handle{};
+    check(on(ordinal, [&] { return cudaIpcGetMemHandle(&handle, allocation); }), "share memory");
+    return std::bit_cast<memory::IpcHandle>(handle);
+  }
+
+  std::byte* open(int ordinal, const memory::IpcHandle& handle) override {
+    void* memory = nullptr;
+    check(on(ordinal,
+             [&] {
+               return cudaIpcOpenMemHandle(&memory, std::bit_cast<cudaIpcMemHandle_t>(handle),
+                                           cudaIpcMemLazyEnablePeerAccess);
+             }),
+          "open a peer's memory");
+    return static_cast<std::byte*>(memory);
+  }
+
+  void close(int ordinal, std::byte* opened) noexcept override {
+    on(ordinal, [&] { return cudaIpcCloseMemHandle(opened); });
+  }
+
+  Stream create_stream(int ordinal) override {
+    cudaStream_t stream = nullptr;
+    check(on(ordinal, [&] { return cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking); }),
+          "create a stream");
+    return {stream, ordinal};
+  }
+
+  void destroy(Stream stream) noexcept override {
+    on(stream.ordinal, [&] { return cudaStreamDestroy(handle_of(stream)); });
+  }
+
+  void synchronize(Stream stream) override {
+    check(on(stream.ordinal, [&] { return cudaStreamSynchronize(handle_of(stream)); }),
+          "finish the work on a stream");
+  }
+
+  void copy(Stream stream, const std::byte* from, std::byte* to, std::size_t size) override {
+    check(on(stream.ordinal,
+             [&] { return cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, handle_of(stream)); }),
+          "copy memory");
+  }
+
+  void launch(Stream stream, const memory::DeviceJob& job) override {
+    check(on(stream.ordinal, [&] { return cuda::launch(job, handle_of(stream)); }),
+          "launch a kernel");
+  }
+
+  void begin_range(const char* name) noexcept override { nvtxRangePushA(name); }
+  void end_range() noexcept override { nvtxRangePop(); }
+
+ private:
+  /// Restores the thread's context itself. Setting its old device would create one where there was
+  /// none.
+  template <class Action>
+  cudaError_t on(int ordinal, const Action& action) const noexcept {
+    CUcontext before = nullptr;
+    driver_.get_context(&before);
+    cudaError_t status = ordinal < 0 ? cudaSuccess : cudaSetDevice(ordinal);
+    if (status == cudaSuccess) status = action();
+    driver_.set_context(before);
+    return status;
+  }
+
+  Driver driver_;
+};
+
+template <class Function>
+bool look_up(void* library, const char* name, Function& function) {
+  function = reinterpret_cast<Function>(dlsym(library, name));
+  return function != nullptr;
+}
+
+}  // namespace
+
+extern "C" ALLFOLD_API memory::Device* allfold_open_device(int interface_version) {
+  void* library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
+  Driver driver{};
+  const bool is_usable = interface_version == memory::Device::interface_version &&
+                         library != nullptr &&
+                         look_up(library, "cuPointerGetAttributes", driver.get_attributes) &&
+                         look_up(library, "cuCtxGetCurrent", driver.get_context) &&
+                         look_up(library, "cuCtxSetCurrent", driver.set_context);
+  return is_usable ? new (std::nothrow) CudaDevice{driver} : nullptr;
+}
+
+}  // namespace allfold::cuda

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "memory/device/job.hpp"
+
+namespace allfold::cuda {
+
+/// Enqueues the job on a stream of the current GPU.
+cudaError_t launch(const memory::DeviceJob& job, cudaStream_t stream);
+
+}  // namespace allfold::cuda

@@ -1,0 +1,147 @@
+#include "mpi/device/device_node.hpp"
+
+#include <algorithm>
+#include <mutex>
+
+#include "core/settings.hpp"
+#include "mpi/status.hpp"
+#include "mpi/topology.hpp"
+
+namespace allfold::mpi {
+namespace {
+
+using memory::device;
+using memory::MemoryKind;
+
+constinit Quota device_nodes_per_process{8};
+
+/// CUDA forbids freeing memory that a peer may still have open, and freeing a communicator must not
+/// wait for peers. So such rings are kept for later communicators, which the quota bounds.
+struct RetiredRings {
+  std::mutex mutex;
+  std::vector<memory::DeviceAllocation> rings;
+};
+
+RetiredRings& retired() {
+  // Never destroyed: the runtime may be gone by the time that destructors run.
+  static auto* const rings = new RetiredRings;
+  return *rings;
+}
+
+memory::DeviceAllocation take_ipc_ring(int ordinal) {
+  const std::scoped_lock lock{retired().mutex};
+  auto& rings = retired().rings;
+  const auto found = std::ranges::find(rings, ordinal, [](const auto& ring) { return ring.get_deleter().where.ordinal; });
+  if (found == rings.end()) return memory::allocate_with_device({MemoryKind::device, ordinal}, Bytes{device_tuning().ipc_ring});
+  memory::DeviceAllocation ring = std::move(*found);
+  rings.erase(found);
+  return ring;
+}
+
+/// Collective. Whether the step, which calls the GPU runtime alone, worked on every rank.
+bool works_everywhere(MPI_Comm comm, FunctionRef<void()> step) {
+  bool worked = true;
+  try {
+    step();
+  } catch (const Error&) {
+    worked = false;
+  }
+  return all_agree(comm, worked);
+}
+
+}  // namespace
+
+DeviceTuning& device_tuning() {
+  static DeviceTuning tuning{.tries_ipc = settings().cuda_ipc};
+  return tuning;
+}
+
+std::unique_ptr<DeviceNode> DeviceNode::connect(MPI_Comm comm, SharedNode& host, int ordinal) {
+  Quota::Ticket ticket = device_nodes_per_process.take();
+  if (!all_agree(comm, ticket != nullptr)) return nullptr;
+  auto flags = host.share_more(comm, node::Channel::area_size_without_ring());
+  if (!flags) return nullptr;
+  auto self = std::make_unique<DeviceNode>(std::move(ticket), std::move(*flags), ordinal);
+  if (!works_everywhere(comm, [&] { self->queues_.emplace(ordinal); })) return nullptr;
+
+  const int rank = host.channel().rank();
+  auto rings = device_tuning().tries_ipc ? self->open_ipc_rings(comm, rank, host.channel().ranks()) : std::nullopt;
+  if (!rings) rings = self->pin_rings(comm, host);
+  if (!rings) return nullptr;
+  rings->scratch = self->scratch_.get();
+  rings->drain = [&queues = *self->queues_] {
+    queues.outgoing.synchronize();
+    queues.incoming.synchronize();
+  };
+  self->channel_.emplace(self->flags_.bytes(), rank, std::move(*rings), [&host] { host.poke_progress(); });
+  return self;
+}
+
+DeviceNode::DeviceNode(Quota::Ticket ticket, node::Segment flags, int ordinal)
+    : ticket_{std::move(ticket)}, flags_{std::move(flags)}, ordinal_{ordinal} {}
+
+DeviceNode::~DeviceNode() {
+  queues_.reset();
+  close_peers();
+  if (pinned_) device()->unpin(ordinal_, pinned_->bytes());
+  if (!ipc_ring_) return;
+  const std::scoped_lock lock{retired().mutex};
+  retired().rings.push_back(std::move(ipc_ring_));
+}
+
+void DeviceNode::free_retired_rings() {
+  const std::scoped_lock lock{retired().mutex};
+  retired().rings.clear();
+}
+
+void DeviceNode::allocate_scratch(std::size_t ring_size) {
+  scratch_ = memory::allocate_with_device({MemoryKind::device, ordinal_}, Bytes{ring_size / 4});
+  queues_->scratch = {scratch_.get(), ring_size / 4};
+}
+
+void DeviceNode::close_peers() {
+  for (std::byte* ring : opened_) device()->close(ordinal_, ring);
+  opened_.clear();
+}
+
+std::optional<node::DeviceRings> DeviceNode::open_ipc_rings(MPI_Comm comm, int rank, int ranks) {
+  const std::size_t size = device_tuning().ipc_ring;
+  std::vector<memory::IpcHandle> handles(ranks);
+  std::vector<std::byte*> rings(ranks);
+  const auto offer = [&] {
+    allocate_scratch(size);
+    ipc_ring_ = take_ipc_ring(ordinal_);
+    handles[rank] = device()->share(ordinal_, ipc_ring_.get());
+  };
+  const auto accept = [&] {
+    for (int peer = 0; peer < ranks; ++peer) {
+      rings[peer] = peer == rank ? ipc_ring_.get() : opened_.emplace_back(device()->open(ordinal_, handles[peer]));
+    }
+  };
+  if (works_everywhere(comm, offer)) {
+    check(PMPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, handles.data(), sizeof(memory::IpcHandle), MPI_BYTE, comm));
+    // Processes that share a GPU take turns on it, so pieces are as long as can be.
+    if (works_everywhere(comm, accept)) return node::DeviceRings{rings, size, size};
+    close_peers();
+    check(PMPI_Barrier(comm));
+  }
+  ipc_ring_.reset();
+  scratch_.reset();
+  return std::nullopt;
+}
+
+std::optional<node::DeviceRings> DeviceNode::pin_rings(MPI_Comm comm, SharedNode& host) {
+  const std::size_t size = device_tuning().pinned_ring;
+  auto segment = host.share_more(comm, Bytes{size});
+  std::vector<std::byte*> rings;
+  const auto pin = [&] {
+    allocate_scratch(size);
+    std::byte* first = device()->pin(ordinal_, segment->bytes());
+    pinned_ = std::move(segment);
+    for (int owner = 0; owner < host.channel().ranks(); ++owner) rings.push_back(first + owner * size);
+  };
+  if (!segment || !works_everywhere(comm, pin)) return std::nullopt;
+  return node::DeviceRings{rings, size, size / 16};
+}
+
+}  // namespace allfold::mpi
