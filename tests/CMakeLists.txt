@@ -18,17 +18,21 @@ function(allfold_test name)
 endfunction()
 
 # allfold_mpi_test(NAME PROGRAM RANKS [DROP_IN] [FILTER pattern] [ENVIRONMENT NAME=value...]) runs a
-# test program under the launcher, and with DROP_IN under `allfold run`.
+# test program under the launcher, and with DROP_IN under `allfold run`. A program that is not
+# GoogleTest's takes ARGUMENTS in place of FILTER.
 function(allfold_mpi_test name program ranks)
-  cmake_parse_arguments(PARSE_ARGV 3 test DROP_IN FILTER ENVIRONMENT)
+  cmake_parse_arguments(PARSE_ARGV 3 test DROP_IN FILTER "ARGUMENTS;ENVIRONMENT")
   if(test_DROP_IN)
     set(runner $<TARGET_FILE:allfold_command> run)
   endif()
   if(NOT test_FILTER)
     set(test_FILTER *)
   endif()
+  if(NOT test_ARGUMENTS)
+    set(test_ARGUMENTS --gtest_brief=1 --gtest_filter=${test_FILTER})
+  endif()
   add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} -n ${ranks} ${runner} $<TARGET_FILE:${program}>
-                                --gtest_brief=1 --gtest_filter=${test_FILTER})
+                                ${test_ARGUMENTS})
   list(APPEND test_ENVIRONMENT RC_PARAMS=seed=1 ASAN_OPTIONS=detect_leaks=0 OMPI_ALLOW_RUN_AS_ROOT=1
        OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
        PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
