@@ -4,7 +4,9 @@
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 
+#include <algorithm>
 #include <bit>
+#include <new>
 #include <string>
 
 #include "allfold/error.hpp"
@@ -32,6 +34,7 @@ struct Driver {
   decltype(&cuPointerGetAttributes) get_attributes;
   decltype(&cuCtxGetCurrent) get_context;
   decltype(&cuCtxSetCurrent) set_context;
+  CUresult (*get_stream_context)(CUstream, CUcontext*);
 };
 
 class CudaDevice final : public memory::Device {
@@ -126,7 +129,15 @@ class CudaDevice final : public memory::Device {
   }
 
   void synchronize(Stream stream) override {
-    check(on(stream.ordinal, [&] { return cudaStreamSynchronize(handle_of(stream)); }),
+    check(on(stream.ordinal,
+             [&] {
+               // In a thread without a context, the runtime would otherwise make one on GPU 0.
+               CUcontext own = nullptr;
+               if (stream.ordinal < 0 &&
+                   driver_.get_stream_context(handle_of(stream), &own) == CUDA_SUCCESS)
+                 driver_.set_context(own);
+               return cudaStreamSynchronize(handle_of(stream));
+             }),
           "finish the work on a stream");
   }
 
@@ -175,7 +186,8 @@ extern "C" ALLFOLD_API memory::Device* allfold_open_device(int interface_version
                          library != nullptr &&
                          look_up(library, "cuPointerGetAttributes", driver.get_attributes) &&
                          look_up(library, "cuCtxGetCurrent", driver.get_context) &&
-                         look_up(library, "cuCtxSetCurrent", driver.set_context);
+                         look_up(library, "cuCtxSetCurrent", driver.set_context) &&
+                         look_up(library, "cuStreamGetCtx", driver.get_stream_context);
   return is_usable ? new (std::nothrow) CudaDevice{driver} : nullptr;
 }
 
