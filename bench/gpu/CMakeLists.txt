@@ -1,0 +1,7 @@
+add_executable(gpu_bench allreduce.cpp kernels.cpp main.cpp nccl.cpp)
+target_link_libraries(gpu_bench PRIVATE allfold_mpi ${CMAKE_DL_LIBS})
+target_compile_options(gpu_bench PRIVATE -O1)
+add_dependencies(gpu_bench allfold_fake_device)
+
+allfold_mpi_test(gpu_bench gpu_bench 2 ARGUMENTS --smoke ENVIRONMENT
+                 LD_LIBRARY_PATH=$<TARGET_FILE_DIR:allfold_fake_device>)
