@@ -6,6 +6,9 @@ endif()
 option(ALLFOLD_CUDA "Build liballfold_cuda.so; on if there is a CUDA compiler" ${has_nvcc})
 
 if(ALLFOLD_CUDA)
+  if(NOT CMAKE_CUDA_COMPILER)
+    unset(CMAKE_CUDA_COMPILER CACHE) # An earlier run may have found none.
+  endif()
   # Machine code for A100 and H100, and PTX for whatever comes after either.
   set(CMAKE_CUDA_ARCHITECTURES 80 90 CACHE STRING "The GPUs to compile for")
   set(CMAKE_CUDA_STANDARD 20)
