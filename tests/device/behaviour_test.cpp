@@ -135,6 +135,19 @@ TEST_F(DeviceFaults, AllRanksFallBackIfOneIsRefusedIpc) {
   EXPECT_TRUE(!is_one_node() || (device_node() != nullptr && !device_node()->uses_ipc()));
 }
 
+TEST_F(DeviceFaults, ARingThatAnEarlierPeerMayHaveOpenOutlastsARefusal) {
+  mpi::device_tuning().tries_ipc = true;
+  DeviceVector data{all(1)};
+  MPI_Comm earlier = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &earlier);
+  Communicator{earlier}.allreduce(data.span(), max);
+  MPI_Comm_free(&earlier);
+  const std::size_t before = fake()->device_bytes;
+  fake()->refuses_ipc = is_last();
+  comm.allreduce(data.span(), max);
+  EXPECT_GE(fake()->device_bytes, before);
+}
+
 TEST_F(DeviceFaults, RunningOutOfDeviceMemoryFreesWhatWasTakenAndLeavesNoRankWaiting) {
   mpi::device_tuning().tries_ipc = true;
   mpi::DeviceNode::free_retired_rings();

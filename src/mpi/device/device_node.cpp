@@ -28,14 +28,19 @@ RetiredRings& retired() {
   return *rings;
 }
 
-memory::DeviceAllocation take_ipc_ring(int ordinal) {
+memory::DeviceAllocation take_retired_ring(int ordinal) {
   const std::scoped_lock lock{retired().mutex};
   auto& rings = retired().rings;
   const auto found = std::ranges::find(rings, ordinal, [](const auto& ring) { return ring.get_deleter().where.ordinal; });
-  if (found == rings.end()) return memory::allocate_with_device({MemoryKind::device, ordinal}, Bytes{device_tuning().ipc_ring});
+  if (found == rings.end()) return nullptr;
   memory::DeviceAllocation ring = std::move(*found);
   rings.erase(found);
   return ring;
+}
+
+void retire(memory::DeviceAllocation ring) {
+  const std::scoped_lock lock{retired().mutex};
+  retired().rings.push_back(std::move(ring));
 }
 
 /// Collective. Whether the step, which calls the GPU runtime alone, worked on every rank.
@@ -84,9 +89,7 @@ DeviceNode::~DeviceNode() {
   queues_.reset();
   close_peers();
   if (pinned_) device()->unpin(ordinal_, pinned_->bytes());
-  if (!ipc_ring_) return;
-  const std::scoped_lock lock{retired().mutex};
-  retired().rings.push_back(std::move(ipc_ring_));
+  if (ipc_ring_) retire(std::move(ipc_ring_));
 }
 
 void DeviceNode::free_retired_rings() {
@@ -108,9 +111,11 @@ std::optional<node::DeviceRings> DeviceNode::open_ipc_rings(MPI_Comm comm, int r
   const std::size_t size = device_tuning().ipc_ring;
   std::vector<memory::IpcHandle> handles(ranks);
   std::vector<std::byte*> rings(ranks);
+  ipc_ring_ = take_retired_ring(ordinal_);
+  const bool was_retired = ipc_ring_ != nullptr;
   const auto offer = [&] {
     allocate_scratch(size);
-    ipc_ring_ = take_ipc_ring(ordinal_);
+    if (!was_retired) ipc_ring_ = memory::allocate_with_device({MemoryKind::device, ordinal_}, Bytes{size});
     handles[rank] = device()->share(ordinal_, ipc_ring_.get());
   };
   const auto accept = [&] {
@@ -125,7 +130,8 @@ std::optional<node::DeviceRings> DeviceNode::open_ipc_rings(MPI_Comm comm, int r
     close_peers();
     check(PMPI_Barrier(comm));
   }
-  ipc_ring_.reset();
+  if (was_retired) retire(std::move(ipc_ring_));
+  ipc_ring_ = nullptr;
   scratch_.reset();
   return std::nullopt;
 }
