@@ -5,3 +5,4 @@ add_dependencies(gpu_bench allfold_fake_device)
 
 allfold_mpi_test(gpu_bench gpu_bench 2 ARGUMENTS --smoke ENVIRONMENT
                  LD_LIBRARY_PATH=$<TARGET_FILE_DIR:allfold_fake_device>)
+set_tests_properties(gpu_bench PROPERTIES FAIL_REGULAR_EXPRESSION "refuses the route")

@@ -1,6 +1,7 @@
 #include "fake_memory.hpp"
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "allfold/error.hpp"
@@ -29,7 +30,9 @@ std::byte* FakeMemory::map(int file, std::size_t size, memory::Residence where) 
 
 std::byte* FakeMemory::alias(std::span<std::byte> shared, int ordinal) {
   std::byte* first = reserve(shared.size());
-  if (mremap(shared.data(), 0, shared.size(), MREMAP_MAYMOVE | MREMAP_FIXED, first) == MAP_FAILED) {
+  // UCX, which Debian's MPICH loads, replaces mremap with one that fails here.
+  if (syscall(SYS_mremap, shared.data(), std::size_t{0}, shared.size(),
+              MREMAP_MAYMOVE | MREMAP_FIXED, first) == -1) {
     throw Error{ErrorCode::device, "the fake device cannot map shared memory"};
   }
   set_access(regions_[first] = {{first, shared.size()}, {memory::MemoryKind::pinned, ordinal}, -1, true}, false);
