@@ -1,6 +1,7 @@
 # In layer order: see docs/architecture.md.
 add_subdirectory(core)
 add_subdirectory(kernels)
+add_subdirectory(codec)
 add_subdirectory(memory)
 add_subdirectory(cuda)
 add_subdirectory(schedule)
