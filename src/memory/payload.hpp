@@ -41,11 +41,14 @@ class Payload {
                        Count count) = 0;
 
   /// From one place on the wire to another.
-  virtual void copy(std::span<const std::byte> wire, std::byte* to) { std::memcpy(to, wire.data(), wire.size()); }
+  virtual void copy(std::span<const std::byte> wire, std::byte* to) {
+    std::memcpy(to, wire.data(), wire.size());
+  }
 
   /// Comes before the buffers are first touched.
   virtual void start() {}
-  /// Comes after a run of `encode` and `decode`. Only then is all written, and may the input change.
+  /// Comes after a run of `encode` and `decode`. Only then is all written, and may the input
+  /// change.
   virtual void finish() {}
 
  protected:

@@ -53,18 +53,29 @@ Channel::Channel(std::span<std::byte> shared, int rank, int ranks, std::function
   for (int owner = 0; owner < ranks; ++owner) rings_.push_back(area(owner) + ring_offset);
 }
 
-Channel::Channel(std::span<std::byte> shared, int rank, DeviceRings device, std::function<void()> poke)
-    : shared_{shared.data()}, rank_{rank}, ranks_{narrow<int>(device.rings.size())}, ring_size_{device.ring_size},
-      area_size_{ring_offset}, rings_{std::move(device.rings)}, inline_limit_{0},
-      shortest_piece_{std::min(device.shortest_piece, max_slot_size().value())}, longest_piece_{max_slot_size().value()},
-      released_(ranks_), scratch_{device.scratch}, poke_{std::move(poke)}, drain_{std::move(device.drain)} {}
+Channel::Channel(std::span<std::byte> shared, int rank, DeviceRings device,
+                 std::function<void()> poke)
+    : shared_{shared.data()},
+      rank_{rank},
+      ranks_{narrow<int>(device.rings.size())},
+      ring_size_{device.ring_size},
+      area_size_{ring_offset},
+      rings_{std::move(device.rings)},
+      inline_limit_{0},
+      shortest_piece_{std::min(device.shortest_piece, max_slot_size().value())},
+      longest_piece_{max_slot_size().value()},
+      released_(ranks_),
+      scratch_{device.scratch},
+      poke_{std::move(poke)},
+      drain_{std::move(device.drain)} {}
 
 void Channel::drain() {
   drain_();
   if (release_due_ != 0) release_now(std::exchange(release_due_, 0));
 }
 
-// The release waits for the next drain, so that the device reads this round while it fills the next.
+// The release waits for the next drain, so that the device reads this round while it fills the
+// next.
 void Channel::release_after_drain(std::uint64_t round) {
   if (std::exchange(release_due_, round) != 0) drain();
 }

@@ -22,7 +22,8 @@ struct Round {
   bool is_in_ring = false;
 };
 
-/// Rings and scratch memory that only a device touches. Only the flags are then in the shared areas.
+/// Rings and scratch memory that only a device touches. Only the flags are then in the shared
+/// areas.
 struct DeviceRings {
   std::vector<std::byte*> rings;  ///< One for each rank.
   std::size_t ring_size;          ///< A power of two.
@@ -109,7 +110,8 @@ class Channel {
   /// After a claim, a rank may fill and publish the slot of an `owner` that only reads in this
   /// round.
   void deliver(const Round& round, int owner) {
-    if (is_on_device()) [[unlikely]] drain();
+    if (is_on_device()) [[unlikely]]
+      drain();
     Flag& flag = flag_of(round.number, owner);
     flag.note = announced_ | (round.number - released_[rank_]);
     flag.round.store(round.number, std::memory_order_release);
@@ -143,7 +145,8 @@ class Channel {
 
   /// Ends this rank's use of `round` and of all before it.
   void release(const Round& round) {
-    if (is_on_device()) [[unlikely]] return release_after_drain(round.number);
+    if (is_on_device()) [[unlikely]]
+      return release_after_drain(round.number);
     release_now(round.number);
   }
 
@@ -154,7 +157,8 @@ class Channel {
     if (broken_) throw_broken(rank_);
     try {
       collective();
-      if (is_on_device()) [[unlikely]] come_to_rest();
+      if (is_on_device()) [[unlikely]]
+        come_to_rest();
     } catch (...) {
       mark_broken();
       throw;

@@ -42,7 +42,8 @@ Bytes receive_from_root(Channel& channel, memory::Payload& payload, const Call& 
 /// The root of a scatterv tells each rank its sizes, in a round of their own.
 Sizes share_sizes(Channel& channel, const Call& call) {
   Sizes sizes;
-  const Round round = channel.open(Bytes{});  // So its slots are beside the flags, even on a device.
+  const Round round =
+      channel.open(Bytes{});  // So its slots are beside the flags, even on a device.
   if (channel.rank() == call.root) {
     for (int rank = 0; rank < channel.ranks(); ++rank) {
       if (rank != call.root) sizes.longest = std::max(sizes.longest, call.send_block(rank).size());

@@ -19,7 +19,8 @@ inline std::size_t piece_length(const Channel& channel, Bytes unit, std::size_t 
                                 std::size_t shares = 1) {
   const std::size_t size = unit.times(units).value();
   if (size <= channel.shortest_piece() && shares == 1) return std::max<std::size_t>(units, 1);
-  const std::size_t preferred = std::clamp(std::bit_floor(size / 4), channel.shortest_piece(), channel.longest_piece());
+  const std::size_t preferred =
+      std::clamp(std::bit_floor(size / 4), channel.shortest_piece(), channel.longest_piece());
   return std::max<std::size_t>(
       1, std::min(share_room(channel, shares).value(), preferred) / unit.value());
 }
@@ -27,7 +28,8 @@ inline std::size_t piece_length(const Channel& channel, Bytes unit, std::size_t 
 /// Whether a slot is filled with ordinary stores, without asking the channel's `StoreChoice`. If
 /// two ranks both write, each already holds its slot's lines.
 inline bool is_always_cached(const Channel& channel, std::size_t size, bool all_write) {
-  return size <= 8 * memory::cache_line || (all_write && channel.ranks() == 2) || channel.is_on_device();
+  return size <= 8 * memory::cache_line || (all_write && channel.ranks() == 2) ||
+         channel.is_on_device();
 }
 
 /// Encodes a piece into a claimed slot.

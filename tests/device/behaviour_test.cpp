@@ -18,8 +18,12 @@ class Fresh {
   ~Fresh() { MPI_Comm_free(&handle); }
 
   [[nodiscard]] Floats all(int value) const { return Floats(length, static_cast<float>(value)); }
-  [[nodiscard]] const mpi::DeviceNode* device_node() const { return mpi::CommunicatorState::of(handle).device_route().node(); }
-  [[nodiscard]] bool is_one_node() const { return mpi::CommunicatorState::of(handle).channel() != nullptr; }
+  [[nodiscard]] const mpi::DeviceNode* device_node() const {
+    return mpi::CommunicatorState::of(handle).device_route().node();
+  }
+  [[nodiscard]] bool is_one_node() const {
+    return mpi::CommunicatorState::of(handle).channel() != nullptr;
+  }
 
   static constexpr std::size_t length = 700'001;
   MPI_Comm handle = [] {
@@ -44,7 +48,8 @@ class DeviceFaults : public OnFakeDevice, protected Fresh {
   [[nodiscard]] bool is_last() const { return comm.rank() == comm.size() - 1; }
 
   /// Copies items whose data starts 40 bytes past their base, through staging.
-  [[nodiscard]] static bool copies_past_a_lower_bound(std::int64_t staging_error, std::int64_t source_error) {
+  [[nodiscard]] static bool copies_past_a_lower_bound(std::int64_t staging_error,
+                                                      std::int64_t source_error) {
     MPI_Datatype shifted = MPI_DATATYPE_NULL;
     MPI_Type_create_indexed_block(1, 4, std::array{10}.data(), MPI_INT, &shifted);
     MPI_Type_commit(&shifted);
@@ -93,10 +98,13 @@ TEST_F(DeviceApi, APersistentReductionReadsTheDeviceAtEachStart) {
 TEST_F(DeviceApi, SumsThatRoundOnceGiveTheBitsOfTheHost) {
   std::vector<BFloat16> narrow(length);
   Floats wide(length);
-  for (std::size_t i = 0; i < length; ++i) narrow[i] = BFloat16::from_float(wide[i] = 1.0F / static_cast<float>(1 + i % 997 + 3 * comm.rank()));
+  for (std::size_t i = 0; i < length; ++i)
+    narrow[i] =
+        BFloat16::from_float(wide[i] = 1.0F / static_cast<float>(1 + i % 997 + 3 * comm.rank()));
   DeviceVector narrow_twin{narrow};
   DeviceVector wide_twin{wide};
-  EXPECT_EQ(comm.sum_of(std::span<const float>{wide_twin.span()}), comm.sum_of(std::span<const float>{wide}));
+  EXPECT_EQ(comm.sum_of(std::span<const float>{wide_twin.span()}),
+            comm.sum_of(std::span<const float>{wide}));
   comm.allreduce(narrow_twin.span(), sum);
   comm.allreduce(std::span{narrow}, sum);
   EXPECT_TRUE(std::ranges::equal(narrow_twin.read(), narrow, {}, &BFloat16::bits, &BFloat16::bits));
@@ -165,7 +173,9 @@ TEST_F(DeviceFaults, AnErrorOnOneRankReachesAllOfItsNode) {
   if (!is_one_node()) GTEST_SKIP() << "needs ranks on one node";
   DeviceVector data{all(1)};
   fake()->fails_launches = is_last();
-  EXPECT_TRUE(fails_with(is_last() ? ErrorCode::device : ErrorCode::invalid_communicator, is_last() ? "fails to launch" : "gave up", [&] { comm.allreduce(data.span(), sum); }));
+  EXPECT_TRUE(fails_with(is_last() ? ErrorCode::device : ErrorCode::invalid_communicator,
+                         is_last() ? "fails to launch" : "gave up",
+                         [&] { comm.allreduce(data.span(), sum); }));
 }
 
 TEST_F(DeviceFaults, PinnedMemoryIsPooledAndBounded) {
@@ -177,14 +187,16 @@ TEST_F(DeviceFaults, PinnedMemoryIsPooledAndBounded) {
   EXPECT_EQ(fake()->pinned_bytes - before, memory::Lane::pinned_size.value());
   memory::Lane::free_idle_lanes();
   fake()->has_no_pinned_memory = true;
-  EXPECT_TRUE(fails_with(ErrorCode::out_of_memory, "out of memory", [&] { reduce_local(data.span(), std::span{host}, sum); }));
+  EXPECT_TRUE(fails_with(ErrorCode::out_of_memory, "out of memory",
+                         [&] { reduce_local(data.span(), std::span{host}, sum); }));
   EXPECT_EQ(host, all(3));
 }
 
 TEST_F(DeviceFaults, BothFormsOfTheReportedFaultAreCaught) {
   EXPECT_TRUE(copies_past_a_lower_bound(0, 0));
   EXPECT_FALSE(copies_past_a_lower_bound(0, -40));
-  EXPECT_TRUE(fails_with(ErrorCode::device, "outside its allocations", [] { std::ignore = copies_past_a_lower_bound(-40, 0); }));
+  EXPECT_TRUE(fails_with(ErrorCode::device, "outside its allocations",
+                         [] { std::ignore = copies_past_a_lower_bound(-40, 0); }));
 }
 
 }  // namespace

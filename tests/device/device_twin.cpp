@@ -10,11 +10,14 @@ using memory::device;
 using memory::MemoryKind;
 
 FakeControls* fake() {
-  static void* const entry = device() == nullptr ? nullptr : dlsym(dlopen("liballfold_cuda.so", RTLD_NOW), "allfold_fake_controls");
+  static void* const entry =
+      device() == nullptr ? nullptr
+                          : dlsym(dlopen("liballfold_cuda.so", RTLD_NOW), "allfold_fake_controls");
   return entry == nullptr ? nullptr : reinterpret_cast<FakeControls* (*)()>(entry)();
 }
 
-DeviceTwin::DeviceTwin(std::span<std::byte> host, MemoryKind kind) : host_{host}, twin_{host.data()} {
+DeviceTwin::DeviceTwin(std::span<std::byte> host, MemoryKind kind)
+    : host_{host}, twin_{host.data()} {
   if (kind == MemoryKind::host) return;
   const Bytes lead{reinterpret_cast<std::uintptr_t>(host.data()) % 16};
   memory_ = memory::allocate_with_device({kind}, lead + Bytes{host.size()});

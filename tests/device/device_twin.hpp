@@ -34,7 +34,10 @@ class DeviceTwin {
   /// What stands for an address in or around the host bytes.
   template <class T>
   [[nodiscard]] T* at(T* address) const {
-    return reinterpret_cast<T*>(displace(address, Offset{static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(twin_) - reinterpret_cast<std::uintptr_t>(host_.data()))}));
+    return reinterpret_cast<T*>(displace(
+        address,
+        Offset{static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(twin_) -
+                                         reinterpret_cast<std::uintptr_t>(host_.data()))}));
   }
 
   /// Only enqueues the copy, so whoever reads the twin next has to wait for the stream.

@@ -32,7 +32,8 @@ TEST_F(DeviceDropIn, ReductionsWorkOnOldAndYoungCommunicators) {
     Ints host(2);
     MPI_Request request = MPI_REQUEST_NULL;
     const Ints ones{1, 1};
-    MPI_Iscan(ones.data(), rank == 1 ? out.data() : host.data(), 2, MPI_INT, MPI_SUM, comm, &request);
+    MPI_Iscan(ones.data(), rank == 1 ? out.data() : host.data(), 2, MPI_INT, MPI_SUM, comm,
+              &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     EXPECT_EQ(rank == 1 ? out.read() : host, Ints(2, rank + 1));
   }

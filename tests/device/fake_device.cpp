@@ -1,5 +1,6 @@
-// Takes the place of liballfold_cuda.so in the tests. It runs the real kernel bodies on the CPU. Work
-// runs either at once or not before its stream is synchronised, at random, so that a missing wait shows.
+// Takes the place of liballfold_cuda.so in the tests. It runs the real kernel bodies on the CPU.
+// Work runs either at once or not before its stream is synchronised, at random, so that a missing
+// wait shows.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -36,8 +37,10 @@ std::size_t block_span(const DeviceJob& job, const DeviceJob::Strip& strip, bool
   const std::size_t value = traits_of(job.element.value).size;
   const std::size_t index = traits_of(job.element.index).size;
   const std::size_t width = std::max(value, index);
-  if (job.work == (is_out ? DeviceJob::Work::widen : DeviceJob::Work::narrow)) return strip.length * sizeof(float);
-  if (index == 0 || (is_out ? job.out_is_packed : job.left_is_packed)) return strip.length * (value + index);
+  if (job.work == (is_out ? DeviceJob::Work::widen : DeviceJob::Work::narrow))
+    return strip.length * sizeof(float);
+  if (index == 0 || (is_out ? job.out_is_packed : job.left_is_packed))
+    return strip.length * (value + index);
   return (2 * strip.length - 1) * width + index;
 }
 
@@ -53,15 +56,20 @@ class FakeDevice final : public memory::Device {
 
   std::byte* allocate(Residence where, std::size_t size) override {
     const std::scoped_lock lock{mutex_};
-    const int file = (where.is_on_device() ? controls.has_no_device_memory : controls.has_no_pinned_memory) ? -1 : memfd_create("fake-device", MFD_CLOEXEC);
-    if (file < 0 || ftruncate(file, static_cast<off_t>(size)) != 0) throw Error{ErrorCode::out_of_memory, "the fake device is out of memory"};
+    const int file =
+        (where.is_on_device() ? controls.has_no_device_memory : controls.has_no_pinned_memory)
+            ? -1
+            : memfd_create("fake-device", MFD_CLOEXEC);
+    if (file < 0 || ftruncate(file, static_cast<off_t>(size)) != 0)
+      throw Error{ErrorCode::out_of_memory, "the fake device is out of memory"};
     (where.is_on_device() ? controls.device_bytes : controls.pinned_bytes) += size;
     return memory_.map(file, size, where);
   }
 
   void release(Residence where, std::byte* memory) noexcept override {
     const std::scoped_lock lock{mutex_};
-    (where.is_on_device() ? controls.device_bytes : controls.pinned_bytes) -= memory_.unmap(memory).bytes.size();
+    (where.is_on_device() ? controls.device_bytes : controls.pinned_bytes) -=
+        memory_.unmap(memory).bytes.size();
   }
 
   std::byte* pin(int ordinal, std::span<std::byte> memory) override {
@@ -70,7 +78,9 @@ class FakeDevice final : public memory::Device {
     return aliases_[memory.data()] = memory_.alias(memory, ordinal);
   }
 
-  void unpin(int ordinal, std::span<std::byte> memory) noexcept override { close(ordinal, aliases_.at(memory.data())); }
+  void unpin(int ordinal, std::span<std::byte> memory) noexcept override {
+    close(ordinal, aliases_.at(memory.data()));
+  }
 
   memory::IpcHandle share(int /*ordinal*/, std::byte* allocation) override {
     const std::scoped_lock lock{mutex_};
@@ -82,8 +92,10 @@ class FakeDevice final : public memory::Device {
     const std::scoped_lock lock{mutex_};
     if (controls.refuses_ipc) throw Error{ErrorCode::device, "the fake device refuses IPC"};
     const auto shared = std::bit_cast<SharedFile>(handle);
-    const std::string path = "/proc/" + std::to_string(shared.process) + "/fd/" + std::to_string(shared.file);
-    return memory_.map(::open(path.c_str(), O_RDWR | O_CLOEXEC), shared.size, {MemoryKind::device, ordinal});
+    const std::string path =
+        "/proc/" + std::to_string(shared.process) + "/fd/" + std::to_string(shared.file);
+    return memory_.map(::open(path.c_str(), O_RDWR | O_CLOEXEC), shared.size,
+                       {MemoryKind::device, ordinal});
   }
 
   void close(int /*ordinal*/, std::byte* opened) noexcept override {
@@ -133,13 +145,17 @@ class FakeDevice final : public memory::Device {
   std::set<const FakeMemory::Region*> regions_of(DeviceJob& job) const {
     std::set<const FakeMemory::Region*> regions;
     for (DeviceJob::Strip& strip : std::span{job.strips}.first(job.strip_count)) {
-      if (memory_.require(strip.out.first, strip.out.first + 1).where.kind == MemoryKind::pinned) strip.out.first += controls.staging_error;
-      if (memory_.require(strip.left.first, strip.left.first + 1).where.is_on_device()) strip.left.first += controls.source_error;
+      if (memory_.require(strip.out.first, strip.out.first + 1).where.kind == MemoryKind::pinned)
+        strip.out.first += controls.staging_error;
+      if (memory_.require(strip.left.first, strip.left.first + 1).where.is_on_device())
+        strip.left.first += controls.source_error;
       for (const DeviceJob::Operand* operand : {&strip.left, &strip.right, &strip.out}) {
         if (operand == &strip.right && job.work != DeviceJob::Work::combine) continue;
         const std::byte* last = cuda::address(*operand, strip.blocks - 1, 0);
         const std::byte* first = operand->first;
-        regions.insert(&memory_.require(std::min(first, last), std::max(first, last) + block_span(job, strip, operand == &strip.out)));
+        regions.insert(&memory_.require(
+            std::min(first, last),
+            std::max(first, last) + block_span(job, strip, operand == &strip.out)));
       }
     }
     return regions;
@@ -174,7 +190,9 @@ FakeDevice& fake_device() {
 
 }  // namespace
 
-extern "C" ALLFOLD_API memory::Device* allfold_open_device(int /*interface_version*/) { return &fake_device(); }
+extern "C" ALLFOLD_API memory::Device* allfold_open_device(int /*interface_version*/) {
+  return &fake_device();
+}
 extern "C" ALLFOLD_API FakeControls* allfold_fake_controls() { return &fake_device().controls; }
 
 }  // namespace allfold::testing

@@ -13,7 +13,8 @@ constexpr std::size_t guard_size = 64 << 10;
 
 std::byte* reserve(std::size_t size) {
   void* start = mmap(nullptr, size + 2 * guard_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) throw Error{ErrorCode::out_of_memory, "the fake device has no address space"};
+  if (start == MAP_FAILED)
+    throw Error{ErrorCode::out_of_memory, "the fake device has no address space"};
   return static_cast<std::byte*>(start) + guard_size;
 }
 
@@ -35,7 +36,9 @@ std::byte* FakeMemory::alias(std::span<std::byte> shared, int ordinal) {
               MREMAP_MAYMOVE | MREMAP_FIXED, first) == -1) {
     throw Error{ErrorCode::device, "the fake device cannot map shared memory"};
   }
-  set_access(regions_[first] = {{first, shared.size()}, {memory::MemoryKind::pinned, ordinal}, -1, true}, false);
+  set_access(
+      regions_[first] = {{first, shared.size()}, {memory::MemoryKind::pinned, ordinal}, -1, true},
+      false);
   return first;
 }
 
@@ -57,12 +60,15 @@ const FakeMemory::Region* FakeMemory::find(const void* address) const {
 
 const FakeMemory::Region& FakeMemory::require(const std::byte* begin, const std::byte* end) const {
   const Region* region = find(begin);
-  if (region == nullptr || find(end - 1) != region) throw Error{ErrorCode::device, "the fake device was given an address outside its allocations"};
+  if (region == nullptr || find(end - 1) != region)
+    throw Error{ErrorCode::device, "the fake device was given an address outside its allocations"};
   return *region;
 }
 
 void FakeMemory::set_access(const Region& region, bool is_open) {
-  if (region.is_protected) mprotect(region.bytes.data(), region.bytes.size(), is_open ? PROT_READ | PROT_WRITE : PROT_NONE);
+  if (region.is_protected)
+    mprotect(region.bytes.data(), region.bytes.size(),
+             is_open ? PROT_READ | PROT_WRITE : PROT_NONE);
 }
 
 }  // namespace allfold::testing

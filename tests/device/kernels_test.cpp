@@ -40,28 +40,34 @@ TEST_F(DeviceKernels, CombineMatchesTheReferenceForEveryOpAndElement) {
         fill_operands(random, element, std::span{left}.subspan(start));
         fill_operands(random, element, std::span{right}.subspan(start));
         Memory expected = right;
-        kernels::kernels_for("reference").array(op, element)(&left[start], &expected[start], &expected[start], count.value());
+        kernels::kernels_for("reference")
+            .array(op, element)(&left[start], &expected[start], &expected[start], count.value());
 
         const DeviceTwin in{std::span{left}.first(start + span), MemoryKind::device};
         const DeviceTwin inout{std::span{right}.first(start + span), MemoryKind::device};
-        queue.combine(op, layout, in.at(&left[start]), inout.at(&right[start]), inout.at(&right[start]), count);
+        queue.combine(op, layout, in.at(&left[start]), inout.at(&right[start]),
+                      inout.at(&right[start]), count);
         queue.synchronize();
         inout.download();
         unify_nans(op, element, std::span{right}.subspan(start));
         unify_nans(op, element, std::span{expected}.subspan(start));
-        ASSERT_TRUE(right == expected) << name_of(op) << " of " << name_of(element) << " at " << start;
+        ASSERT_TRUE(right == expected)
+            << name_of(op) << " of " << name_of(element) << " at " << start;
       }
     }
   }
 }
 
 TEST_F(DeviceKernels, PackUnpackAndCombineMatchTheCpuOnRandomLayouts) {
-  constexpr std::array integers{element_of<std::uint8_t>, element_of<short>, element_of<int>, element_of<long>};
-  constexpr std::array pairs{element_of<Loc<short, int>>, element_of<Loc<double, int>>, element_of<Loc<long double, int>>, element_of<Loc<char, long>>};
+  constexpr std::array integers{element_of<std::uint8_t>, element_of<short>, element_of<int>,
+                                element_of<long>};
+  constexpr std::array pairs{element_of<Loc<short, int>>, element_of<Loc<double, int>>,
+                             element_of<Loc<long double, int>>, element_of<Loc<char, long>>};
   memory::DeviceQueue queue{0};
   for (int trial = 0; trial < 400; ++trial) {
     const bool has_pairs = trial % 2 == 0;
-    const Layout layout = random_layout(random, has_pairs ? std::span<const Element>{pairs} : integers).layout;
+    const Layout layout =
+        random_layout(random, has_pairs ? std::span<const Element>{pairs} : integers).layout;
     const Count count{draw<std::size_t>(random, 1, 70)};
     const std::size_t size = (count * layout.size()).value();
     const auto begin = draw<std::size_t>(random, 0, size - 1);
@@ -80,9 +86,11 @@ TEST_F(DeviceKernels, PackUnpackAndCombineMatchTheCpuOnRandomLayouts) {
     const DeviceTwin from{source, MemoryKind::device};
     const DeviceTwin to{target, MemoryKind::device};
     const DeviceTwin flat{packed, MemoryKind::device};
-    queue.read({from.at(base(source)), count, &layout}, range, Flat::packed, flat.at(packed.data()));
+    queue.read({from.at(base(source)), count, &layout}, range, Flat::packed,
+               flat.at(packed.data()));
     queue.write(flat.at(packed.data()), Flat::packed, {to.at(base(target)), count, &layout}, range);
-    queue.combine(op, layout, from.at(base(source)), to.at(base(target)), to.at(base(target)), count);
+    queue.combine(op, layout, from.at(base(source)), to.at(base(target)), to.at(base(target)),
+                  count);
     queue.synchronize();
     flat.download();
     to.download();
@@ -95,9 +103,13 @@ TEST(DeviceLaunch, PlacesPastFourBillionAreVisitedOnce) {
   constexpr std::uint64_t threads = std::uint64_t{1} << 32;
   for (const std::uint64_t length : {many, std::uint64_t{1}, std::uint64_t{13}}) {
     std::vector<std::uint64_t> visited;
-    cuda::for_each_place(many / length, length, {4, threads}, [&](std::uint64_t block, std::uint64_t index) { visited.push_back(block * length + index); });
+    cuda::for_each_place(many / length, length, {4, threads},
+                         [&](std::uint64_t block, std::uint64_t index) {
+                           visited.push_back(block * length + index);
+                         });
     std::vector<std::uint64_t> expected;
-    for (std::uint64_t place = 4; place < many / length * length; place += threads) expected.push_back(place);
+    for (std::uint64_t place = 4; place < many / length * length; place += threads)
+      expected.push_back(place);
     EXPECT_EQ(visited, expected);
   }
   memory::DeviceJob job{.strip_count = 1};

@@ -14,12 +14,15 @@ using memory::MemoryKind;
 template <class Arguments>
 class MovedCall {
  public:
-  MovedCall(const ModelledCall& call, const Arguments& original, std::uint64_t seed, bool all_on_device) : arguments{original}, call_{call} {
+  MovedCall(const ModelledCall& call, const Arguments& original, std::uint64_t seed,
+            bool all_on_device)
+      : arguments{original}, call_{call} {
     int rank = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     Random random{seed * 64 + static_cast<std::uint64_t>(rank)};
     for (const ModelledBuffer* buffer : call.buffers()) {
-      const DeviceTwin& twin = twins_.emplace_back(buffer->bytes(), static_cast<MemoryKind>(draw(random, all_on_device ? 2 : 0, 3)));
+      const DeviceTwin& twin = twins_.emplace_back(
+          buffer->bytes(), static_cast<MemoryKind>(draw(random, all_on_device ? 2 : 0, 3)));
       if (arguments.send == buffer->base()) arguments.send = twin.at(buffer->base());
       if (arguments.receive == buffer->base()) arguments.receive = twin.at(buffer->base());
     }
@@ -42,10 +45,13 @@ enum class Rings : std::uint8_t { pinned, ipc };
 /// Small rings, so that short messages go round them many times.
 class DeviceMatrix : public OnDevice, public ::testing::WithParamInterface<Rings> {
  protected:
-  DeviceMatrix() { mpi::device_tuning() = {Bytes{9 << 10}, 128 << 10, 64 << 10, GetParam() == Rings::ipc}; }
+  DeviceMatrix() {
+    mpi::device_tuning() = {Bytes{9 << 10}, 128 << 10, 64 << 10, GetParam() == Rings::ipc};
+  }
   ~DeviceMatrix() override {
     const mpi::DeviceNode* node = nullptr;
-    if (auto& state = mpi::CommunicatorState::of(communicators.pick(2)); state.channel() != nullptr) {
+    if (auto& state = mpi::CommunicatorState::of(communicators.pick(2));
+        state.channel() != nullptr) {
       node = state.device_route().node();
       EXPECT_TRUE(node != nullptr && node->uses_ipc() == (GetParam() == Rings::ipc));
     }
@@ -53,7 +59,9 @@ class DeviceMatrix : public OnDevice, public ::testing::WithParamInterface<Rings
   }
 
   /// Never the world, whose rings would outlast the tuning.
-  [[nodiscard]] MPI_Comm comm_for(std::uint64_t seed) const { return communicators.pick(seed % 5 == 4 ? 3 : 2); }
+  [[nodiscard]] MPI_Comm comm_for(std::uint64_t seed) const {
+    return communicators.pick(seed % 5 == 4 ? 3 : 2);
+  }
 
   static constexpr std::uint64_t seeds = 120;
   const mpi::DeviceTuning tuning = mpi::device_tuning();
@@ -87,7 +95,9 @@ TEST_F(ForwardedOnDevice, TheMpiNeverSeesADevicePointer) {
     for (std::uint64_t call = seed; call < seed + 10; ++call) {
       const ModelledMove move{call, young};
       const MovedCall moved{move, move.arguments(), call, false};
-      const auto forward = [&](const void* send, void* receive) { return move.run_natively(send, receive, young); };
+      const auto forward = [&](const void* send, void* receive) {
+        return move.run_natively(send, receive, young);
+      };
       const mpi::NativeCall native{forward};
       mpi::perform(moved.arguments, {young, {}, &native});
       ASSERT_TRUE(moved.is_right()) << move.description();

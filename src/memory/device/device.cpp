@@ -16,7 +16,8 @@ Device* load_device() noexcept {
   // Found through the run path, beside the library.
   void* module = dlopen("liballfold_cuda.so", RTLD_NOW | RTLD_LOCAL);
   void* entry = module == nullptr ? nullptr : dlsym(module, "allfold_open_device");
-  return entry == nullptr ? nullptr : reinterpret_cast<OpenDevice>(entry)(Device::interface_version);
+  return entry == nullptr ? nullptr
+                          : reinterpret_cast<OpenDevice>(entry)(Device::interface_version);
 }
 
 }  // namespace allfold::memory

@@ -66,8 +66,8 @@ class Device {
   virtual void end_range() noexcept = 0;
 };
 
-/// The module liballfold_cuda.so exports this as `allfold_open_device`. It gives null if there is no
-/// driver or the version is another, and otherwise an object that lasts as long as the process.
+/// The module liballfold_cuda.so exports this as `allfold_open_device`. It gives null if there is
+/// no driver or the version is another, and otherwise an object that lasts as long as the process.
 using OpenDevice = Device* (*)(int interface_version);
 
 Device* load_device() noexcept;

@@ -9,12 +9,13 @@
 
 namespace allfold::memory {
 
-/// One kernel launch, as plain data. Addresses have any alignment, and all sizes are already checked.
-/// A kernel touches the members of the elements and nothing else: no hole and no padding, except that
-/// it may read padding that lies between two members of one block.
+/// One kernel launch, as plain data. Addresses have any alignment, and all sizes are already
+/// checked. A kernel touches the members of the elements and nothing else: no hole and no padding,
+/// except that it may read padding that lies between two members of one block.
 struct DeviceJob {
   enum class Work : std::uint8_t {
-    combine,     ///< `out = left OP right`. `out` may be either operand. The op is not replace or no_op.
+    combine,     ///< `out = left OP right`. `out` may be either operand. The op is not replace or
+                 ///< no_op.
     move_bytes,  ///< From `left` to `out`. An element is a byte.
     move_pairs,  ///< From `left` to `out`, for pairs with padding.
     widen,       ///< From 16-bit floats at `left` to float32 at `out`.
@@ -51,7 +52,8 @@ struct DeviceJob {
 /// Whether a device has arithmetic for the element. It can move any.
 constexpr bool device_computes(Element element) {
   const auto is_native = [](Scalar scalar) {
-    return scalar != Scalar::long_double && scalar != Scalar::float128 && scalar != Scalar::complex_long_double && scalar != Scalar::complex256;
+    return scalar != Scalar::long_double && scalar != Scalar::float128 &&
+           scalar != Scalar::complex_long_double && scalar != Scalar::complex256;
   };
   return is_native(element.value) && is_native(element.index);
 }

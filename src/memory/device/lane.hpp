@@ -7,7 +7,8 @@
 
 namespace allfold::memory {
 
-/// A queue with pinned memory, for one direction of one call. Both are slow to make, so they are pooled.
+/// A queue with pinned memory, for one direction of one call. Both are slow to make, so they are
+/// pooled.
 class Lane {
  public:
   static constexpr Bytes pinned_size{3 << 20};
@@ -26,7 +27,8 @@ class Lane {
 
   DeviceQueue& queue() { return queue_; }
   std::byte* pinned() {
-    if (!pinned_) pinned_ = allocate_with_device({MemoryKind::pinned, queue_.ordinal()}, pinned_size);
+    if (!pinned_)
+      pinned_ = allocate_with_device({MemoryKind::pinned, queue_.ordinal()}, pinned_size);
     return pinned_.get();
   }
 

@@ -13,8 +13,8 @@ enum class Flat : std::uint8_t {
   widened,  ///< An array of float32, for 16-bit floats.
 };
 
-/// A stream of our own, and the one place where layouts become copies and launches. Work runs in the
-/// order given, and is complete only after `synchronize`.
+/// A stream of our own, and the one place where layouts become copies and launches. Work runs in
+/// the order given, and is complete only after `synchronize`.
 class DeviceQueue {
  public:
   explicit DeviceQueue(int ordinal) : stream_{device()->create_stream(ordinal)} {}
@@ -29,7 +29,8 @@ class DeviceQueue {
   void write(const std::byte* flat, Flat form, const Buffer& to, PayloadRange range);
 
   /// Sets `out = left OP right` over `count` items, whose elements the device computes.
-  void combine(BuiltinOp op, const Layout& layout, const void* left, const void* right, void* out, Count count);
+  void combine(BuiltinOp op, const Layout& layout, const void* left, const void* right, void* out,
+               Count count);
 
   void copy(const std::byte* from, std::byte* to, std::size_t size);
   void synchronize();
@@ -38,8 +39,10 @@ class DeviceQueue {
   void abandon() noexcept;
 
  private:
-  void move(const Strip& strip, Flat form, DeviceJob::Operand from, DeviceJob::Operand to, bool is_read);
-  void add(const DeviceJob::Strip& strip, DeviceJob::Work work, Element element, BuiltinOp op = no_op, bool left_is_packed = false, bool out_is_packed = false);
+  void move(const Strip& strip, Flat form, DeviceJob::Operand from, DeviceJob::Operand to,
+            bool is_read);
+  void add(const DeviceJob::Strip& strip, DeviceJob::Work work, Element element,
+           BuiltinOp op = no_op, bool left_is_packed = false, bool out_is_packed = false);
   void flush();
 
   Stream stream_;

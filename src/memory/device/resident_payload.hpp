@@ -15,7 +15,8 @@ struct QueuePair {
   std::span<std::byte> scratch;
 };
 
-/// A payload whose buffers, wire data and arithmetic are all on the device. Its functions only enqueue.
+/// A payload whose buffers, wire data and arithmetic are all on the device. Its functions only
+/// enqueue.
 class ResidentPayload final : public Payload {
  public:
   /// For data that only moves.
@@ -23,7 +24,9 @@ class ResidentPayload final : public Payload {
   /// For a built-in op on an element that the device computes.
   ResidentPayload(QueuePair& queues, BuiltinOp op, Element element, Flat form);
 
-  [[nodiscard]] Count units_in(const ConstBuffer& buffer) const override { return buffer.size() / element_size_; }
+  [[nodiscard]] Count units_in(const ConstBuffer& buffer) const override {
+    return buffer.size() / element_size_;
+  }
   void encode(const ConstBuffer& from, Count first, std::span<std::byte> wire) override;
   void decode(std::span<const std::byte> wire, const Buffer& to, Count first) override;
   void combine(const std::byte* left, const std::byte* right, std::byte* out, Count count) override;

@@ -43,7 +43,8 @@ void StagedPayload::encode(const ConstBuffer& from, Count first, std::span<std::
   for (std::size_t cell = first.times(cells_per_unit_).value(); !wire.empty();) {
     const Buffer window = window_of(from, cell / window_length_);
     const std::size_t skipped = cell % window_length_;
-    if (skipped >= window.count.value()) fail(ErrorCode::invalid_count, "cell {} lies past the end of the input", cell);
+    if (skipped >= window.count.value())
+      fail(ErrorCode::invalid_count, "cell {} lies past the end of the input", cell);
     const std::size_t count = std::min(window.count.value() - skipped, wire.size() / wire_cell);
     converter_.encode(window, Count{skipped}, wire.first(count * wire_cell));
     wire = wire.subspan(count * wire_cell);
@@ -53,7 +54,9 @@ void StagedPayload::encode(const ConstBuffer& from, Count first, std::span<std::
 
 Buffer StagedPayload::window_of(const ConstBuffer& from, std::size_t index) {
   if (!reading_) reading_ = Lane::lease(sides_.send.ordinal);
-  auto input = std::ranges::find_if(inputs_, [&](const Input& known) { return known.base == from.base && known.count == from.count; });
+  auto input = std::ranges::find_if(inputs_, [&](const Input& known) {
+    return known.base == from.base && known.count == from.count;
+  });
   if (input == inputs_.end()) {
     input = inputs_.begin() + static_cast<std::ptrdiff_t>(next_input_++ % inputs_.size());
     *input = {from.base, from.count};
@@ -61,13 +64,17 @@ Buffer StagedPayload::window_of(const ConstBuffer& from, std::size_t index) {
   const std::size_t cells = (from.size() / cell_.size()).value();
   const auto window = [&](std::size_t number) {
     const std::size_t place = (input - inputs_.begin()) * Input::windows + number % Input::windows;
-    const std::size_t count = std::min(window_length_, cells - std::min(cells, number * window_length_));
+    const std::size_t count =
+        std::min(window_length_, cells - std::min(cells, number * window_length_));
     return Buffer{reading_->pinned() + place * window_length_ * cell_extent_, Count{count}, &cell_};
   };
   const auto fetch = [&](std::size_t number) {
     const Buffer target = window(number);
-    if (target.count.is_zero() || std::exchange(input->held.at(number % Input::windows), number) == number) return false;
-    reading_->queue().read(from, range_of(number * window_length_, target.count.value()), form_, static_cast<std::byte*>(target.base));
+    if (target.count.is_zero() ||
+        std::exchange(input->held.at(number % Input::windows), number) == number)
+      return false;
+    reading_->queue().read(from, range_of(number * window_length_, target.count.value()), form_,
+                           static_cast<std::byte*>(target.base));
     return true;
   };
   if (fetch(index) || input->arriving == index) {
@@ -88,7 +95,8 @@ void StagedPayload::decode(std::span<const std::byte> wire, const Buffer& to, Co
     const std::size_t count = std::min(capacity - filled_, wire.size() / wire_cell);
     std::byte* cells = writing_->pinned() + half_ * longest_window + filled_ * cell_extent_;
     converter_.decode(wire.first(count * wire_cell), {cells, Count{count}, &cell_}, Count{});
-    if (!runs_.empty() && runs_.back().to.base == to.base && runs_.back().first + runs_.back().count == cell) {
+    if (!runs_.empty() && runs_.back().to.base == to.base &&
+        runs_.back().first + runs_.back().count == cell) {
       runs_.back().count += count;
     } else {
       runs_.push_back({to, cell, count, cells});
@@ -102,7 +110,8 @@ void StagedPayload::decode(std::span<const std::byte> wire, const Buffer& to, Co
 
 void StagedPayload::launch_writes() {
   writing_->queue().synchronize();  // The other half is filled next.
-  for (const Run& run : runs_) writing_->queue().write(run.cells, form_, run.to, range_of(run.first, run.count));
+  for (const Run& run : runs_)
+    writing_->queue().write(run.cells, form_, run.to, range_of(run.first, run.count));
   runs_.clear();
   filled_ = 0;
   half_ ^= 1;

@@ -20,24 +20,28 @@ class StagedPayload final : public Payload {
     std::size_t send_blocks = 1;  ///< How many buffers `encode` reads in turn.
   };
 
-  /// `element` is what one unit of `inner` stands for; nothing if its wire form is the packed payload.
+  /// `element` is what one unit of `inner` stands for; nothing if its wire form is the packed
+  /// payload.
   StagedPayload(Payload& inner, std::optional<Element> element, const Sides& sides);
 
   [[nodiscard]] Payload& inner() const { return inner_; }
   [[nodiscard]] const Sides& sides() const { return sides_; }
 
-  [[nodiscard]] Count units_in(const ConstBuffer& buffer) const override { return inner_.units_in(buffer); }
+  [[nodiscard]] Count units_in(const ConstBuffer& buffer) const override {
+    return inner_.units_in(buffer);
+  }
   void encode(const ConstBuffer& from, Count first, std::span<std::byte> wire) override;
   void decode(std::span<const std::byte> wire, const Buffer& to, Count first) override;
-  void combine(const std::byte* left, const std::byte* right, std::byte* out, Count count) override {
+  void combine(const std::byte* left, const std::byte* right, std::byte* out,
+               Count count) override {
     inner_.combine(left, right, out, count);
   }
   void start() override;
   void finish() override;
 
  private:
-  /// Three windows of one input: the last, the current and the next. They are counted in cells, which
-  /// are elements or packed bytes.
+  /// Three windows of one input: the last, the current and the next. They are counted in cells,
+  /// which are elements or packed bytes.
   struct Input {
     static constexpr std::size_t windows = 3;
     static constexpr std::size_t none = SIZE_MAX;

@@ -31,7 +31,8 @@ RetiredRings& retired() {
 memory::DeviceAllocation take_retired_ring(int ordinal) {
   const std::scoped_lock lock{retired().mutex};
   auto& rings = retired().rings;
-  const auto found = std::ranges::find(rings, ordinal, [](const auto& ring) { return ring.get_deleter().where.ordinal; });
+  const auto found = std::ranges::find(
+      rings, ordinal, [](const auto& ring) { return ring.get_deleter().where.ordinal; });
   if (found == rings.end()) return nullptr;
   memory::DeviceAllocation ring = std::move(*found);
   rings.erase(found);
@@ -70,7 +71,8 @@ std::unique_ptr<DeviceNode> DeviceNode::connect(MPI_Comm comm, SharedNode& host,
   if (!works_everywhere(comm, [&] { self->queues_.emplace(ordinal); })) return nullptr;
 
   const int rank = host.channel().rank();
-  auto rings = device_tuning().tries_ipc ? self->open_ipc_rings(comm, rank, host.channel().ranks()) : std::nullopt;
+  auto rings = device_tuning().tries_ipc ? self->open_ipc_rings(comm, rank, host.channel().ranks())
+                                         : std::nullopt;
   if (!rings) rings = self->pin_rings(comm, host);
   if (!rings) return nullptr;
   rings->scratch = self->scratch_.get();
@@ -78,7 +80,8 @@ std::unique_ptr<DeviceNode> DeviceNode::connect(MPI_Comm comm, SharedNode& host,
     queues.outgoing.synchronize();
     queues.incoming.synchronize();
   };
-  self->channel_.emplace(self->flags_.bytes(), rank, std::move(*rings), [&host] { host.poke_progress(); });
+  self->channel_.emplace(self->flags_.bytes(), rank, std::move(*rings),
+                         [&host] { host.poke_progress(); });
   return self;
 }
 
@@ -115,16 +118,19 @@ std::optional<node::DeviceRings> DeviceNode::open_ipc_rings(MPI_Comm comm, int r
   const bool was_retired = ipc_ring_ != nullptr;
   const auto offer = [&] {
     allocate_scratch(size);
-    if (!was_retired) ipc_ring_ = memory::allocate_with_device({MemoryKind::device, ordinal_}, Bytes{size});
+    if (!was_retired)
+      ipc_ring_ = memory::allocate_with_device({MemoryKind::device, ordinal_}, Bytes{size});
     handles[rank] = device()->share(ordinal_, ipc_ring_.get());
   };
   const auto accept = [&] {
     for (int peer = 0; peer < ranks; ++peer) {
-      rings[peer] = peer == rank ? ipc_ring_.get() : opened_.emplace_back(device()->open(ordinal_, handles[peer]));
+      rings[peer] = peer == rank ? ipc_ring_.get()
+                                 : opened_.emplace_back(device()->open(ordinal_, handles[peer]));
     }
   };
   if (works_everywhere(comm, offer)) {
-    check(PMPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, handles.data(), sizeof(memory::IpcHandle), MPI_BYTE, comm));
+    check(PMPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, handles.data(), sizeof(memory::IpcHandle),
+                         MPI_BYTE, comm));
     // Processes that share a GPU take turns on it, so pieces are as long as can be.
     if (works_everywhere(comm, accept)) return node::DeviceRings{rings, size, size};
     close_peers();
@@ -144,7 +150,8 @@ std::optional<node::DeviceRings> DeviceNode::pin_rings(MPI_Comm comm, SharedNode
     allocate_scratch(size);
     std::byte* first = device()->pin(ordinal_, segment->bytes());
     pinned_ = std::move(segment);
-    for (int owner = 0; owner < host.channel().ranks(); ++owner) rings.push_back(first + owner * size);
+    for (int owner = 0; owner < host.channel().ranks(); ++owner)
+      rings.push_back(first + owner * size);
   };
   if (!segment || !works_everywhere(comm, pin)) return std::nullopt;
   return node::DeviceRings{rings, size, size / 16};

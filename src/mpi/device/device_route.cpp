@@ -36,12 +36,15 @@ bool DeviceRoute::wins(Vote own) {
   return lowest >= Vote::can && highest == Vote::wants;
 }
 
-bool DeviceRoute::try_perform(const Call& call, const DeviceWork& work, const memory::StagedPayload* staged) {
+bool DeviceRoute::try_perform(const Call& call, const DeviceWork& work,
+                              const memory::StagedPayload* staged) {
   if (is_given_up_) return false;
   const int ordinal = ordinal_for(call, staged);
-  const bool is_large = std::max(call.send.size(), call.receive.size()) >= device_tuning().threshold;
+  const bool is_large =
+      std::max(call.send.size(), call.receive.size()) >= device_tuning().threshold;
   const Vote able = is_large ? Vote::wants : Vote::can;
-  if (!wins(memory::device() == nullptr ? Vote::has_no_device : ordinal < 0 ? Vote::cannot : able)) return false;
+  if (!wins(memory::device() == nullptr ? Vote::has_no_device : ordinal < 0 ? Vote::cannot : able))
+    return false;
   if (!node_) node_ = DeviceNode::connect(comm_, host_, ordinal);
   is_given_up_ = !node_;
   if (is_given_up_) return false;

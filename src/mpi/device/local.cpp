@@ -10,10 +10,13 @@ namespace {
 bool device_can_apply(Op op, const Layout& layout) {
   if (op.is(replace) || op.is(no_op)) return true;
   const auto element = layout.uniform_element();
-  return op.is_builtin() && (element ? memory::device_computes(*element) : std::ranges::all_of(layout.mixed_elements(), memory::device_computes));
+  return op.is_builtin() &&
+         (element ? memory::device_computes(*element)
+                  : std::ranges::all_of(layout.mixed_elements(), memory::device_computes));
 }
 
-void combine_on_host(memory::Payload& inner, std::optional<Element> element, const ConstBuffer& in, const Buffer& inout) {
+void combine_on_host(memory::Payload& inner, std::optional<Element> element, const ConstBuffer& in,
+                     const Buffer& inout) {
   constexpr Bytes piece{128 << 10};
   const memory::Residence target = memory::residence_of(inout);
   memory::StagedPayload left{inner, element, {memory::residence_of(in)}};
@@ -38,15 +41,18 @@ void combine_on_host(memory::Payload& inner, std::optional<Element> element, con
 
 void combine_anywhere(Op op, const ConstBuffer& in, const Buffer& inout, const Options& options) {
   const Layout& layout = *inout.layout;
-  if (memory::device() == nullptr || inout.size().is_zero()) return kernels::combine(op, layout, in.base, inout.base, inout.count);
+  if (memory::device() == nullptr || inout.size().is_zero())
+    return kernels::combine(op, layout, in.base, inout.base, inout.count);
   const memory::Residence source = memory::residence_of(in);
   const memory::Residence target = memory::residence_of(inout);
   memory::await_user_stream(options.stream, source);
   memory::await_user_stream(options.stream, target);
-  if (!source.is_on_device() && !target.is_on_device()) return kernels::combine(op, layout, in.base, inout.base, inout.count);
+  if (!source.is_on_device() && !target.is_on_device())
+    return kernels::combine(op, layout, in.base, inout.base, inout.count);
 
   const memory::ProfiledRange range{"allfold reduce_local"};
-  if (source.is_on_device() && target.is_on_device() && source.ordinal == target.ordinal && device_can_apply(op, layout)) {
+  if (source.is_on_device() && target.is_on_device() && source.ordinal == target.ordinal &&
+      device_can_apply(op, layout)) {
     const auto lane = memory::Lane::lease(target.ordinal);
     lane->queue().combine(op.builtin(), layout, in.base, inout.base, inout.base, inout.count);
     lane->queue().synchronize();

@@ -43,7 +43,8 @@ class Mirror {
   void copy(const Buffer& from, const Buffer& to, const memory::StagedPayload::Sides& sides) const {
     memory::BytePayload bytes;
     memory::StagedPayload payload{bytes, std::nullopt, sides};
-    for (int block = 0; block < blocks_; ++block) memory::copy_payload(payload, shares_.block(from, block), shares_.block(to, block));
+    for (int block = 0; block < blocks_; ++block)
+      memory::copy_payload(payload, shares_.block(from, block), shares_.block(to, block));
     payload.finish();
   }
 
@@ -58,7 +59,8 @@ class Mirror {
 
 }  // namespace
 
-void forward_move(const MoveArguments& arguments, const Caller& caller, const CommunicatorState& comm) {
+void forward_move(const MoveArguments& arguments, const Caller& caller,
+                  const CommunicatorState& comm) {
   const Collective kind = arguments.kind;
   if (memory::device() == nullptr || mpi_is_cuda_aware() || arguments.root == MPI_PROC_NULL) {
     return check((*caller.native)(arguments.send, arguments.receive));
@@ -67,20 +69,25 @@ void forward_move(const MoveArguments& arguments, const Caller& caller, const Co
   if (comm.is_inter()) check(PMPI_Comm_remote_size(caller.comm, &peers));
   const bool is_root = arguments.root == (comm.is_inter() ? MPI_ROOT : comm.rank());
   const bool has_own_block = kind == Collective::allgather || !is_root || !comm.is_inter();
-  const bool sends = kind == Collective::scatter ? is_root : kind != Collective::bcast && has_own_block;
-  const bool receives = kind == Collective::gather ? is_root : kind == Collective::bcast || has_own_block;
+  const bool sends =
+      kind == Collective::scatter ? is_root : kind != Collective::bcast && has_own_block;
+  const bool receives =
+      kind == Collective::gather ? is_root : kind == Collective::bcast || has_own_block;
 
   // The receive buffer is copied in too: it may be the input, or longer than what arrives.
   std::optional<Mirror> send;
   std::optional<Mirror> receive;
   if (sends && arguments.send != MPI_IN_PLACE) {
-    send.emplace(arguments.send, arguments.send_amount, arguments.send_type, kind == Collective::scatter ? peers : 1, caller.comm);
+    send.emplace(arguments.send, arguments.send_amount, arguments.send_type,
+                 kind == Collective::scatter ? peers : 1, caller.comm);
   }
   if (receives && arguments.receive != MPI_IN_PLACE) {
     const bool is_divided = kind == Collective::gather || kind == Collective::allgather;
-    receive.emplace(arguments.receive, arguments.receive_amount, arguments.receive_type, is_divided ? peers : 1, caller.comm);
+    receive.emplace(arguments.receive, arguments.receive_amount, arguments.receive_type,
+                    is_divided ? peers : 1, caller.comm);
   }
-  check((*caller.native)(send ? send->base() : arguments.send, receive ? receive->base() : arguments.receive));
+  check((*caller.native)(send ? send->base() : arguments.send,
+                         receive ? receive->base() : arguments.receive));
   if (receive && !(kind == Collective::bcast && is_root)) receive->copy_back();
 }
 
