@@ -6,6 +6,7 @@
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 #include <cstdlib>
 #include <iterator>
 #include <sstream>
@@ -21,7 +22,7 @@ using Seconds = std::chrono::duration<double>;
 struct Declaration {
   const char* name;
   std::variant<bool Settings::*, std::string Settings::*, FunctionSet Settings::*,
-               Seconds Settings::*, std::vector<int> Settings::*>
+               Seconds Settings::*, std::vector<int> Settings::*, std::optional<double> Settings::*>
       member;
   std::string_view meaning;
 };
@@ -45,6 +46,12 @@ constexpr auto declarations = std::to_array<Declaration>({
      "Splits each machine into nodes of so many ranks, such as 1, or 2,3 for uneven ones"},
     {"ALLFOLD_CUDA", &Settings::cuda, "Look for GPU buffers, if there is a driver; 0 takes every buffer for host memory"},
     {"ALLFOLD_CUDA_IPC", &Settings::cuda_ipc, "Ranks of one node pass GPU data through CUDA IPC, not through pinned memory"},
+    {"ALLFOLD_ERROR_BOUND", &Settings::error_bound,
+     "The drop-in may compress a sum, min or max of floats, within this absolute error"},
+    {"ALLFOLD_MOVE_ERROR_BOUND", &Settings::move_error_bound,
+     "The same for bcast, scatter, gather and allgather"},
+    {"ALLFOLD_COMPRESS_ALWAYS", &Settings::compress_always,
+     "Where a bound is given, the drop-in compresses short messages and within a node too"},
 });
 
 std::string lower_case(std::string text) {
@@ -115,6 +122,10 @@ void parse(const char* name, const std::string& text, std::vector<int>& value) {
   }
 }
 
+void parse(const char* name, const std::string& text, std::optional<double>& value) {
+  value = parse_bound(name, text);
+}
+
 std::string show(const FunctionSet& value) {
   std::vector<std::string_view> names;
   for (std::size_t row = 0; row < value.size(); ++row) {
@@ -125,10 +136,33 @@ std::string show(const FunctionSet& value) {
 
 std::string show(Seconds value) { return fmt::format("{}", value.count()); }
 std::string show(const std::vector<int>& value) { return fmt::format("{}", fmt::join(value, ",")); }
+std::string show(std::optional<double> value) { return value ? fmt::format("{}", *value) : "off"; }
 std::string show(bool value) { return value ? "1" : "0"; }
 std::string show(const std::string& value) { return value; }
 
 }  // namespace
+
+std::optional<double> parse_optional_number(const char* name, const std::string& text) {
+  const std::vector<std::string> words = words_of(lower_case(text));
+  std::string word = words.size() == 1 && text.find(',') == std::string::npos ? words[0] : "";
+  if (word == "off") return std::nullopt;
+  if (word.starts_with('+')) word.erase(0, 1);
+  std::ranges::replace(word, 'd', 'e');  // Fortran's exponent.
+  double number = 0;
+  if (!read_number(word, number)) {
+    fail(ErrorCode::invalid_setting, "{} is '{}', but must be a number or off", name, text);
+  }
+  return number;
+}
+
+std::optional<double> parse_bound(const char* name, const std::string& text) {
+  const std::optional<double> bound = parse_optional_number(name, text);
+  if (!bound) return bound;
+  if (!std::isfinite(*bound) || *bound < 0) {
+    fail(ErrorCode::invalid_setting, "{} is '{}', but must be finite and not negative", name, text);
+  }
+  return std::abs(*bound);
+}
 
 Settings parse_settings(FunctionRef<const char*(const char*)> lookup) {
   Settings values;

@@ -2,6 +2,7 @@
 
 #include <bitset>
 #include <chrono>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +26,9 @@ struct Settings {
   std::vector<int> pretend_nodes;  ///< Ranks on each node; the list repeats. Empty means none.
   bool cuda = true;
   bool cuda_ipc = false;
+  std::optional<double> error_bound;
+  std::optional<double> move_error_bound;
+  bool compress_always = false;
 
   [[nodiscard]] bool disables(Function function) const {
     return disabled[static_cast<std::size_t>(function)];
@@ -36,6 +40,11 @@ const Settings& settings();
 
 /// Reads settings through `lookup`, which gives a variable's value or null.
 Settings parse_settings(FunctionRef<const char*(const char*)> lookup);
+
+/// A number as C or Fortran prints one, or nothing for "off". Throws `invalid_setting`.
+std::optional<double> parse_optional_number(const char* name, const std::string& text);
+/// The same, but the number must be finite and not negative.
+std::optional<double> parse_bound(const char* name, const std::string& text);
 
 struct SettingDescription {
   std::string_view name;

@@ -1,5 +1,5 @@
-allfold_layer(memory SOURCES allocation.cpp copy_payload.cpp plain_payload.cpp staging.cpp
-                             stream_copy.cpp sum_payload.cpp
+allfold_layer(memory SOURCES allocation.cpp copy_payload.cpp fill_payload.cpp plain_payload.cpp
+                             staging.cpp stream_copy.cpp sum_payload.cpp
               USES core kernels)
 target_sources(allfold_memory PRIVATE device/device.cpp device/lane.cpp device/queue.cpp
                                       device/resident_payload.cpp device/staged_payload.cpp)

@@ -24,9 +24,10 @@ allfold_layer(
           type_contents.cpp
           type_import.cpp
           user_ops.cpp
-  USES core kernels memory schedule node)
+  USES core kernels codec memory schedule node)
 target_link_libraries(allfold_mpi PUBLIC MPI::MPI_CXX)
 target_compile_definitions(allfold_mpi PUBLIC ${ALLFOLD_MPI_FEATURES})
+add_subdirectory(compression)
 add_subdirectory(device)
 add_subdirectory(diagnosis)
 add_subdirectory(network)

@@ -2,6 +2,7 @@
 #include "mpi/array_sum.hpp"
 #include "mpi/collectives.hpp"
 #include "mpi/communicator_state.hpp"
+#include "mpi/compression/terms.hpp"
 #include "mpi/named.hpp"
 #include "mpi/reduce_local.hpp"
 
@@ -41,7 +42,10 @@ void detail::require_length(const char* function, const char* name, std::size_t 
 
 void reduce_local(const void* in, void* inout, std::size_t count, const AnyType& type,
                   const AnyOp& op, const Options& options) {
-  named("reduce_local", [&] { mpi::reduce_local(in, inout, Count{count}, type, op, options); });
+  named("reduce_local", [&] {
+    mpi::compression::require_no_tolerance(options, "a local reduction");
+    mpi::reduce_local(in, inout, Count{count}, type, op, options);
+  });
 }
 
 Communicator::Communicator(MPI_Comm comm) : comm_{comm} {

@@ -3,6 +3,7 @@
 #include "memory/copy_payload.hpp"
 #include "mpi/checked_move.hpp"
 #include "mpi/checked_reduction.hpp"
+#include "mpi/compression/compressed_call.hpp"
 #include "mpi/device/local.hpp"
 #include "mpi/device/mirrored_move.hpp"
 #include "mpi/device/staging.hpp"
@@ -80,6 +81,10 @@ void move_to_self(memory::Payload& payload, const Call& call) {
   const CheckedReduction checked{arguments, state, caller.options};
   const Call& call = checked.call;
   const Reduction& reduction = checked.reduction;
+  if (compression::is_asked_for(caller, state) &&
+      compression::try_compressed(call, reduction.op(), caller, state)) {
+    return Route::served;
+  }
   if (!state.is_inter() && call.send.size().is_zero()) return Route::served;
   return with_staging(reduction.staged(), [&] {
     if (!state.is_inter() && state.size() == 1) {
@@ -111,6 +116,10 @@ Route try_to_move(const MoveArguments& arguments, const Caller& caller, Communic
     refuse_alias_as_mpich_does(arguments, call);
     checked.call.sent_size = &sent;
   }
+  if (compression::is_asked_for(caller, state) &&
+      compression::try_compressed(call, std::nullopt, caller, state)) {
+    return Route::served;
+  }
   if (moves_nothing(call)) return Route::served;
   memory::BytePayload bytes;
   const auto staged = stage(bytes, std::nullopt, call, state.size(), caller.options);
@@ -134,6 +143,10 @@ Route try_to_move(const MoveArguments& arguments, const Caller& caller, Communic
 Route perform(const ReductionArguments& arguments, const Caller& caller) {
   CommunicatorState& state = CommunicatorState::of(caller.comm);
   if (const auto route = take_shortcut(arguments, caller, state)) return *route;
+  if (state.has_policy() && caller.native != nullptr) [[unlikely]] {
+    return reduce_in_general(arguments, {caller.comm, {.fill = state.policy().fill}, caller.native},
+                             state);
+  }
   return reduce_in_general(arguments, caller, state);
 }
 

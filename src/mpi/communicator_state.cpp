@@ -69,6 +69,7 @@ CommunicatorState::CommunicatorState(MPI_Comm comm) : comm_{comm} {
   check(PMPI_Comm_rank(comm, &rank_));
   check(PMPI_Comm_size(comm, &size_));
   is_inter_ = is_inter != 0;
+  set_policy(compression::Policy::from(settings()));
 }
 
 void CommunicatorState::connect() {

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "core/sizes.hpp"
+#include "mpi/compression/policy.hpp"
 #include "mpi/device/device_route.hpp"
 #include "mpi/handle_hash.hpp"
 #include "mpi/network/network.hpp"
@@ -52,6 +53,14 @@ class CommunicatorState {
   [[nodiscard]] bool is_inter() const { return is_inter_; }
   [[nodiscard]] bool is_set_up() const { return is_set_up_; }
 
+  /// What the drop-in compresses here.
+  [[nodiscard]] const compression::Policy& policy() const { return policy_; }
+  [[nodiscard]] bool has_policy() const { return has_policy_; }
+  void set_policy(const compression::Policy& policy) {
+    policy_ = policy;
+    has_policy_ = policy.asks_anything();
+  }
+
   /// Counts a call that could do without set-up, and says whether the calls so far make it pay.
   /// `size` must be the same on all ranks.
   [[gnu::always_inline]] bool earns_set_up(Bytes size) {
@@ -92,11 +101,13 @@ class CommunicatorState {
   int size_ = 0;
   bool is_inter_ = false;
   bool is_set_up_ = false;
+  bool has_policy_ = false;
   int nodes_ = 0;
   Bytes credit_;
   std::unique_ptr<SharedNode> node_;
   std::unique_ptr<DeviceRoute> device_route_;
   std::unique_ptr<Network> network_;
+  compression::Policy policy_;
 };
 
 }  // namespace allfold::mpi

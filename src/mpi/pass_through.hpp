@@ -17,7 +17,7 @@ namespace allfold::mpi {
 [[gnu::always_inline]] inline CommunicatorState* passable(MPI_Comm comm, const Settings& active) {
   if (active.check || active.reproducible || active.timeout.count() != 0) return nullptr;
   CommunicatorState* state = CommunicatorState::known(comm);
-  return state != nullptr && !state->is_inter() ? state : nullptr;
+  return state != nullptr && !state->is_inter() && !state->has_policy() ? state : nullptr;
 }
 
 [[gnu::always_inline]] inline bool is_plain_host_array(const void* array) {

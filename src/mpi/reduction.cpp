@@ -1,6 +1,7 @@
 #include "mpi/reduction.hpp"
 
 #include "core/settings.hpp"
+#include "memory/fill_payload.hpp"
 #include "mpi/device/staging.hpp"
 
 namespace allfold::mpi {
@@ -47,6 +48,12 @@ Reduction::Reduction(const AnyType& type, const AnyOp& op, MPI_Comm comm, const 
     fail(ErrorCode::invalid_op, "MPI_REPLACE and MPI_NO_OP are not allowed in a collective");
   }
   const auto element = layout().uniform_element();
+  if (options.fill && element) {
+    if (auto filled = memory::make_fill_payload(checked, *element, *options.fill)) {
+      payload_ = forms_.emplace<std::unique_ptr<memory::Payload>>(std::move(filled)).get();
+      return;
+    }
+  }
   if (const auto form = element ? sum_form(checked, *element, options, ranks) : std::nullopt) {
     payload_ = &forms_.emplace<memory::SumPayload>(element->value, *form);
     is_widened_ = form->encode != nullptr && form->size == sizeof(float);

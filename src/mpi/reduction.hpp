@@ -39,7 +39,8 @@ class Reduction {
 
   Datatype type_;
   Operation operation_;
-  std::variant<std::monostate, memory::ElementPayload, memory::ItemPayload, memory::SumPayload>
+  std::variant<std::monostate, memory::ElementPayload, memory::ItemPayload, memory::SumPayload,
+               std::unique_ptr<memory::Payload>>
       forms_;
   bool is_widened_ = false;
   std::unique_ptr<memory::StagedPayload> staged_;

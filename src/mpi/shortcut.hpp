@@ -20,6 +20,17 @@ inline bool settings_allow_shortcuts() {
   return allowed;
 }
 
+[[gnu::always_inline]] inline bool asks_for_nothing(const Options& options) {
+  return !options.reproducible && !options.error_bound && !options.fill &&
+         options.stream == nullptr;
+}
+
+/// It errs towards yes, which only costs the general checks.
+inline bool policy_may_apply(std::size_t count, const compression::Policy& policy) {
+  return policy.fill || settings().compress_always ||
+         count * sizeof(double) >= compression::Policy::threshold.value();
+}
+
 /// The general checks take a third of a short call's time. So a reduction that is plainly valid
 /// goes straight to the route that they would have chosen. Otherwise this gives nothing and does
 /// nothing.
@@ -30,7 +41,8 @@ inline bool settings_allow_shortcuts() {
   const auto count = static_cast<std::size_t>(arguments.amount.count.bits());
   if (!op || *op > maxloc || count - 1 >= native_window.value() ||
       arguments.kind == Collective::reduce_scatter || arguments.root < 0 ||
-      arguments.root >= state.size() || caller.options != Options{} ||
+      arguments.root >= state.size() || !asks_for_nothing(caller.options) ||
+      (state.has_policy() && policy_may_apply(count, state.policy())) ||
       !settings_allow_shortcuts()) {
     return std::nullopt;
   }

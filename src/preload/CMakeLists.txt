@@ -1,5 +1,5 @@
 allfold_layer(preload SOURCES abi_check.cpp blocking.cpp completion.cpp entry.cpp fortran.cpp
-                              lifecycle.cpp nonblocking.cpp ops.cpp report.cpp requests.cpp
+                              info.cpp lifecycle.cpp nonblocking.cpp ops.cpp report.cpp requests.cpp
               USES mpi)
 
 add_library(allfold_preload_module MODULE $<TARGET_OBJECTS:allfold_preload>)

@@ -24,9 +24,9 @@ MPI_Comm fallback_communicator() {
   return is_default ? MPI_COMM_WORLD : MPI_COMM_SELF;
 }
 
-int raise(Function function, MPI_Comm comm, int status, const char* message) {
+int raise(std::string_view function, MPI_Comm comm, int status, const char* message) {
   // An error class has no room for the cause, and programs compare the status with the class.
-  fmt::print(stderr, "allfold: {}: {}\n", name_of(function), message);
+  fmt::print(stderr, "allfold: {}: {}\n", function, message);
   const bool is_built_in = comm == MPI_COMM_WORLD || comm == MPI_COMM_SELF;
   if (is_built_in && !mpi::world_is_running()) std::_Exit(EXIT_FAILURE);
   if (comm == MPI_COMM_NULL || comm == MPI_Comm{}) comm = fallback_communicator();
@@ -61,7 +61,7 @@ int after_init(int status) {
   }
 }
 
-int raise_current_error(Function function, MPI_Comm comm) {
+int raise_current_error(std::string_view function, MPI_Comm comm) {
   try {
     throw;
   } catch (const mpi::MpiError& error) {

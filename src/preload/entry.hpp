@@ -25,7 +25,7 @@ const Settings& check_and_load_settings();
 int after_init(int status);
 
 /// Hands the current exception to the error handler of `comm`, and gives the status to return.
-int raise_current_error(Function function, MPI_Comm comm);
+int raise_current_error(std::string_view function, MPI_Comm comm);
 
 /// The body of every replaced function. `call` does the work and gives the route that it took.
 template <class Call>
@@ -36,7 +36,7 @@ int serve(Function function, MPI_Comm comm, const Call& call) {
     if (active.report) record(function, route);
     return MPI_SUCCESS;
   } catch (...) {
-    return raise_current_error(function, comm);
+    return raise_current_error(name_of(function), comm);
   }
 }
 

@@ -70,6 +70,8 @@ ALLFOLD_ROUTINE(mpi_init, 0, after_init(pass_on(original(), arguments)))
 ALLFOLD_ROUTINE(mpi_init_thread, 2, after_init(pass_on(original(), arguments)))
 ALLFOLD_AS_IN_C(mpi_finalize, 0, MPI_Finalize)
 ALLFOLD_AS_IN_C(mpi_op_free, 1, MPI_Op_free)
+ALLFOLD_AS_IN_C(mpi_comm_set_info, 2, MPI_Comm_set_info)
+ALLFOLD_AS_IN_C(mpi_comm_dup_with_info, 3, MPI_Comm_dup_with_info)
 #ifdef ALLFOLD_HAS_SESSIONS
 ALLFOLD_AS_IN_C(mpi_session_init, 3, MPI_Session_init)
 ALLFOLD_AS_IN_C(mpi_session_finalize, 1, MPI_Session_finalize)

@@ -59,6 +59,7 @@ template <> struct Argument<MPI_Datatype> : InputHandle<MPI_Datatype, PMPI_Type_
 template <> struct Argument<MPI_Errhandler> : InputHandle<MPI_Errhandler, PMPI_Errhandler_f2c> {};
 template <> struct Argument<MPI_Info> : InputHandle<MPI_Info, PMPI_Info_f2c> {};
 template <> struct Argument<MPI_Op> : InputHandle<MPI_Op, PMPI_Op_f2c> {};
+template <> struct Argument<MPI_Comm*> : OutputHandle<MPI_Comm, PMPI_Comm_f2c, PMPI_Comm_c2f> {};
 template <> struct Argument<MPI_Op*> : OutputHandle<MPI_Op, PMPI_Op_f2c, PMPI_Op_c2f> {};
 template <> struct Argument<MPI_Request*> : OutputHandle<MPI_Request, PMPI_Request_f2c, PMPI_Request_c2f> {};
 #ifdef ALLFOLD_HAS_SESSIONS

@@ -25,7 +25,7 @@ mpi::Amount amount_of(const Integer* counts) {
     return passed_on(function, mpi::Route::beyond_the_standard, native(arguments.op.handle));
   }
   return serve(function, comm, [&] {
-    const mpi::Caller caller{comm};
+    const mpi::Caller caller{comm, {.fill = mpi::CommunicatorState::of(comm).policy().fill}};
     // Open MPI keeps no hold on the op and the type of a persistent request.
     const bool needs_hold = info != nullptr && !mpi::builtin_op(arguments.op);
     const auto op = needs_hold ? std::nullopt : mpi::op_to_forward(arguments, caller);

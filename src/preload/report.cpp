@@ -6,6 +6,8 @@
 #include <atomic>
 #include <string>
 
+#include "mpi/compression/compressed_call.hpp"
+
 namespace allfold::preload {
 namespace {
 
@@ -49,6 +51,11 @@ void print_report() {
                           forwarded);
   }
   if (totals.empty()) totals = "allfold: rank 0 called no function that Allfold replaces\n";
+  if (const auto [calls, traffic] = mpi::compression::take_savings(); calls != 0) {
+    details += fmt::format(
+        "allfold: compressed calls={} bytes={} sent={} saved={}\n", calls, traffic.plain,
+        traffic.sent, narrow<std::int64_t>(traffic.plain) - narrow<std::int64_t>(traffic.sent));
+  }
   fmt::print(stderr, "{}{}", totals, details);
 }
 

@@ -69,7 +69,7 @@ int guarded(const Tracked& tracked, const Step& step) {
     step(*tracked.reduction);
     return MPI_SUCCESS;
   } catch (...) {
-    return raise_current_error(tracked.function, MPI_COMM_NULL);
+    return raise_current_error(name_of(tracked.function), MPI_COMM_NULL);
   }
 }
 

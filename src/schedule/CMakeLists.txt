@@ -3,6 +3,7 @@ allfold_layer(
   SOURCES builder.cpp
           catalogue.cpp
           checker.cpp
+          compressed.cpp
           direct.cpp
           doubling.cpp
           hierarchy.cpp

@@ -73,7 +73,9 @@ class Simulation {
     while (rank.next < rank.steps.size()) {
       const Step& step = rank.current();
       if (rank.is_in_node_step || !await(rank, step.awaits)) return;
-      if (step.action != Action::copy) {
+      const bool converts =
+          step.action == Action::copy || (step.action == Action::combine && claim_.is_fused);
+      if (!converts) {
         for (const Place place : {step.from, step.right, step.to}) {
           rank.memory.require_wire(place, step.chunks);
         }
@@ -91,7 +93,8 @@ class Simulation {
   }
 
   static void compute(SymbolicRank& memory, const Step& step) {
-    if (!memory.is_wire(step.from, step.chunks)) memory.require_wire(step.to, step.chunks);
+    if (step.action == Action::copy && !memory.is_wire(step.from, step.chunks))
+      memory.require_wire(step.to, step.chunks);
     for (int index = 0; index < step.chunks.count; ++index) {
       Term term = memory.read(step.from, step.chunks, index);
       if (step.action == Action::combine) {

@@ -16,6 +16,8 @@ struct Claim {
   bool keeps_order = true;
   /// Whether an op that commutes is folded node by node, and not rank by rank.
   bool is_hierarchical = false;
+  /// Whether a combine may encode from the input and decode to the output.
+  bool is_fused = false;
 };
 
 struct Participant {

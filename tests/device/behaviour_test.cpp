@@ -68,6 +68,23 @@ class DeviceFaults : public OnFakeDevice, protected Fresh {
   bool tries_ipc = mpi::device_tuning().tries_ipc;
 };
 
+TEST_F(DeviceApi, CompressedCallsGiveTheBitsThatTheyGiveOnTheHost) {
+  const Options options{.error_bound = 0.3};
+  Floats host(length);
+  std::iota(host.begin(), host.end(), static_cast<float>(comm.rank()) / 7);
+  DeviceVector device{host};
+  const auto run = [&](std::span<float> data) {
+    comm.allreduce(data, sum, options);
+    comm.allgather(MPI_IN_PLACE, 0, MPI_FLOAT, data.data(), length / comm.size(), MPI_FLOAT, {.error_bound = 2});
+  };
+  const bool uses_device = comm.rank() != 1;
+  Floats other = host;
+  run(host);
+  run(uses_device ? device.span() : std::span{other});
+  EXPECT_TRUE((uses_device ? device.read() : other) == host);
+  EXPECT_NEAR(host[1000], 1000 * comm.size(), 3);
+}
+
 TEST_F(DeviceApi, ACallComesAfterTheWorkOnItsStream) {
   const memory::Stream stream = memory::device()->create_stream(0);
   const Options options{.stream = static_cast<CUstream_st*>(stream.handle)};

@@ -54,6 +54,9 @@ TEST_F(Check, NamesWhoDiffersInAReduction) {
                  [&] { comm.allreduce(in, out, 3, odd ? MPI_FLOAT : MPI_INT, sum); });
   expect_refusal(mismatch, "; reproducible on rank 2",
                  [&] { comm.allreduce(in, out, 3, MPI_FLOAT, sum, {.reproducible = odd}); });
+  expect_refusal(mismatch, "no error_bound on ranks 0-1, 3; error_bound 0.5 on rank 2", [&] {
+    comm.allreduce(in, out, 3, MPI_FLOAT, sum, odd ? Options{.error_bound = 0.5} : Options{});
+  });
   expect_refusal(mismatch, "MPI_Allreduce on ranks 0-1, 3; MPI_Bcast on rank 2", [&] {
     odd ? comm.bcast(out, 3, MPI_INT, 0) : comm.allreduce(in, out, 3, MPI_INT, sum);
   });

@@ -3,14 +3,18 @@ add_library(allfold_modelled STATIC modelled_calls.cpp modelled_data.cpp)
 target_link_libraries(allfold_modelled PUBLIC allfold_mpi allfold_support)
 target_compile_options(allfold_modelled PRIVATE -O2 -fno-sanitize=all)
 
-add_executable(mpi_test main.cpp api_test.cpp collectives_test.cpp large_count_test.cpp
-                        network_test.cpp nonblocking_test.cpp sums_test.cpp type_import_test.cpp
-                        typed_api_test.cpp)
+add_executable(mpi_test main.cpp api_test.cpp collectives_test.cpp compression_test.cpp
+                        large_count_test.cpp network_test.cpp nonblocking_test.cpp sums_test.cpp
+                        type_import_test.cpp typed_api_test.cpp)
 target_link_libraries(mpi_test PRIVATE allfold_modelled)
 
-allfold_mpi_test(mpi_1_rank mpi_test 1 FILTER -LargeCounts.*:Network.*)
+allfold_mpi_test(mpi_1_rank mpi_test 1 FILTER -LargeCounts.*:Network.*:*.LongMessagesTake*)
 foreach(ranks 2 3 4 5)
-  allfold_mpi_test(mpi_${ranks}_ranks mpi_test ${ranks} FILTER -TypeImport.*:LargeCounts.*:Network.*)
+  set(left_out TypeImport.*:LargeCounts.*:Network.*)
+  if(ranks GREATER 3)
+    string(APPEND left_out :Compression.Long*:Compression.Threads*:Compression.Ranks*:Compression.ABound*)
+  endif()
+  allfold_mpi_test(mpi_${ranks}_ranks mpi_test ${ranks} FILTER -${left_out})
 endforeach()
 if(NOT ALLFOLD_SANITIZE)
   allfold_mpi_test(large_counts mpi_test 2 FILTER LargeCounts.*)

@@ -1,7 +1,7 @@
 find_package(MPI REQUIRED COMPONENTS C)
-foreach(program plain_program session_program)
+foreach(program bounded_program plain_program session_program)
   add_executable(${program} ${program}.c)
-  target_link_libraries(${program} PRIVATE MPI::MPI_C)
+  target_link_libraries(${program} PRIVATE MPI::MPI_C m)
   target_compile_definitions(${program} PRIVATE ${ALLFOLD_MPI_FEATURES})
 endforeach()
 

@@ -42,6 +42,7 @@ program fortran_program
   call movers()
   call nonblocking()
   call completions()
+  call info_keys()
   call MPI_Finalize(ierror)
 
 contains
@@ -143,6 +144,24 @@ contains
       CHECK(all(data == way * [2, 1, 2, 1]))
       call MPI_Wait(requests(2), status IERROR)
     end do
+  end subroutine
+
+  subroutine info_keys()
+    HANDLE(MPI_Info) :: info
+    HANDLE(MPI_Comm) :: copy
+    real :: field(2)
+    call MPI_Info_create(info IERROR)
+    call MPI_Info_set(info, 'allfold_fill', '1.0' IERROR)
+    call MPI_Comm_dup_with_info(world, info, copy IERROR)
+    field = [1 + rank, 3 + rank]
+    call MPI_Allreduce(MPI_IN_PLACE, field, 2, MPI_REAL, MPI_SUM, copy IERROR)
+    CHECK(all(field == [1, 7]))
+    call MPI_Info_set(info, 'allfold_fill', '7' IERROR)
+    call MPI_Comm_set_info(copy, info IERROR)
+    call MPI_Allreduce(MPI_IN_PLACE, field, 2, MPI_REAL, MPI_SUM, copy IERROR)
+    CHECK(all(field == [2, 7]))
+    call MPI_Comm_free(copy IERROR)
+    call MPI_Info_free(info IERROR)
   end subroutine
 
   subroutine add_first_and_third(in, inout, count, datatype)

@@ -97,7 +97,7 @@ def test_every_fortran_routine_reaches_allfold(allfold, launcher, binding):
     once = """Reduce Reduce_scatter Reduce_scatter_block Scan Exscan Reduce_local Bcast Gather
         Gatherv Scatter Scatterv Allgather Allgatherv Ireduce Ireduce_scatter
         Ireduce_scatter_block Iscan Iexscan Allreduce_init"""
-    expected = dict.fromkeys(once.split(), 1) | {"Allreduce": 2, "Iallreduce": 9}
+    expected = dict.fromkeys(once.split(), 1) | {"Allreduce": 4, "Iallreduce": 9}
     assert {name[4:]: sum(calls) for name, calls in counts(result).items()} == expected
 
 

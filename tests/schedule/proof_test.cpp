@@ -4,7 +4,7 @@
 #include <random>
 
 #include "schedule/checker.hpp"
-#include "schedule/table.hpp"
+#include "schedule/compressed.hpp"
 #include "support/expect_error.hpp"
 
 namespace allfold::schedule {
@@ -96,6 +96,40 @@ void prove_all(int ranks) {
 
 TEST(Proof, EveryAlgorithmAtEverySize) {
   for (int ranks = 1; ranks <= ALLFOLD_PROOF_RANKS; ++ranks) prove_all(ranks);
+}
+
+void prove_compressed(const Problem& problem, int ranks, Override wish, bool in_place) {
+  const Shape shape = choose_compressed(problem, ranks, wish, Count{16}, Count{64}).shape;
+  const Collective kind = problem.kind;
+  std::vector<Participant> participants;
+  for (int rank = 0; rank < ranks; ++rank) {
+    const Access access{.in_place = in_place && kind != Collective::bcast &&
+                                    (!has_root(kind) || rank == shape.root)};
+    participants.push_back({build_compressed(shape, ranks, rank, access.in_place), access});
+    for (const Step& step : participants.back().schedule.steps) ASSERT_EQ(step.chunks.count, 1);
+  }
+  const Claim claim{kind, shape.root, shape.chunks, shape.recipe->keeps_order, false, true};
+  const auto finding = find_flaw(claim, NodeMap::apart(ranks), participants);
+  ASSERT_FALSE(finding) << finding->text << ": collective " << static_cast<int>(kind) << ", "
+                        << ranks << " ranks";
+}
+
+TEST(Proof, CompressedSchedulesSendSingleChunks) {
+  for (const Recipe& recipe : recipes()) {
+    if (recipe.kind == Collective::scan || recipe.kind == Collective::exscan) continue;
+    for (const int ranks : {2, 3, 4, 5, 8, 13, 21}) {
+      const Problem problem{recipe.kind, has_root(recipe.kind) ? ranks / 2 : 0, Count{1000}};
+      for (const bool in_place : {false, true})
+        prove_compressed(problem, ranks, {recipe.algorithm}, in_place);
+    }
+  }
+}
+
+TEST(Proof, ACompressedReduceDecodesAndEncodesWithinItsCombine) {
+  const Shape shape = choose_compressed({Collective::reduce}, 2, {}, Count{16}, Count{64}).shape;
+  const std::vector<Step> steps = build_compressed(shape, 2, 0, false).steps;
+  ASSERT_EQ(steps.size(), 2);
+  EXPECT_EQ(std::pair(steps[1].from, steps[1].to), std::pair(in_input, in_output));
 }
 
 TEST(Proof, DISABLED_ThousandsOfRanks) {

@@ -115,6 +115,10 @@ void require_one_call(std::span<const Statement> statements, const Roster& roste
       [](const Statement& one) { return std::optional{one.function}; },
       [](const Statement& one) { return name_of(one.function); });
   require_one_root(statements, roster);
+  require_same(
+      statements, roster, ErrorCode::mismatch, "the options",
+      [](const Statement& one) { return std::optional{one.tolerance.description()}; },
+      [](const Statement& one) { return one.tolerance.description(); });
   require_same_arithmetic(
       statements, roster, ErrorCode::invalid_op, "the op",
       [](const Arithmetic& one) { return std::pair{one.builtin, one.commutes}; }, describe_op);

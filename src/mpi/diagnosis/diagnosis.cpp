@@ -19,6 +19,7 @@ void examine_call(const Arguments& arguments, const Caller& caller) {
   std::optional<Error> complaint;
   try {
     own = testify(arguments, caller.options, state, roster);
+    own.statement.tolerance = {caller.options.error_bound, caller.options.fill};
   } catch (const Error& error) {
     bad_argument = std::current_exception();
     complaint.emplace(ErrorCode::mismatch, fmt::format("{} has a bad argument: {}",

@@ -25,7 +25,7 @@ class SettingsVote {
   void wait();
 
  private:
-  using Ballot = std::array<std::uint64_t, 7>;
+  using Ballot = std::array<std::uint64_t, 10>;
 
   void count() const;
 

@@ -8,6 +8,7 @@
 #include "core/signature.hpp"
 #include "mpi/arguments.hpp"
 #include "mpi/communicator_state.hpp"
+#include "mpi/compression/terms.hpp"
 #include "mpi/diagnosis/roster.hpp"
 
 namespace allfold::mpi::diagnosis {
@@ -35,6 +36,8 @@ struct Statement {
   Function function = Function::allreduce;
   /// Empty if there is none. It is -1 on a process that passed MPI_PROC_NULL.
   std::optional<int> root;
+
+  compression::Tolerance tolerance;
 
   struct Arithmetic {
     std::optional<BuiltinOp> builtin;

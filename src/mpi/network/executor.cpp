@@ -1,7 +1,9 @@
 #include "mpi/network/executor.hpp"
 
+#include <bit>
+#include <list>
+
 #include "memory/plain_payload.hpp"
-#include "mpi/network/transfers.hpp"
 #include "node/collectives.hpp"
 
 namespace allfold::mpi {
@@ -58,29 +60,72 @@ Collective collective_of(Action action) {
   }
 }
 
+/// `streams` is null if the slots hold plain units. A transfer that `blocks` ends before this does.
+void take_step(const schedule::Step& step, bool blocks, const Window& window, StreamSlots* streams,
+               Transfers& transfers, node::Channel* channel) {
+  switch (step.action) {
+    case Action::send: return transfers.send(step, blocks);
+    case Action::receive: return transfers.receive(step, blocks);
+    case Action::combine:
+      return streams != nullptr ? streams->combine(step, window) : window.combine(step);
+    case Action::copy: return streams != nullptr ? streams->copy(step, window) : window.copy(step);
+    default: return take_node_step(step, window, *channel);
+  }
+}
+
 void run_window(std::span<const schedule::Step> steps, const Window& window, Transfers& transfers,
                 node::Channel* channel) {
   for (const schedule::Step& step : steps) {
     transfers.await(step.awaits);
-    switch (step.action) {
-      case Action::send: transfers.send(step, is_awaited_at_once(step, steps)); break;
-      case Action::receive: transfers.receive(step, is_awaited_at_once(step, steps)); break;
-      case Action::combine: window.combine(step); break;
-      case Action::copy: window.copy(step); break;
-      default: take_node_step(step, window, *channel);
-    }
+    take_step(step, is_awaited_at_once(step, steps), window, nullptr, transfers, channel);
   }
   transfers.await_all();
 }
+
+/// Window `n` has tag number `n % stream_tags`, however many tracks a rank runs. Each rank has a
+/// power of two of them, so the windows of one tag share a track, and their messages keep order.
+constexpr std::size_t stream_tags = 8;
+constexpr std::size_t stream_scratch_budget = 16 << 20;
+
+/// Runs every few windows of a call, one after another, and never waits.
+class Track {
+ public:
+  Track(Window first, std::size_t number, StreamSlots slots, MPI_Comm comm)
+      : window_{std::move(first)},
+        number_{number},
+        slots_{std::move(slots)},
+        transfers_{comm, window_, slots_} {}
+
+  /// Takes the steps that can be taken now, up to the end of a window. Says whether any remain.
+  bool proceed(std::span<const schedule::Step> steps, std::size_t tracks) {
+    if (window_.is_past_end()) return false;
+    transfers_.use_tag(first_stream_tag + static_cast<int>(number_ % stream_tags));
+    for (; next_ < steps.size(); ++next_) {
+      if (!transfers_.have_ended(steps[next_].awaits)) return true;
+      take_step(steps[next_], false, window_, &slots_, transfers_, nullptr);
+    }
+    if (!transfers_.have_ended(~0U)) return true;
+    next_ = 0;
+    number_ += tracks;
+    for (std::size_t skipped = 0; skipped < tracks; ++skipped) window_.advance();
+    return true;
+  }
+
+  [[nodiscard]] Traffic traffic() const { return transfers_.traffic(); }
+
+ private:
+  Window window_;
+  std::size_t number_;
+  StreamSlots slots_;
+  Transfers transfers_;
+  std::size_t next_ = 0;
+};
 
 }  // namespace
 
 [[gnu::flatten]] void execute(const schedule::Plan& plan, const schedule::Schedule& schedule,
                               Window& window, Link& link, node::Channel* channel) {
-  if (std::exchange(link.is_busy, true)) {
-    fail(ErrorCode::invalid_communicator,
-         "the communicator is unusable: this rank gave up in the middle of a collective");
-  }
+  link.occupy();
   window.use_slots(link.scratch(window.start(plan).times(schedule.slots)));
   Transfers transfers{link.handle(), window};
   for (; !window.is_past_end(); window.advance()) {
@@ -90,6 +135,38 @@ void run_window(std::span<const schedule::Step> steps, const Window& window, Tra
   if (const int peer = transfers.overflowed_by(); peer >= 0) {
     fail(ErrorCode::truncated, "rank {} sent more than the receive buffer holds", peer);
   }
+}
+
+Traffic execute(const schedule::Plan& plan, const schedule::Schedule& schedule, Window& window,
+                Link& link, const StreamCoder& coder) {
+  link.occupy();
+  const Bytes chunk = window.start(plan);
+  const std::size_t capacity =
+      memory::whole_cache_lines(coder.capacity(chunk / window.payload().unit_size()).value());
+  const std::size_t track_size = capacity * schedule.slots;
+  const std::size_t most_tracks = window.must_keep_order() ? 1 : stream_tags;
+  const std::size_t count =
+      std::bit_floor(std::clamp<std::size_t>(stream_scratch_budget / track_size, 1, most_tracks));
+  std::byte* memory = link.scratch(Bytes{count * track_size + capacity} + chunk);
+  std::byte* shared = memory + count * track_size;
+  StreamWorkspace workspace{coder, capacity, shared, shared + capacity};
+
+  std::list<Track> tracks;
+  for (; tracks.size() < count && !window.is_past_end(); window.advance(), memory += track_size) {
+    tracks.emplace_back(window, tracks.size(), StreamSlots{workspace, memory, schedule.slots},
+                        link.handle());
+  }
+  for (bool has_work = true; has_work;) {
+    has_work = false;
+    for (Track& track : tracks) has_work |= track.proceed(schedule.steps, count);
+  }
+  link.is_busy = false;
+
+  Traffic total;
+  for (const Track& track : tracks) {
+    total = {total.sent + track.traffic().sent, total.plain + track.traffic().plain};
+  }
+  return total;
 }
 
 }  // namespace allfold::mpi

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "mpi/network/link.hpp"
-#include "mpi/network/window.hpp"
+#include "mpi/network/transfers.hpp"
 #include "node/channel.hpp"
 
 namespace allfold::mpi {
@@ -10,5 +10,10 @@ namespace allfold::mpi {
 /// Throws `truncated`, with the link intact, if a mover's receive buffer was too short.
 void execute(const schedule::Plan& plan, const schedule::Schedule& schedule, Window& window,
              Link& link, node::Channel* channel);
+
+/// The same with slots that hold `coder`'s streams, for a schedule from `build_compressed`. Several
+/// windows run at once, so that some are coded while others travel.
+Traffic execute(const schedule::Plan& plan, const schedule::Schedule& schedule, Window& window,
+                Link& link, const StreamCoder& coder);
 
 }  // namespace allfold::mpi

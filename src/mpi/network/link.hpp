@@ -27,6 +27,17 @@ class Link {
   [[nodiscard]] MPI_Comm handle() const { return comm_; }
   std::byte* scratch(Bytes size) { return scratch_.at_least(size); }
 
+  void require_usable() const {
+    if (is_busy) {
+      fail(ErrorCode::invalid_communicator,
+           "the communicator is unusable: this rank gave up in the middle of a collective");
+    }
+  }
+  void occupy() {
+    require_usable();
+    is_busy = true;
+  }
+
   /// Set while a call runs, and for good if it gives up halfway: messages are then out of step.
   bool is_busy = false;
 

@@ -38,6 +38,9 @@ class Network {
   /// Null until `link` has made one.
   [[nodiscard]] Link* open_link() const { return link_.get(); }
 
+  [[nodiscard]] bool spans_nodes() const { return map_.nodes() > 1; }
+  [[nodiscard]] schedule::Override wish() const { return wish_; }
+
   /// Whether every mover is the MPI's, whatever its size. This spares those a plan.
   [[nodiscard]] bool has_nothing_for_movers() const {
     return map_.nodes() == map_.ranks() && !wish_.algorithm && !wish_.is_flat;

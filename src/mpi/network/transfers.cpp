@@ -37,14 +37,24 @@ class ByteCount {
   }
 };
 
+std::size_t size_in(const MPI_Status& status) {
+  int size = 0;
+  PMPI_Get_count(&status, MPI_BYTE, &size);
+  return narrow<std::size_t>(size);
+}
+
 }  // namespace
 
 void Transfers::send(const schedule::Step& step, bool blocks) {
   const std::size_t size = window_.bytes(step.chunks);
   if (size == 0) return;
-  const ByteCount bytes{size};
-  const std::byte* data = window_.address(step.from, step.chunks);
-  const int tag = is_mover_ && !window_.is_last(step.chunks.first) ? tag_of_others : tag_of_last;
+  const auto message = streams_ != nullptr
+                           ? streams_->stream(step.from)
+                           : StreamCoder::Stream{window_.address(step.from, step.chunks), size};
+  if (streams_ != nullptr) traffic_ = {traffic_.sent + message.size(), traffic_.plain + size};
+  const ByteCount bytes{message.size()};
+  const std::byte* data = message.data();
+  const int tag = is_mover_ && !window_.is_last(step.chunks.first) ? tag_of_others : tag_;
   if (blocks) return check_private(PMPI_Send(data, bytes.count, bytes.type, step.peer, tag, comm_));
   check_private(
       PMPI_Isend(data, bytes.count, bytes.type, step.peer, tag, comm_, &requests_[step.transfer]));
@@ -54,9 +64,12 @@ void Transfers::send(const schedule::Step& step, bool blocks) {
 void Transfers::receive(const schedule::Step& step, bool blocks) {
   const std::size_t size = window_.bytes(step.chunks);
   if (size == 0) return;
-  const ByteCount bytes{size};
-  std::byte* data = window_.address(step.to, step.chunks);
-  const int tag = is_mover_ ? MPI_ANY_TAG : tag_of_last;
+  const auto room = streams_ != nullptr
+                        ? streams_->room(step.to)
+                        : StreamCoder::Room{window_.address(step.to, step.chunks), size};
+  const ByteCount bytes{room.size()};
+  std::byte* data = room.data();
+  const int tag = is_mover_ ? MPI_ANY_TAG : tag_;
   if (blocks) {
     MPI_Status status{};
     return note_arrival(
@@ -85,8 +98,29 @@ void Transfers::complete(unsigned transfers) {
   }
 }
 
+bool Transfers::have_ended(unsigned transfers) {
+  for (unsigned rest = transfers & pending_; rest != 0; rest &= rest - 1) {
+    const int transfer = std::countr_zero(rest);
+    int has_ended = 0;
+    MPI_Status status{};
+    const int result = PMPI_Test(&requests_[transfer], &has_ended, &status);
+    if (result == MPI_SUCCESS && has_ended == 0) return false;
+    pending_ &= ~(1U << transfer);
+    if (steps_[transfer]->action == schedule::Action::send) {
+      check_private(result);
+    } else {
+      note_arrival(*steps_[transfer], result, status);
+    }
+  }
+  return true;
+}
+
 void Transfers::note_arrival(const schedule::Step& step, int result, const MPI_Status& status) {
-  if (!is_mover_) return check_private(result);
+  if (!is_mover_) {
+    check_private(result);
+    if (streams_ != nullptr) streams_->set_size(step.to, Bytes{size_in(status)});
+    return;
+  }
   const bool is_truncated = was_truncated(result, step.peer);
   const int chunk = step.chunks.first;
   if (status.MPI_TAG == tag_of_others) {
@@ -94,16 +128,13 @@ void Transfers::note_arrival(const schedule::Step& step, int result, const MPI_S
     overflowed_by_ = step.peer;
     for (MPI_Status rest = status; rest.MPI_TAG == tag_of_others;) {
       check_private(PMPI_Probe(step.peer, MPI_ANY_TAG, comm_, &rest));
-      int size = 0;
-      PMPI_Get_count(&rest, MPI_BYTE, &size);
-      const memory::Allocation dropped{Bytes{narrow<std::size_t>(size)}};
-      check_private(PMPI_Recv(dropped.data(), size, MPI_BYTE, step.peer, rest.MPI_TAG, comm_,
-                              MPI_STATUS_IGNORE));
+      const memory::Allocation dropped{Bytes{size_in(rest)}};
+      check_private(PMPI_Recv(dropped.data(), narrow<int>(dropped.size()), MPI_BYTE, step.peer,
+                              rest.MPI_TAG, comm_, MPI_STATUS_IGNORE));
     }
   } else if (!is_truncated && step.chunks.count == 1) {
-    int size = 0;
-    PMPI_Get_count(&status, MPI_BYTE, &size);
-    if (std::cmp_less(size, window_.bytes(step.chunks)) || !window_.is_last(chunk)) {
+    const std::size_t size = size_in(status);
+    if (size < window_.bytes(step.chunks) || !window_.is_last(chunk)) {
       window_.cut_short(chunk, size);
     }
   }

@@ -4,12 +4,20 @@
 
 #include <array>
 
-#include "mpi/network/window.hpp"
+#include "mpi/network/stream_slots.hpp"
 
 namespace allfold::mpi {
 
 inline constexpr int tag_of_last = 0;
 inline constexpr int tag_of_others = 1;
+/// Windows of streams that run at the same time have different tags, from this one on.
+inline constexpr int first_stream_tag = 2;
+
+/// What a rank has sent as streams, and what that would have taken as plain units.
+struct Traffic {
+  std::size_t sent = 0;
+  std::size_t plain = 0;
+};
 
 /// Then a blocking call does the same as a request, and is cheaper.
 inline bool is_awaited_at_once(const schedule::Step& transfer,
@@ -25,6 +33,9 @@ class Transfers {
  public:
   Transfers(MPI_Comm comm, Window& window)
       : comm_{comm}, window_{window}, is_mover_{schedule::only_moves(window.kind())} {}
+  /// For slots that hold streams. The ranks must have agreed on all sizes.
+  Transfers(MPI_Comm comm, Window& window, StreamSlots& streams)
+      : comm_{comm}, window_{window}, streams_{&streams}, is_mover_{false} {}
   Transfers(const Transfers&) = delete;
   Transfers& operator=(const Transfers&) = delete;
   ~Transfers() {
@@ -39,6 +50,12 @@ class Transfers {
   }
   void await_all() { await(pending_); }
 
+  /// Lets MPI make progress, without waiting. Says whether these transfers are complete.
+  bool have_ended(unsigned transfers);
+
+  void use_tag(int tag) { tag_ = tag; }
+  [[nodiscard]] Traffic traffic() const { return traffic_; }
+
   /// A rank that sent more than there was room for, or -1.
   [[nodiscard]] int overflowed_by() const { return overflowed_by_; }
 
@@ -51,7 +68,10 @@ class Transfers {
 
   MPI_Comm comm_;
   Window& window_;
+  StreamSlots* streams_ = nullptr;
   bool is_mover_;
+  int tag_ = tag_of_last;
+  Traffic traffic_;
   unsigned pending_ = 0;
   int overflowed_by_ = -1;
   std::array<MPI_Request, schedule::max_transfers> requests_;  // Set where `pending_` says.

@@ -107,6 +107,17 @@ void Window::combine(const schedule::Step& step) const {
   }
 }
 
+const std::byte* Window::read(int chunk, std::byte* room) const {
+  if (input_ != nullptr) return address(schedule::in_input, {chunk, 1});
+  payload_.encode(input_of(chunk), Count{first_unit(chunk)}, {room, units(chunk) * unit_});
+  return room;
+}
+
+void Window::write(int chunk, const std::byte* target) const {
+  if (output_ != nullptr) return;
+  payload_.decode({target, units(chunk) * unit_}, output_of(chunk), Count{first_unit(chunk)});
+}
+
 void Window::cut_short(int chunk, std::size_t size) {
   ends_.resize(has_shares_ ? ranks_ : 1, longest_);
   ends_[has_shares_ ? chunk : 0] = first_unit(chunk) + size / unit_;

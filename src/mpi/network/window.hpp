@@ -55,6 +55,19 @@ class Window {
   void copy(const schedule::Step& step) const;
   void combine(const schedule::Step& step) const;
 
+  /// A chunk of the input as plain units: where it lies, or else in `room`.
+  [[nodiscard]] const std::byte* read(int chunk, std::byte* room) const;
+  /// Where to produce a chunk of the output: where it belongs, or else in `room`. `write` follows.
+  [[nodiscard]] std::byte* target(int chunk, std::byte* room) const {
+    return output_ != nullptr ? address(schedule::in_output, {chunk, 1}) : room;
+  }
+  void write(int chunk, const std::byte* target) const;
+
+  /// Whether a window's output may lie on the input of an earlier one.
+  [[nodiscard]] bool must_keep_order() const {
+    return call_.kind == Collective::reduce_scatter && call_.in_place && call_.shares_vary;
+  }
+
   /// Whether nothing of its share, or of the message, comes after this chunk.
   [[nodiscard]] bool is_last(int chunk) const {
     return first_unit(chunk) + stride_ >= end_of(chunk);

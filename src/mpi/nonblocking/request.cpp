@@ -1,5 +1,6 @@
 #include "allfold/request.hpp"
 
+#include "mpi/compression/terms.hpp"
 #include "mpi/named.hpp"
 #include "mpi/nonblocking/pending_reduction.hpp"
 #include "mpi/status.hpp"
@@ -77,6 +78,7 @@ Request DeferredReductions::make(const char* function, const Arguments& argument
                                  const Options& options) const {
   Request request;
   mpi::named(function, [&] {
+    mpi::compression::require_no_tolerance(options, "a nonblocking or persistent call");
     // NOLINTNEXTLINE(modernize-make-unique): a pending reduction cannot be moved into place.
     request.state_.reset(new Request::State{function, {arguments, {comm_, options}}});
     Request::State& state = *request.state_;
