@@ -23,24 +23,33 @@ CLI::Option* add_optional(CLI::App& command, const char* name, std::optional<std
       name, [&value](const std::string& text) { value = text; }, meaning);
 }
 
+void add_input_options(CLI::App& command, InputOptions& options, const char* fill_meaning) {
+  add_optional(command, "--var", options.variable, "The variable to read from netCDF files")
+      ->type_name("NAME");
+  add_optional(command, "--fill", options.fill, fill_meaning)->type_name("VALUE");
+  add_optional(command, "--dtype", options.dtype,
+               "The type of raw files, as NumPy names it: float32, '>i2'")
+      ->type_name("TYPE");
+}
+
 void add_reduce_command(CLI::App& app, Request& request) {
   auto [command, options] = add_command<ReduceOptions>(
       app, request, "reduce", "Fold arrays of one shape into one, cell by cell, across the ranks");
-  command.add_option("files", options.inputs, "The arrays: .npy files, or raw binary with --dtype")
+  command
+      .add_option("files", options.inputs,
+                  "The arrays: .npy, netCDF with --var, or raw binary with --dtype")
       ->type_name("FILE")
       ->required();
   command.add_option("--op", options.op, fold_op_names)->type_name("OP")->required();
-  command.add_option("-o,--output", options.output, "Where to write the result, as .npy")
+  command
+      .add_option("-o,--output", options.output,
+                  "Where to write the result: .npy, or netCDF if it is named *.nc")
       ->type_name("FILE")
       ->required();
   add_optional(command, "--index-out", options.index_output,
                "For minloc and maxloc: where to write the 0-based position\nof each winning file")
       ->type_name("FILE");
-  add_optional(command, "--fill", options.fill, "Skip cells with this value, such as -999 or nan")
-      ->type_name("VALUE");
-  add_optional(command, "--dtype", options.dtype,
-               "The type of raw files, as NumPy names it: float32, '>i2'")
-      ->type_name("TYPE");
+  add_input_options(command, options.reading, "Skip cells with this value, such as -999 or nan");
   command.footer("Example: mpiexec -n 4 allfold reduce --op mean --fill nan day*.npy -o mean.npy");
 }
 

@@ -23,13 +23,19 @@ inline constexpr const char* fold_op_names =
     "sum, prod, mean, min, max, minloc, maxloc, logical_and, logical_or, logical_xor, bit_and, "
     "bit_or or bit_xor";
 
+/// How to read array files.
+struct InputOptions {
+  std::optional<std::string> fill;
+  std::optional<std::string> dtype;
+  std::optional<std::string> variable;
+};
+
 struct ReduceOptions {
   std::string op;
   std::vector<std::string> inputs;
   std::string output;
   std::optional<std::string> index_output;
-  std::optional<std::string> fill;
-  std::optional<std::string> dtype;
+  InputOptions reading;
 };
 
 struct RunOptions {

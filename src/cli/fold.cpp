@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "io/cell_types.hpp"
-#include "io/fill_value.hpp"
 
 namespace allfold::cli {
 namespace {
@@ -27,11 +26,12 @@ AnyType Fold::item_type() const {
   return {plan_.element(), to_bytes(extent_of(plan_.element())).value()};
 }
 
-std::span<const std::byte> Fold::operand(const io::Cells& cells, std::int64_t position) {
+std::span<const std::byte> Fold::operand(const io::Cells& cells, const io::Mask& missing,
+                                         std::int64_t position) {
   if (!plan_.op.locates()) return cells.bytes();
   pairs_.resize(to_bytes(count_ * extent_of(plan_.element())).value());
   visit_pairs(plan_.working, pairs_, [&]<class T>(T, auto* pair) {
-    const std::uint8_t* is_missing = missing_.data();
+    const std::uint8_t* is_missing = missing.data();
     for (const T cell : cells.as<T>()) *pair++ = {cell, *is_missing++ != 0 ? last_index : position};
   });
   return pairs_;
@@ -42,22 +42,19 @@ void Fold::start(Count cells) {
   spare_.reset(plan_.working, count_);
   missing_.assign(count_.value(), 1);
   io::overwrite(spare_, missing_, plan_.identity);
-  const std::span<const std::byte> identities = operand(spare_, last_index);
+  const std::span<const std::byte> identities = operand(spare_, missing_, last_index);
   total_.assign(identities.begin(), identities.end());
-  missing_.assign(count_.value(), 0);
   if (plan_.fill) present_.assign(count_.value(), 0);
 }
 
-void Fold::add(io::Cells& cells, std::size_t position) {
-  if (plan_.fill) io::find_missing(cells, *plan_.fill, missing_);
+void Fold::add(io::Cells& cells, const io::Mask& missing, std::size_t position) {
   io::convert(cells, plan_.working, spare_);
   if (plan_.fill) {
-    io::overwrite(cells, missing_, plan_.identity);
-    for (std::size_t cell = 0; cell < present_.size(); ++cell)
-      present_[cell] += 1U - missing_[cell];
+    io::overwrite(cells, missing, plan_.identity);
+    for (std::size_t cell = 0; cell < present_.size(); ++cell) present_[cell] += 1U - missing[cell];
   }
-  reduce_local(operand(cells, narrow<std::int64_t>(position)).data(), total_.data(), count_.value(),
-               item_type(), plan_.op.builtin);
+  reduce_local(operand(cells, missing, narrow<std::int64_t>(position)).data(), total_.data(),
+               count_.value(), item_type(), plan_.op.builtin);
 }
 
 void Fold::merge(Communicator& world) {
@@ -96,10 +93,7 @@ void Fold::split_total() {
 void Fold::mark_cells_missing_everywhere() {
   std::ranges::transform(present_, missing_.begin(),
                          [](std::uint32_t files) { return files == 0; });
-  io::Cells fill = *plan_.fill;
-  io::Cells spare;
-  io::convert(fill, plan_.result, spare);
-  io::overwrite(result_.values, missing_, fill);
+  io::overwrite(result_.values, missing_, *plan_.fill);
 }
 
 }  // namespace allfold::cli

@@ -22,7 +22,7 @@ class Fold {
 
   void start(Count cells);
   /// Takes in the cells of the file at `position`, and leaves other content in them.
-  void add(io::Cells& cells, std::size_t position);
+  void add(io::Cells& cells, const io::Mask& missing, std::size_t position);
   /// Collective.
   void merge(Communicator& world);
   /// The result of `file_count` files, which lasts until the next call.
@@ -31,7 +31,8 @@ class Fold {
  private:
   [[nodiscard]] AnyType item_type() const;
   /// The cells as the op takes them: for minloc and maxloc, each beside an index.
-  std::span<const std::byte> operand(const io::Cells& cells, std::int64_t position);
+  std::span<const std::byte> operand(const io::Cells& cells, const io::Mask& missing,
+                                     std::int64_t position);
   void split_total();
   void mark_cells_missing_everywhere();
 

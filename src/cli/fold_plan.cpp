@@ -51,7 +51,8 @@ FoldOp parse_fold_op(std::string_view name) {
   return {*op};
 }
 
-FoldPlan plan_fold(FoldOp op, Scalar type, const std::optional<std::string>& fill) {
+FoldPlan plan_fold(FoldOp op, Scalar type, const std::optional<io::Cells>& given_fill,
+                   const std::optional<io::Cells>& files_fill) {
   if (type == Scalar::boolean) op.builtin = for_booleans(op.builtin);
   FoldPlan plan{.op = op, .working = working_type(op, type)};
   if (!is_valid(plan.element()) || !supports(op.builtin, plan.element())) {
@@ -59,14 +60,21 @@ FoldPlan plan_fold(FoldOp op, Scalar type, const std::optional<std::string>& fil
          traits_of(type).name);
   }
 
+  plan.fill = given_fill ? given_fill : files_fill;
   // A result of bool could not hold the fill value.
-  const bool keeps_type = is_logical(op.builtin) ? fill.has_value() : io::is_inexact(type);
+  const bool keeps_type = is_logical(op.builtin) ? plan.fill.has_value() : io::is_inexact(type);
   plan.result = keeps_type ? type : plan.working;
   plan.identity.reset(plan.working, Count{1});
   io::visit_cell_type(plan.working, [&]<class T>(T) {
     plan.identity.as<T>().front() = identity_for<T>(op.builtin);
   });
-  if (fill) plan.fill = io::parse_fill_value(*fill, type);
+  if (given_fill) {
+    io::Cells spare;
+    io::convert(*plan.fill, plan.result, spare);
+  } else if (files_fill && plan.result != type) {
+    // A sum of small integers could well equal their fill value.
+    plan.fill = io::default_fill_value(plan.result);
+  }
   return plan;
 }
 

@@ -25,14 +25,15 @@ struct FoldPlan {
   Scalar working = Scalar::none;  ///< The type that cells are combined in.
   Scalar result = Scalar::none;
   io::Cells identity;  ///< Stands in for a missing cell, and for a rank that has no files.
-  std::optional<io::Cells> fill;
+  std::optional<io::Cells> fill;  ///< Of the result's type. Without it, no cell may be missing.
 
   [[nodiscard]] Element element() const {
     return {working, op.locates() ? Scalar::int64 : Scalar::none};
   }
 };
 
-/// Throws if the op or the fill value does not suit the type.
-FoldPlan plan_fold(FoldOp op, Scalar type, const std::optional<std::string>& fill);
+/// Throws if the op does not suit the type.
+FoldPlan plan_fold(FoldOp op, Scalar type, const std::optional<io::Cells>& given_fill,
+                   const std::optional<io::Cells>& files_fill);
 
 }  // namespace allfold::cli

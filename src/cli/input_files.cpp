@@ -1,11 +1,22 @@
 #include "cli/input_files.hpp"
 
+#include <algorithm>
+
+#include "io/fill_value.hpp"
+
 namespace allfold::cli {
 
+std::unique_ptr<io::ArrayReader> open_input(const std::string& path, const InputOptions& options) {
+  const auto raw = options.dtype ? std::optional{io::parse_dtype(*options.dtype)} : std::nullopt;
+  return io::open_array(path, raw, options.variable);
+}
+
 InputFiles::InputFiles(const ReduceOptions& options, int rank, int ranks)
-    : paths_{options.inputs},
-      raw_{options.dtype ? std::optional{io::parse_dtype(*options.dtype)} : std::nullopt},
-      first_{io::open_array(paths_.front(), raw_)->info()} {
+    : paths_{options.inputs}, reading_{options.reading} {
+  const auto reader = open_input(paths_.front(), reading_);
+  first_ = reader->info();
+  first_fill_ = reader->fill();
+  if (reading_.fill) given_fill_ = io::parse_fill_value(*reading_.fill, first_.type);
   const auto start_of = [&](std::size_t share) {
     return (share * paths_.size() + ranks - 1) / ranks;
   };
@@ -17,7 +28,7 @@ InputFiles::InputFiles(const ReduceOptions& options, int rank, int ranks)
 }
 
 std::unique_ptr<io::ArrayReader> InputFiles::open(std::size_t position) const {
-  auto reader = io::open_array(paths_[position], raw_);
+  auto reader = open_input(paths_[position], reading_);
   const io::ArrayInfo& array = reader->info();
   if (array.shape != first_.shape) {
     fail(ErrorCode::io, "{} has shape {}, but {} has shape {}", paths_[position],
@@ -31,7 +42,9 @@ std::unique_ptr<io::ArrayReader> InputFiles::open(std::size_t position) const {
 }
 
 io::Cells& InputFiles::read(std::size_t position, const io::Box& box) {
-  const auto reader = open(position);
+  constexpr std::size_t most_kept = 8;
+  auto kept = kept_.extract(position);
+  auto reader = kept ? std::move(kept.mapped()) : open(position);
   cells_.reset(first_.type, io::cell_count(box.shape));
   reader->read(box, cells_.bytes());
   if (const io::Order order = reader->info().order; order != first_.order) {
@@ -39,7 +52,21 @@ io::Cells& InputFiles::read(std::size_t position, const io::Box& box) {
     io::switch_order({first_.type, box.shape, order}, cells_.bytes(), spare_.bytes());
     std::swap(cells_, spare_);
   }
+  find_missing(position, reader->fill());
+  if (reader->has_cache() && kept_.size() < most_kept) kept_.emplace(position, std::move(reader));
   return cells_;
+}
+
+void InputFiles::find_missing(std::size_t position, const std::optional<io::Cells>& own_fill) {
+  missing_.assign(cells_.count().value(), 0);
+  if (given_fill_) io::flag_missing(cells_, *given_fill_, missing_);
+  if (!own_fill) return;
+  io::flag_missing(cells_, *own_fill, missing_);
+  if (!given_fill_ && !first_fill_ && std::ranges::count(missing_, 1) != 0) {
+    fail(ErrorCode::io,
+         "{} has missing cells, but {} has no fill value to mark them with: give --fill",
+         paths_[position], paths_.front());
+  }
 }
 
 }  // namespace allfold::cli

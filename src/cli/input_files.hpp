@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "cli/arguments.hpp"
@@ -9,7 +10,9 @@
 
 namespace allfold::cli {
 
-/// One rank's share of the files. None is kept open, so there may be any number of them.
+std::unique_ptr<io::ArrayReader> open_input(const std::string& path, const InputOptions& options);
+
+/// One rank's share of the files. Only a few are kept open, so there may be any number of them.
 class InputFiles {
  public:
   /// Checks that each file of the share has the type and shape of the very first file.
@@ -22,20 +25,30 @@ class InputFiles {
   [[nodiscard]] std::size_t begin() const { return begin_; }
   [[nodiscard]] std::size_t end() const { return end_; }
 
+  [[nodiscard]] const std::optional<io::Cells>& given_fill() const { return given_fill_; }
+  [[nodiscard]] const std::optional<io::Cells>& first_fill() const { return first_fill_; }
+
   /// The cells are the caller's until the next call.
   io::Cells& read(std::size_t position, const io::Box& box);
+  /// Which cells of the last read have the given fill value, or their own file's.
+  [[nodiscard]] const io::Mask& missing() const { return missing_; }
 
  private:
   [[nodiscard]] std::unique_ptr<io::ArrayReader> open(std::size_t position) const;
+  void find_missing(std::size_t position, const std::optional<io::Cells>& own_fill);
 
   std::span<const std::string> paths_;
-  std::optional<io::Dtype> raw_;
+  InputOptions reading_;
   io::ArrayInfo first_;
+  std::optional<io::Cells> given_fill_;
+  std::optional<io::Cells> first_fill_;
+  std::map<std::size_t, std::unique_ptr<io::ArrayReader>> kept_;
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
   io::Orders orders_;
   io::Cells cells_;
   io::Cells spare_;
+  io::Mask missing_;
 };
 
 }  // namespace allfold::cli

@@ -9,6 +9,7 @@
 #include "cli/input_files.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/terminal.hpp"
+#include "io/fill_value.hpp"
 #include "io/pending_file.hpp"
 #include "io/writer.hpp"
 
@@ -30,14 +31,35 @@ void check_index_output(const ReduceOptions& options, FoldOp op) {
   }
 }
 
+std::optional<io::Description> describe_result(const ReduceOptions& options, const FoldPlan& plan) {
+  if (!options.reading.variable) return std::nullopt;
+  const std::string& first = options.inputs.front();
+  const BuiltinOp op = plan.op.builtin;
+  return io::Description{
+      .model = first,
+      .variable = *options.reading.variable,
+      .history = fmt::format("allfold reduce: {} of {} over {} files, from {} to {}", options.op,
+                             *options.reading.variable, options.inputs.size(), first,
+                             options.inputs.back()),
+      .fill = plan.fill,
+      .keeps_units = op == sum || op == min || op == max || plan.op.locates()};
+}
+
 /// The files that rank 0 writes.
 class Outputs {
  public:
-  Outputs(const ReduceOptions& options, io::ArrayInfo array, Scalar type) {
-    array.type = type;
-    values_ = create(options, options.output, array);
+  Outputs(const ReduceOptions& options, io::ArrayInfo array, const FoldPlan& plan) {
+    std::optional<io::Description> description = describe_result(options, plan);
+    array.type = plan.result;
+    values_ = create(options, options.output, array, description);
+    if (!options.index_output) return;
     array.type = Scalar::int64;
-    if (options.index_output) indices_ = create(options, *options.index_output, array);
+    if (description) {
+      description->fill = io::cell_holding(-1, array.type);
+      description->keeps_units = false;
+      description->is_index = true;
+    }
+    indices_ = create(options, *options.index_output, array, description);
   }
 
   void write(const io::Box& box, const FoldResult& result) {
@@ -53,16 +75,11 @@ class Outputs {
   }
 
  private:
-  static std::unique_ptr<io::ArrayWriter> create(const ReduceOptions& options,
-                                                 const std::string& path,
-                                                 const io::ArrayInfo& array) {
-    for (const std::string& input : options.inputs) {
-      if (io::is_same_file(path, input)) {
-        fail(ErrorCode::invalid_argument, "the output {} is also an input, which would be lost",
-             path);
-      }
-    }
-    return io::create_array(path, array);
+  static std::unique_ptr<io::ArrayWriter> create(
+      const ReduceOptions& options, const std::string& path, const io::ArrayInfo& array,
+      const std::optional<io::Description>& description) {
+    for (const std::string& input : options.inputs) io::refuse_to_replace(input, path);
+    return io::create_array(path, array, description);
   }
 
   std::unique_ptr<io::ArrayWriter> values_;
@@ -76,12 +93,12 @@ class Reduction {
       : world_{world},
         file_count_{options.inputs.size()},
         inputs_{options, world.rank(), world.size()},
-        fold_{plan_fold(op, inputs_.first().type, options.fill)} {}
+        fold_{plan_fold(op, inputs_.first().type, inputs_.given_fill(), inputs_.first_fill())} {}
 
   void run(const ReduceOptions& options) {
     const io::Tiling tiles = agree_on_tiling(options.inputs.front());
     all_or_none([&] {
-      if (world_.rank() == 0) outputs_.emplace(options, inputs_.first(), fold_.plan().result);
+      if (world_.rank() == 0) outputs_.emplace(options, inputs_.first(), fold_.plan());
     });
     ProgressBar progress{world_.rank() == 0 ? open_terminal() : io::File{},
                          tiles.size() * (inputs_.end() - inputs_.begin())};
@@ -118,7 +135,7 @@ class Reduction {
   void fold_share(const io::Box& box, ProgressBar& progress) {
     fold_.start(io::cell_count(box.shape));
     for (std::size_t position = inputs_.begin(); position < inputs_.end(); ++position) {
-      fold_.add(inputs_.read(position, box), position);
+      fold_.add(inputs_.read(position, box), inputs_.missing(), position);
       progress.step();
     }
   }

@@ -44,6 +44,9 @@ File::~File() {
 
 File File::open_to_read(const std::string& path) {
   File file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)};
+  if (!file.is_open() && errno == ENOENT && path.find("://") != std::string::npos) {
+    fail(ErrorCode::io, "this is a URL, and only local files are read: download it first");
+  }
   if (!file.is_open()) fail_to("open the file");
   const mode_t mode = status_of(file).st_mode;
   if (S_ISDIR(mode)) fail(ErrorCode::io, "this is a directory, not a file");

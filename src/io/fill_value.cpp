@@ -39,30 +39,42 @@ Cells parse_fill_value(const std::string& text, Scalar type) {
   const bool is_from_double =
       widened(type) == Scalar::float64 || widened(type) == Scalar::complex128;
 
-  Cells fill{type, Count{1}};
-  visit_cell_type(type, [&]<class T>(T) {
-    if (!is_in_range || !can_hold<T>(number)) {
-      fail(ErrorCode::invalid_argument, "the fill value {} does not fit the files' type, {}", text,
-           traits_of(type).name);
-    }
-    if (is_from_double) number = std::strtod(text.c_str(), nullptr);
-    fill.as<T>().front() = cell_from<T>(number);
-  });
-  return fill;
+  if (!is_in_range || !cell_holding(number, type)) {
+    fail(ErrorCode::invalid_argument, "the fill value {} does not fit the files' type, {}", text,
+         traits_of(type).name);
+  }
+  if (is_from_double) number = std::strtod(text.c_str(), nullptr);
+  return cell_holding(number, type).value();
 }
 
-void find_missing(const Cells& cells, const Cells& fill, Mask& missing) {
-  missing.resize(cells.count().value());
+std::optional<Cells> cell_holding(long double number, Scalar type) {
+  std::optional<Cells> cell;
+  visit_cell_type(type, [&]<class T>(T) {
+    if (can_hold<T>(number)) cell.emplace(type, Count{1}).as<T>().front() = cell_from<T>(number);
+  });
+  return cell;
+}
+
+Cells default_fill_value(Scalar type) {
+  const long double values = std::ldexp(1.0L, narrow<int>(cell_size(type).times(8).value()));
+  const int inset = cell_size(type) == Bytes{8} ? 2 : 1;
+  long double number = 0x1.ep122L;
+  if (traits_of(type).family == Family::signed_integer) number = inset - values / 2;
+  if (traits_of(type).family == Family::unsigned_integer) number = values - inset;
+  return cell_holding(number, type).value();
+}
+
+void flag_missing(const Cells& cells, const Cells& fill, Mask& missing) {
   visit_cell_type(cells.type(), [&]<class T>(T) {
     const auto marker = number_in(fill.as<T>().front());
     std::uint8_t* flag = missing.data();
     if constexpr (!std::is_integral_v<T>) {
       if (is_nan(marker)) {
-        for (const T cell : cells.as<T>()) *flag++ = is_nan(number_in(cell));
+        for (const T cell : cells.as<T>()) *flag++ |= is_nan(number_in(cell));
         return;
       }
     }
-    for (const T cell : cells.as<T>()) *flag++ = number_in(cell) == marker;
+    for (const T cell : cells.as<T>()) *flag++ |= number_in(cell) == marker;
   });
 }
 

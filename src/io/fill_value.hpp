@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "io/cells.hpp"
@@ -10,7 +11,13 @@ namespace allfold::io {
 /// `invalid_argument` if that type cannot hold it. A complex fill value has no imaginary part.
 Cells parse_fill_value(const std::string& text, Scalar type);
 
-/// Flags the cells that equal `fill`. A NaN matches every NaN.
-void find_missing(const Cells& cells, const Cells& fill, Mask& missing);
+/// The number as one cell, if the type can hold it.
+std::optional<Cells> cell_holding(long double number, Scalar type);
+
+/// netCDF's fill value for a type of 16 to 64 bits. Real data is all but certain not to have it.
+Cells default_fill_value(Scalar type);
+
+/// Flags the cells that equal `fill`, and leaves the other flags. A NaN matches every NaN.
+void flag_missing(const Cells& cells, const Cells& fill, Mask& missing);
 
 }  // namespace allfold::io

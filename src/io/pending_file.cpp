@@ -21,7 +21,9 @@ fs::path destination_of(const std::string& path) {
   for (int link = 0; link < most_links && fs::is_symlink(target, ignored); ++link) {
     target = target.parent_path() / fs::read_symlink(target, ignored);
   }
-  return target;
+  // Without doubled slashes, no library can take it for a URL.
+  const fs::path plain = fs::weakly_canonical(target.parent_path(), ignored);
+  return ignored ? target : plain / target.filename();
 }
 
 /// The permissions of the file that will be replaced, if there is one.
@@ -57,6 +59,13 @@ bool is_same_file(const std::string& left, const std::string& right) {
          fs::equivalent(first.parent_path(), second.parent_path(), ignored);
 }
 
+void refuse_to_replace(const std::string& input, const std::string& output) {
+  if (is_same_file(output, input)) {
+    fail(ErrorCode::invalid_argument, "the output {} is also an input, which would be lost",
+         output);
+  }
+}
+
 PendingFile::PendingFile(const std::string& path) : target_{destination_of(path)} {
   const std::optional<mode_t> old_permissions = check_replaceable(path);
   const mode_t permissions = old_permissions.value_or(DEFFILEMODE);
@@ -88,13 +97,22 @@ void PendingFile::reserve(Bytes size) const {
 
 void PendingFile::finish() {
   if (::fdatasync(file_.descriptor()) != 0) fail_to("write the file");
-  if (!temporary_.empty()) return;
+  named_path();
+}
+
+std::string PendingFile::path() const {
+  return temporary_.empty() ? proc_path(file_) : temporary_.string();
+}
+
+std::string PendingFile::named_path() {
+  if (!temporary_.empty()) return temporary_;
   const fs::path name = fresh_name_beside(target_);
   if (::linkat(AT_FDCWD, proc_path(file_).c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) !=
       0) {
     fail_to("create the file");
   }
   temporary_ = name;
+  return temporary_;
 }
 
 void PendingFile::publish() {

@@ -10,6 +10,9 @@ namespace allfold::io {
 /// Whether two paths name one file, or would once it is written.
 bool is_same_file(const std::string& left, const std::string& right);
 
+/// Throws if writing `output` would destroy `input`.
+void refuse_to_replace(const std::string& input, const std::string& output);
+
 /// A file that appears at its path whole or not at all. Where the file system has O_TMPFILE, it
 /// has no name while it is written, so that even a killed process leaves nothing behind.
 class PendingFile {
@@ -20,6 +23,10 @@ class PendingFile {
   PendingFile& operator=(const PendingFile&) = delete;
 
   [[nodiscard]] const File& file() const { return file_; }
+  /// By which a library can open the file.
+  [[nodiscard]] std::string path() const;
+  /// The same, for a library that needs a name in a folder. A killed process leaves that behind.
+  std::string named_path();
 
   /// Claims the space now, so that a full disk is found before the work and not after it.
   void reserve(Bytes size) const;

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "io/file.hpp"
+#include "io/netcdf/netcdf.hpp"
 #include "io/npy_header.hpp"
 #include "io/tiles.hpp"
 
@@ -41,8 +42,6 @@ struct ForeignFormat {
 
 constexpr auto foreign_formats = std::to_array<ForeignFormat>({
     {"PK\x03\x04", "a .npz or zip archive: unzip it, and name the .npy files inside", true},
-    {"\x89HDF\r\n", "HDF5 or netCDF-4: save the array as .npy first", true},
-    {"CDF", "netCDF: save the array as .npy first", false},
     {"\x1f\x8b", "compressed with gzip: gunzip it first", false},
     {"version http", "a Git LFS pointer: fetch the real file with `git lfs pull`", true},
 });
@@ -78,8 +77,8 @@ NpyHeader describe_raw(Bytes size, Dtype dtype) {
   return {{dtype.type, {cells.value()}}, dtype.byte_order};
 }
 
-NpyHeader describe(const std::string& path, const File& file, std::optional<Dtype> raw) {
-  const std::string prefix = file.first_bytes(Bytes{npy_prefix_size});
+NpyHeader describe(const std::string& path, const File& file, std::string_view prefix,
+                   std::optional<Dtype> raw) {
   const bool is_named_npy = path.ends_with(".npy");
   refuse_foreign_format(prefix, raw && !is_named_npy);
   if (is_named_npy && prefix.empty()) fail(ErrorCode::io, "the file is empty");
@@ -88,17 +87,33 @@ NpyHeader describe(const std::string& path, const File& file, std::optional<Dtyp
   return describe_raw(file.size(), *raw);
 }
 
+std::unique_ptr<ArrayReader> open_by_content(const std::string& path, std::optional<Dtype> raw,
+                                             const std::optional<std::string>& variable) {
+  File file = File::open_to_read(path);
+  const std::string prefix = file.first_bytes(Bytes{npy_prefix_size});
+  // Raw numbers could start with three letters.
+  if (prefix.starts_with("\x89HDF\r\n") || (prefix.starts_with("CDF") && (variable || !raw))) {
+    return open_netcdf(path, variable);
+  }
+  if (variable) {
+    refuse_foreign_format(prefix, false);
+    fail(ErrorCode::io, "--var was given, but this is not a netCDF file");
+  }
+  NpyHeader header = describe(path, file, prefix, raw);
+  return std::make_unique<PlainReader>(path, std::move(file), std::move(header));
+}
+
 }  // namespace
 
-std::unique_ptr<ArrayReader> open_array(const std::string& path, std::optional<Dtype> raw) {
+std::unique_ptr<ArrayReader> open_array(const std::string& path, std::optional<Dtype> raw,
+                                        const std::optional<std::string>& variable) {
   return about_file(path, [&] {
-    File file = File::open_to_read(path);
-    NpyHeader header = describe(path, file, raw);
-    if (raw && header.array.type != raw->type) {
+    auto reader = open_by_content(path, raw, variable);
+    if (raw && reader->info().type != raw->type) {
       fail(ErrorCode::io, "the file holds {}, but --dtype says {}",
-           traits_of(header.array.type).name, traits_of(raw->type).name);
+           traits_of(reader->info().type).name, traits_of(raw->type).name);
     }
-    return std::make_unique<PlainReader>(path, std::move(file), std::move(header));
+    return reader;
   });
 }
 

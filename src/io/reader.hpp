@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "io/array.hpp"
+#include "io/cells.hpp"
 #include "io/dtype.hpp"
 
 namespace allfold::io {
@@ -16,13 +16,18 @@ class ArrayReader {
   virtual ~ArrayReader() = default;
 
   [[nodiscard]] virtual const ArrayInfo& info() const = 0;
+  /// The value that missing cells are read as, if the file has one.
+  [[nodiscard]] virtual std::optional<Cells> fill() const { return std::nullopt; }
+  /// Whether it pays to keep the reader between reads.
+  [[nodiscard]] virtual bool has_cache() const { return false; }
 
   /// Fills `cells` with the box, in the file's axis order and this machine's byte order.
   virtual void read(const Box& box, std::span<std::byte> cells) = 0;
 };
 
 /// Tells the format from the content, and checks the file's length. A file of no known format is
-/// read as a flat array of `raw`, if that is given.
-std::unique_ptr<ArrayReader> open_array(const std::string& path, std::optional<Dtype> raw = {});
+/// read as a flat array of `raw`, if that is given. With a `variable`, the file must be netCDF.
+std::unique_ptr<ArrayReader> open_array(const std::string& path, std::optional<Dtype> raw = {},
+                                        const std::optional<std::string>& variable = {});
 
 }  // namespace allfold::io

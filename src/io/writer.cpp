@@ -1,5 +1,6 @@
 #include "io/writer.hpp"
 
+#include "io/netcdf/netcdf.hpp"
 #include "io/npy_header.hpp"
 #include "io/pending_file.hpp"
 #include "io/tiles.hpp"
@@ -43,8 +44,22 @@ class NpyWriter final : public ArrayWriter {
 
 }  // namespace
 
-std::unique_ptr<ArrayWriter> create_array(const std::string& path, const ArrayInfo& array) {
-  return about_file(path, [&] { return std::make_unique<NpyWriter>(path, array); });
+std::unique_ptr<ArrayWriter> create_array(const std::string& path, const ArrayInfo& array,
+                                          const std::optional<Description>& description) {
+  return about_file(path, [&]() -> std::unique_ptr<ArrayWriter> {
+    const std::string extension = std::filesystem::path{path}.extension();
+    if (extension == ".afz") {
+      fail(ErrorCode::invalid_argument, "only `allfold compress` writes .afz: name a .npy file");
+    }
+    if (extension != ".nc" && extension != ".nc4" && extension != ".cdf") {
+      return std::make_unique<NpyWriter>(path, array);
+    }
+    if (!description) {
+      fail(ErrorCode::invalid_argument,
+           "only `allfold reduce --var NAME` writes netCDF: name a .npy file");
+    }
+    return create_netcdf(path, array, *description);
+  });
 }
 
 }  // namespace allfold::io

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
-#include "io/array.hpp"
+#include "io/cells.hpp"
 
 namespace allfold::io {
 
@@ -22,7 +23,18 @@ class ArrayWriter {
   virtual void publish() = 0;
 };
 
-/// Starts a .npy file.
-std::unique_ptr<ArrayWriter> create_array(const std::string& path, const ArrayInfo& array);
+/// What a netCDF file says about an array that was computed from a variable of another.
+struct Description {
+  std::string model;  ///< The path of that other file.
+  std::string variable;
+  std::string history;
+  std::optional<Cells> fill;
+  bool keeps_units = true;
+  bool is_index = false;
+};
+
+/// Starts a netCDF file if the path is named like one, and otherwise a .npy file.
+std::unique_ptr<ArrayWriter> create_array(const std::string& path, const ArrayInfo& array,
+                                          const std::optional<Description>& description = {});
 
 }  // namespace allfold::io

@@ -1,0 +1,205 @@
+#include "io/netcdf/dataset.hpp"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <utility>
+
+namespace allfold::io::netcdf {
+namespace {
+
+using Name = std::array<char, NC_MAX_NAME + 1>;
+
+constexpr auto number_types = std::to_array<std::pair<nc_type, Scalar>>({
+    {NC_BYTE, Scalar::int8},
+    {NC_SHORT, Scalar::int16},
+    {NC_INT, Scalar::int32},
+    {NC_INT64, Scalar::int64},
+    {NC_UBYTE, Scalar::uint8},
+    {NC_USHORT, Scalar::uint16},
+    {NC_UINT, Scalar::uint32},
+    {NC_UINT64, Scalar::uint64},
+    {NC_FLOAT, Scalar::float32},
+    {NC_DOUBLE, Scalar::float64},
+    {NC_BYTE, Scalar::boolean},
+});
+
+/// Calls one of the functions that give a count and then a list of identifiers.
+std::vector<int> identifiers(int (*inquire)(int, int*, int*), int group) {
+  int count = 0;
+  check(inquire(group, &count, nullptr));
+  std::vector<int> found(count);
+  check(inquire(group, &count, found.data()));
+  return found;
+}
+
+std::vector<int> groups_from(int group) {
+  std::vector<int> groups{group};
+  while (ALLFOLD_NC(nc_inq_grp_parent)(groups.back(), &group) == NC_NOERR) groups.push_back(group);
+  return groups;
+}
+
+void list_variables(int group, const std::string& prefix, std::string& names) {
+  for (const Variable variable : variables_in(group)) {
+    names += fmt::format("{}{}{}", names.empty() ? "" : ", ", prefix, variable.name());
+  }
+  for (const int child : identifiers(ALLFOLD_NC(nc_inq_grps), group)) {
+    Name name{};
+    check(ALLFOLD_NC(nc_inq_grpname)(child, name.data()));
+    list_variables(child, prefix + name.data() + '/', names);
+  }
+}
+
+}  // namespace
+
+std::string Variable::name() const {
+  Name name{};
+  check(ALLFOLD_NC(nc_inq_varname)(group, id, name.data()));
+  return name.data();
+}
+
+nc_type Variable::type() const {
+  nc_type type = NC_NAT;
+  check(ALLFOLD_NC(nc_inq_vartype)(group, id, &type));
+  return type;
+}
+
+std::vector<Dimension> Variable::dimensions() const {
+  int count = 0;
+  check(ALLFOLD_NC(nc_inq_varndims)(group, id, &count));
+  std::vector<int> ids(count);
+  check(ALLFOLD_NC(nc_inq_vardimid)(group, id, ids.data()));
+  std::vector<Dimension> dimensions;
+  for (const int dimension : ids) {
+    Name name{};
+    std::size_t length = 0;
+    check(ALLFOLD_NC(nc_inq_dim)(group, dimension, name.data(), &length));
+    const bool is_unlimited = std::ranges::any_of(groups_from(group), [&](int around) {
+      return std::ranges::count(identifiers(ALLFOLD_NC(nc_inq_unlimdims), around), dimension) != 0;
+    });
+    dimensions.push_back({dimension, name.data(), length, is_unlimited});
+  }
+  return dimensions;
+}
+
+Shape Variable::shape() const {
+  Shape shape;
+  for (const Dimension& dimension : dimensions()) shape.push_back(dimension.length);
+  return shape;
+}
+
+std::vector<Attribute> Variable::attributes() const {
+  int count = 0;
+  check(ALLFOLD_NC(nc_inq_varnatts)(group, id, &count));
+  std::vector<Attribute> found;
+  for (int number = 0; number < count; ++number) {
+    Name name{};
+    check(ALLFOLD_NC(nc_inq_attname)(group, id, number, name.data()));
+    if (const auto named = attribute(name.data())) found.push_back(*named);
+  }
+  return found;
+}
+
+std::optional<Attribute> Variable::attribute(const std::string& name) const {
+  Attribute found{name};
+  const int status = ALLFOLD_NC(nc_inq_att)(group, id, name.c_str(), &found.type, &found.length);
+  if (status == NC_ENOTATT) return std::nullopt;
+  check(status);
+  return found;
+}
+
+std::string Variable::text(const std::string& name) const {
+  const Attribute found = attribute(name).value_or(Attribute{});
+  std::string text;
+  if (found.type == NC_CHAR) {
+    text.resize(found.length);
+    check(ALLFOLD_NC(nc_get_att_text)(group, id, name.c_str(), text.data()));
+    text.erase(text.find_last_not_of('\0') + 1);
+  } else if (found.type == NC_STRING) {
+    std::vector<char*> lines(found.length);
+    check(ALLFOLD_NC(nc_get_att_string)(group, id, name.c_str(), lines.data()));
+    for (const char* line : lines) {
+      if (line != nullptr) text.append(text.empty() ? "" : "\n").append(line);
+    }
+    ALLFOLD_NC(nc_free_string)(lines.size(), lines.data());
+  }
+  return text;
+}
+
+Dataset::Dataset(const std::string& path) {
+  // The library would fetch a URL. A canonical path starts with a slash, so it cannot be one.
+  std::error_code error;
+  const std::filesystem::path local = std::filesystem::canonical(path, error);
+  if (error) fail(ErrorCode::io, "cannot open the file: {}", error.message());
+  const int status = ALLFOLD_NC(nc_open)(local.c_str(), NC_NOWRITE, &id_);
+  if (status != NC_NOERR) {
+    fail(ErrorCode::io, "the file is truncated, damaged or not netCDF ({})",
+         ALLFOLD_NC(nc_strerror)(status));
+  }
+}
+
+Dataset::Dataset(const std::string& path, int mode) {
+  check(ALLFOLD_NC(nc_create)(path.c_str(), mode, &id_));
+}
+
+Dataset::~Dataset() {
+  if (id_ >= 0) ALLFOLD_NC(nc_close)(id_);
+}
+
+void Dataset::close() { check(ALLFOLD_NC(nc_close)(std::exchange(id_, -1))); }
+
+int Dataset::format() const {
+  int format = 0;
+  check(ALLFOLD_NC(nc_inq_format)(id_, &format));
+  return format;
+}
+
+Variable Dataset::variable(const std::optional<std::string>& name) const {
+  if (name) {
+    Variable found{id_};
+    const std::size_t start = name->rfind('/') + 1;
+    const std::string groups = name->substr(0, start);
+    if ((start <= 1 ||
+         ALLFOLD_NC(nc_inq_grp_full_ncid)(id_, groups.c_str(), &found.group) == NC_NOERR) &&
+        ALLFOLD_NC(nc_inq_varid)(found.group, name->c_str() + start, &found.id) == NC_NOERR) {
+      return found;
+    }
+  }
+  std::string names;
+  list_variables(id_, "", names);
+  fail(ErrorCode::io, "{}. The variables are: {}",
+       name ? fmt::format("there is no variable '{}'", *name) : "this is netCDF: give --var NAME",
+       names.empty() ? "none" : names);
+}
+
+std::vector<Variable> variables_in(int group) {
+  std::vector<Variable> variables;
+  for (const int id : identifiers(ALLFOLD_NC(nc_inq_varids), group))
+    variables.push_back({group, id});
+  return variables;
+}
+
+std::optional<Variable> find_variable(int group, const std::string& name) {
+  for (const int around : groups_from(group)) {
+    Variable found{around};
+    if (ALLFOLD_NC(nc_inq_varid)(around, name.c_str(), &found.id) == NC_NOERR) return found;
+  }
+  return std::nullopt;
+}
+
+Scalar scalar_for(nc_type type) {
+  const auto* row = std::ranges::find(number_types, type, &std::pair<nc_type, Scalar>::first);
+  return row == number_types.end() ? Scalar::none : row->second;
+}
+
+nc_type netcdf_type_for(Scalar type) {
+  const auto* row = std::ranges::find(number_types, type, &std::pair<nc_type, Scalar>::second);
+  return row == number_types.end() ? NC_NAT : row->first;
+}
+
+Bytes size_of_type(nc_type type) {
+  if (type == NC_STRING) return Bytes{sizeof(char*)};
+  return type == NC_CHAR ? Bytes{1} : cell_size(scalar_for(type));
+}
+
+}  // namespace allfold::io::netcdf
