@@ -1,4 +1,4 @@
 allfold_layer(io SOURCES array.cpp cells.cpp dtype.cpp file.cpp fill_value.cpp npy_header.cpp
                          pending_file.cpp reader.cpp tiles.cpp writer.cpp
-              USES core)
+              USES core codec compress)
 add_subdirectory(netcdf)

@@ -1,1 +1,1 @@
-allfold_test(io SOURCES io_test.cpp USES io)
+allfold_test(io SOURCES buffer_test.cpp io_test.cpp USES io)

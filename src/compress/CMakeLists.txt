@@ -1,0 +1,18 @@
+allfold_layer(compress SOURCES bound.cpp buffer_header.cpp checksum.cpp compress.cpp engine.cpp
+                               fields.cpp
+              USES core codec)
+
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+target_include_directories(allfold_compress SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_sources(allfold_compress PRIVATE checksum_avx2.cpp)
+  set_source_files_properties(checksum_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2
+                                                           SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
+
+if(ALLFOLD_OPENMP)
+  find_package(OpenMP COMPONENTS CXX)
+endif()
+if(ALLFOLD_OPENMP AND OpenMP_CXX_FOUND)
+  target_link_libraries(allfold_compress PRIVATE OpenMP::OpenMP_CXX)
+endif()

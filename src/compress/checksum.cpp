@@ -1,0 +1,39 @@
+#include "compress/checksum.hpp"
+
+#include <algorithm>
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+namespace allfold::compression {
+
+std::uint64_t hash_with_avx2(const void* bytes, std::size_t size, std::uint64_t seed);
+
+std::uint64_t hash(std::span<const std::byte> bytes, std::uint64_t seed) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return hash_with_avx2(bytes.data(), bytes.size(), seed);
+#endif
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
+std::uint64_t hash_in_blocks(std::span<const std::byte> bytes, [[maybe_unused]] int threads) {
+  constexpr std::size_t block_size = std::size_t{1} << 16;
+  const std::size_t blocks = (bytes.size() + block_size - 1) / block_size;
+  std::uint64_t total = 0;
+#ifdef _OPENMP
+  const auto is_shared = threads > 1 && blocks >= 16;
+#pragma omp parallel for reduction(+ : total) if (is_shared) \
+    num_threads(std::min(threads, omp_get_num_procs()))
+#endif
+  for (std::size_t block = 0; block < blocks; ++block) {
+    const auto rest = bytes.subspan(block * block_size);
+    total += hash(rest.first(std::min(rest.size(), block_size)), block);
+  }
+  return total;
+}
+
+}  // namespace allfold::compression

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace allfold::compression {
+
+/// XXH3, of 64 bits.
+std::uint64_t hash(std::span<const std::byte> bytes, std::uint64_t seed = 0);
+
+/// The sum of the hashes of blocks of 64 KiB, each seeded with its number, so that threads can
+/// share the work.
+std::uint64_t hash_in_blocks(std::span<const std::byte> bytes, int threads);
+
+}  // namespace allfold::compression

@@ -1,0 +1,204 @@
+#include "allfold/compress.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "compress/bound.hpp"
+#include "compress/buffer_header.hpp"
+#include "compress/engine.hpp"
+#include "compress/fields.hpp"
+#include "core/element.hpp"
+
+namespace allfold {
+namespace {
+
+using namespace compression;
+using Input = std::span<const std::byte>;
+
+/// Runs `action`, and puts "NAME: " in front of any error's message.
+auto on_behalf_of(const char* name, auto action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    fail(error.code(), "{}: {}", name, error.what());
+  }
+}
+
+std::size_t raw_size(std::size_t count, Scalar type) {
+  if (type_code(type) == 0) {
+    fail(ErrorCode::invalid_type, "the type must be float16, bfloat16, float32 or float64");
+  }
+  if (count > most_values) {
+    fail(ErrorCode::invalid_count, "count is {}, above the limit of 2^43", count);
+  }
+  return size_of(Element{type}).times(count).value();
+}
+
+template <class Byte>
+std::span<Byte> bytes_of_values(auto* values, std::size_t count, Scalar type) {
+  if (values == nullptr && count != 0) fail(ErrorCode::invalid_buffer, "values is null");
+  return {static_cast<Byte*>(values), raw_size(count, type)};
+}
+
+void check_threads(int threads) {
+  if (threads < 1)
+    fail(ErrorCode::invalid_argument, "threads is {}, but must be 1 or more", threads);
+}
+
+void check_apart(Input in, Input out) {
+  const std::less<> before;
+  if (!in.empty() && !out.empty() && before(in.data(), out.data() + out.size()) &&
+      before(out.data(), in.data() + in.size())) {
+    fail(ErrorCode::invalid_buffer, "the output overlaps an input");
+  }
+}
+
+void check_room(Input out, std::size_t needed, const char* function) {
+  if (out.size() < needed) {
+    fail(ErrorCode::invalid_buffer, "out has {} bytes, but {} is {}", out.size(), function, needed);
+  }
+}
+
+void check_options(const CompressOptions& options) {
+  if (options.error_bound.has_value() == options.relative_bound.has_value()) {
+    fail(ErrorCode::invalid_argument, "give exactly one of error_bound and relative_bound");
+  }
+  check_bound("error_bound", options.error_bound.value_or(0));
+  check_bound("relative_bound", options.relative_bound.value_or(0));
+  if (options.operands < 1 || options.operands > most_operands) {
+    fail(ErrorCode::invalid_argument, "operands is {}, outside the range 1 to {}", options.operands,
+         most_operands);
+  }
+  if (options.relative_bound && options.operands != 1) {
+    fail(ErrorCode::invalid_argument,
+         "operands is {}, but buffers that are to be summed need one error_bound, not a "
+         "relative_bound each",
+         options.operands);
+  }
+  check_threads(options.threads);
+}
+
+BufferHeader header_of(Input buffer) {
+  HeaderBytes bytes{};
+  copy_header(buffer.first(std::min(buffer.size(), header_size)), bytes.data());
+  return parse_header(bytes, buffer.size());
+}
+
+struct Opened {
+  CompressedInfo info;
+  Input stream;
+};
+
+Opened open_buffer(Input buffer, Input out, int threads) {
+  const auto [info, checksum] = header_of(buffer);
+  check_apart(buffer.first(info.size), out);
+  const Input stream = buffer.first(info.size).subspan(header_size);
+  if (info.has_checksum && checksum_of_stream(stream, threads) != checksum) {
+    fail(ErrorCode::io, "the buffer is damaged: its checksum does not match");
+  }
+  return {info, stream};
+}
+
+/// Puts the header in front of the stream that is already in `out`.
+std::size_t seal_buffer(CompressedInfo info, Bytes stream, std::span<std::byte> out, int threads) {
+  info.size = header_size + stream.value();
+  const std::uint32_t checksum =
+      info.has_checksum ? checksum_of_stream(out.subspan(header_size, stream.value()), threads) : 0;
+  copy_header(format_header({info, checksum}), out.data());
+  return info.size;
+}
+
+std::string terms_of(const CompressedInfo& info) {
+  return fmt::format("{} values of {} with error_bound {}, fill {} and {} operands", info.count,
+                     traits_of(info.type).name, info.error_bound,
+                     info.fill ? fmt::format("{}", *info.fill) : "none", info.operands);
+}
+
+void check_summable(const CompressedInfo& left, const CompressedInfo& right) {
+  const auto key = [](const CompressedInfo& info) {
+    return std::tuple{info.type,
+                      info.count,
+                      info.error_bound,
+                      info.operands,
+                      info.fill.has_value(),
+                      std::bit_cast<std::uint64_t>(info.fill.value_or(0))};
+  };
+  if (key(left) != key(right)) {
+    fail(ErrorCode::mismatch, "left has {}, but right has {}", terms_of(left), terms_of(right));
+  }
+  if (left.summed + right.summed > left.operands) {
+    fail(ErrorCode::invalid_argument,
+         "this is a sum of {} buffers, but they were compressed with operands = {}",
+         left.summed + right.summed, left.operands);
+  }
+}
+
+}  // namespace
+
+std::size_t max_compressed_size(std::size_t count, Scalar type) {
+  constexpr std::size_t overhead = 64;
+  const std::size_t raw = raw_size(count, type);
+  return raw + raw / 100 + overhead;
+}
+
+std::size_t compress(const void* values, std::size_t count, Scalar type, std::span<std::byte> out,
+                     const CompressOptions& options) {
+  return on_behalf_of("compress", [&] {
+    check_options(options);
+    const Input in = bytes_of_values<const std::byte>(values, count, type);
+    check_room(out, max_compressed_size(count, type), "max_compressed_size");
+    check_apart(in, out);
+    CompressedInfo info{.type = type,
+                        .count = count,
+                        .error_bound = options.error_bound.value_or(0),
+                        .fill = options.fill,
+                        .operands = options.operands,
+                        .has_checksum = options.checksum};
+    if (options.relative_bound) {
+      info.error_bound = absolute_bound(*options.relative_bound, range_of(grid_of(info), in));
+    }
+    const Bytes size = encode_stream(grid_of(info), in, out.subspan(header_size), options.threads);
+    return seal_buffer(info, size, out, options.threads);
+  });
+}
+
+CompressedInfo inspect(Input compressed) {
+  return on_behalf_of("inspect", [&] { return header_of(compressed).info; });
+}
+
+void decompress(Input compressed, void* values, std::size_t count, Scalar type, int threads) {
+  on_behalf_of("decompress", [&] {
+    check_threads(threads);
+    const auto out = bytes_of_values<std::byte>(values, count, type);
+    const auto [info, stream] = open_buffer(compressed, out, threads);
+    if (info.type != type || info.count != count) {
+      fail(info.type != type ? ErrorCode::invalid_type : ErrorCode::invalid_count,
+           "the buffer holds {} values of {}, but the output is {} of {}", info.count,
+           traits_of(info.type).name, count, traits_of(type).name);
+    }
+    decode_stream(grid_of(info), stream, out, threads);
+  });
+}
+
+std::size_t max_sum_size(const CompressedInfo& operand) {
+  return (Bytes{header_size} + codec::max_sum_size(grid_of(operand), Count{operand.count})).value();
+}
+
+std::size_t add_compressed(Input left, Input right, std::span<std::byte> out, int threads) {
+  return on_behalf_of("add_compressed", [&] {
+    check_threads(threads);
+    const Opened first = on_behalf_of("left", [&] { return open_buffer(left, out, threads); });
+    const Opened second = on_behalf_of("right", [&] { return open_buffer(right, out, threads); });
+    check_summable(first.info, second.info);
+    CompressedInfo info = first.info;
+    info.summed += second.info.summed;
+    info.has_checksum |= second.info.has_checksum;
+    check_room(out, max_sum_size(info), "max_sum_size");
+    const Bytes size = add_streams(grid_of(info), Count{info.count}, first.stream, second.stream,
+                                   out.subspan(header_size), threads);
+    return seal_buffer(info, size, out, threads);
+  });
+}
+
+}  // namespace allfold
