@@ -20,7 +20,7 @@ enum class ErrorCode {
   out_of_memory,  ///< Scratch memory could not be had.
   io,             ///< A file is unreadable, damaged or cannot be written.
   mpi,            ///< The underlying MPI returned an error.
-  device,  ///< The GPU runtime returned an error.
+  device,         ///< The GPU runtime returned an error.
   mismatch,       ///< Ranks disagree about a collective, or another rank has a bad argument.
   truncated,      ///< More data was sent than the receive buffer holds.
   timeout,        ///< Ranks did not arrive within ALLFOLD_TIMEOUT.

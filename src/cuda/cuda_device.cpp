@@ -152,6 +152,11 @@ class CudaDevice final : public memory::Device {
           "launch a kernel");
   }
 
+  void launch(Stream stream, const memory::CodecJob& job) override {
+    check(on(stream.ordinal, [&] { return cuda::launch(job, handle_of(stream)); }),
+          "launch the codec");
+  }
+
   void begin_range(const char* name) noexcept override { nvtxRangePushA(name); }
   void end_range() noexcept override { nvtxRangePop(); }
 

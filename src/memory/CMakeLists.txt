@@ -1,6 +1,6 @@
 allfold_layer(memory SOURCES allocation.cpp copy_payload.cpp fill_payload.cpp plain_payload.cpp
                              staging.cpp stream_copy.cpp sum_payload.cpp
-              USES core kernels)
-target_sources(allfold_memory PRIVATE device/device.cpp device/lane.cpp device/queue.cpp
+              USES core kernels codec)
+target_sources(allfold_memory PRIVATE device/device.cpp device/device_coder.cpp device/lane.cpp device/queue.cpp
                                       device/resident_payload.cpp device/staged_payload.cpp)
 target_link_libraries(allfold_memory PRIVATE ${CMAKE_DL_LIBS})

@@ -34,7 +34,8 @@ std::optional<Segment> share_segment(MPI_Comm comm, std::size_t ranks, const Mem
 }
 
 /// Collective. Empty on all ranks or on none.
-std::optional<Segment> share_any_segment(MPI_Comm comm, std::size_t ranks, const Membership& place, Bytes area) {
+std::optional<Segment> share_any_segment(MPI_Comm comm, std::size_t ranks, const Membership& place,
+                                         Bytes area) {
   for (const auto kind : {Segment::Kind::anonymous, Segment::Kind::named}) {
     std::optional<Segment> segment = share_segment(comm, ranks, place, area, kind);
     if (!all_agree(comm, segment.has_value()) || !segment) continue;
@@ -61,9 +62,11 @@ std::unique_ptr<SharedNode> SharedNode::connect(MPI_Comm comm, int rank,
   const Membership place{narrow<int>(std::ranges::find(nodes, own) - nodes.begin()),
                          narrow<int>(std::ranges::count(nodes.first(rank), own)),
                          narrow<int>(std::ranges::count(nodes, own))};
-  auto segment = share_any_segment(comm, nodes.size(), place, node::Channel::area_size(place.local_ranks));
+  auto segment =
+      share_any_segment(comm, nodes.size(), place, node::Channel::area_size(place.local_ranks));
   if (!segment) return nullptr;
-  return std::make_unique<SharedNode>(std::move(ticket), std::move(*segment), place.local_rank, place.local_ranks);
+  return std::make_unique<SharedNode>(std::move(ticket), std::move(*segment), place.local_rank,
+                                      place.local_ranks);
 }
 
 std::optional<Segment> SharedNode::share_more(MPI_Comm comm, Bytes area) const {

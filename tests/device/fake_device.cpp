@@ -11,9 +11,11 @@
 #include <set>
 #include <string>
 #include <utility>
+#include <variant>
 
 #include "allfold/error.hpp"
 #include "cuda/bodies.hpp"
+#include "fake_codec.hpp"
 #include "fake_controls.hpp"
 #include "fake_memory.hpp"
 
@@ -127,18 +129,26 @@ class FakeDevice final : public memory::Device {
     enqueue(stream, job);
   }
 
+  void launch(Stream stream, const memory::CodecJob& job) override {
+    if (controls.fails_launches) throw Error{ErrorCode::device, "the fake device fails to launch"};
+    enqueue(stream, job);
+  }
+
   void begin_range(const char* /*name*/) noexcept override { ++controls.open_ranges; }
   void end_range() noexcept override { --controls.open_ranges; }
 
  private:
-  void enqueue(Stream stream, const DeviceJob& job) {
+  using AnyJob = std::variant<DeviceJob, memory::CodecJob>;
+
+  void enqueue(Stream stream, const AnyJob& job) {
     const std::scoped_lock lock{mutex_};
     queues_[stream.handle].push_back(job);
     if (stream.handle != nullptr && random_() % 4 == 0) drain(stream);
   }
 
   void drain(Stream stream) {
-    for (DeviceJob& job : std::exchange(queues_[stream.handle], {})) run(job);
+    for (AnyJob& job : std::exchange(queues_[stream.handle], {}))
+      std::visit([&](auto& each) { run(each); }, job);
   }
 
   /// Checks every block, and gives the regions that they lie in.
@@ -176,10 +186,21 @@ class FakeDevice final : public memory::Device {
     if (job.work == DeviceJob::Work::combine) ++controls.combines;
   }
 
+  void run(const memory::CodecJob& job) {
+    std::set<const FakeMemory::Region*> regions;
+    for (const auto& [data, size, starts] : job.operands) {
+      if (size != 0) regions.insert(&memory_.require(data, data + size));
+    }
+    if (job.out != nullptr) regions.insert(&memory_.require(job.out, job.out + 1));
+    for (const auto* region : regions) FakeMemory::set_access(*region, true);
+    run_codec_on_cpu(job);
+    for (const auto* region : regions) FakeMemory::set_access(*region, false);
+  }
+
   std::mutex mutex_;
   FakeMemory memory_;
   std::map<std::byte*, std::byte*> aliases_;
-  std::map<void*, std::vector<DeviceJob>> queues_;
+  std::map<void*, std::vector<AnyJob>> queues_;
   std::minstd_rand random_{1};
 };
 

@@ -7,6 +7,8 @@
 
 namespace allfold::memory {
 
+struct CodecJob;
+
 enum class MemoryKind : std::uint8_t { host, pinned, managed, device };
 
 struct Residence {
@@ -28,8 +30,8 @@ using IpcHandle = std::array<std::byte, 64>;
 /// current GPU as it was, and throws `device` or `out_of_memory` unless it is `noexcept`.
 class Device {
  public:
-  /// Changes with this class or with `DeviceJob`, so that a stale module is refused.
-  static constexpr int interface_version = 1;
+  /// Changes with this class or with its jobs, so that a stale module is refused.
+  static constexpr int interface_version = 2;
 
   Device() = default;
   Device(const Device&) = delete;
@@ -57,9 +59,10 @@ class Device {
   virtual void destroy(Stream stream) noexcept = 0;
   virtual void synchronize(Stream stream) = 0;
 
-  /// Both only enqueue. No memory is pageable.
+  /// These only enqueue. No memory is pageable.
   virtual void copy(Stream stream, const std::byte* from, std::byte* to, std::size_t size) = 0;
   virtual void launch(Stream stream, const DeviceJob& job) = 0;
+  virtual void launch(Stream stream, const CodecJob& job) = 0;
 
   /// A named range for profilers.
   virtual void begin_range(const char* name) noexcept = 0;

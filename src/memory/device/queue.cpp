@@ -113,6 +113,11 @@ void DeviceQueue::copy(const std::byte* from, std::byte* to, std::size_t size) {
   device()->copy(stream_, from, to, size);
 }
 
+void DeviceQueue::launch(const CodecJob& job) {
+  is_idle_ = false;
+  device()->launch(stream_, job);
+}
+
 void DeviceQueue::synchronize() {
   if (!std::exchange(is_idle_, true)) device()->synchronize(stream_);
 }

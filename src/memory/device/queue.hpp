@@ -33,6 +33,7 @@ class DeviceQueue {
                Count count);
 
   void copy(const std::byte* from, std::byte* to, std::size_t size);
+  void launch(const CodecJob& job);
   void synchronize();
 
   /// Drops what has not been launched, and waits for the rest. For when a call has failed.
