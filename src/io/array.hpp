@@ -10,6 +10,8 @@ namespace allfold::io {
 
 using Shape = std::vector<std::size_t>;
 
+inline constexpr std::size_t most_axes = 64;  // As in NumPy.
+
 /// Which axis varies fastest: the last in C, the first in Fortran.
 enum class Order : bool { c, fortran };
 

@@ -11,7 +11,6 @@ namespace {
 
 constexpr std::size_t length_position = npy_magic.size() + 2;
 constexpr std::size_t largest_header = std::size_t{1} << 20;
-constexpr std::size_t most_axes = 64;  // As in NumPy.
 
 /// Reads the few kinds of Python literal that a header holds.
 class Literals {

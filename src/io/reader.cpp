@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "io/afz_reader.hpp"
 #include "io/file.hpp"
 #include "io/netcdf/netcdf.hpp"
 #include "io/npy_header.hpp"
@@ -99,6 +100,8 @@ std::unique_ptr<ArrayReader> open_by_content(const std::string& path, std::optio
     refuse_foreign_format(prefix, false);
     fail(ErrorCode::io, "--var was given, but this is not a netCDF file");
   }
+  if (prefix.starts_with(afz_magic) || path.ends_with(".afz"))
+    return std::make_unique<AfzReader>(path, std::move(file));
   NpyHeader header = describe(path, file, prefix, raw);
   return std::make_unique<PlainReader>(path, std::move(file), std::move(header));
 }
