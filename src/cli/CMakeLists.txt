@@ -3,11 +3,12 @@ find_package(nlohmann_json REQUIRED)
 
 allfold_layer(
   cli
-  SOURCES agreement.cpp fold.cpp fold_plan.cpp info.cpp input_files.cpp progress_bar.cpp reduce.cpp
-          run.cpp session.cpp terminal.cpp
+  SOURCES agreement.cpp compress.cpp field_file.cpp fold.cpp fold_plan.cpp info.cpp input_files.cpp
+          progress_bar.cpp reduce.cpp run.cpp session.cpp terminal.cpp
   USES io kernels mpi)
 
-add_library(allfold_bench OBJECT bench/bench.cpp bench/cases.cpp bench/collective_contest.cpp
+add_library(allfold_bench OBJECT bench/bench.cpp bench/cases.cpp bench/codec_trial.cpp
+                                 bench/collective_contest.cpp bench/field.cpp
                                  bench/local_contest.cpp bench/results.cpp bench/timing.cpp
                                  bench/workload.cpp)
 target_link_libraries(allfold_bench PRIVATE allfold_cli nlohmann_json::nlohmann_json)

@@ -2,6 +2,8 @@
 #include "cli/arguments.hpp"
 
 #include <CLI/CLI.hpp>
+#include <cmath>
+#include <cstdlib>
 #include <memory>
 
 namespace allfold::cli {
@@ -32,24 +34,85 @@ void add_input_options(CLI::App& command, InputOptions& options, const char* fil
       ->type_name("TYPE");
 }
 
+CLI::Option* add_bound(CLI::App& command, const char* name, std::optional<double>& bound,
+                       const char* meaning) {
+  const auto store = [name, &bound](const std::string& text) {
+    char* end = nullptr;
+    bound = std::strtod(text.c_str(), &end);
+    if (text.empty() || *end != '\0' || !std::isfinite(*bound) || *bound < 0) {
+      throw CLI::ValidationError{name +
+                                 (" is '" + text + "', but must be a finite number, 0 or more")};
+    }
+  };
+  return command.add_option_function<std::string>(name, store, meaning)->type_name("BOUND");
+}
+
+/// Gives the group that holds the two kinds of bound.
+CLI::App& add_either_bound(CLI::App& command, BoundOptions& options) {
+  CLI::App& group = *command.add_option_group("Error bound");
+  add_bound(group, "--abs", options.absolute, "No value changes by more than this; 0 is lossless");
+  add_bound(group, "--rel", options.relative, "The same, as a fraction of the range of the values");
+  return group;
+}
+
+CLI::Option* add_threads(CLI::App& command, int& threads) {
+  constexpr int most_threads = 1024;
+  return command.add_option("--threads", threads, "How many threads the codec uses; 1 by default")
+      ->check(CLI::Range{1, most_threads}.description(""))
+      ->type_name("N");
+}
+
+void add_file(CLI::App& command, const char* name, std::string& path, const char* meaning) {
+  command.add_option(name, path, meaning)->type_name("FILE")->required();
+}
+
+void add_compress_command(CLI::App& app, Request& request) {
+  auto [command, options] = add_command<CompressRequest>(
+      app, request, "compress", "Compress an array of floats, within an error bound");
+  add_file(command, "file", options.input,
+           "The array: .npy, netCDF with --var, or raw binary with --dtype");
+  add_file(command, "-o,--output", options.output, "Where to write the result, as .afz");
+  add_either_bound(command, options.bound).require_option(1);
+  add_input_options(command, options.reading,
+                    "Marks missing cells: it is kept exactly, and --rel ignores it");
+  add_threads(command, options.bound.threads);
+  command.footer("Example: allfold compress ocean.npy -o ocean.afz --rel 1e-3 --fill -1e10");
+}
+
+void add_decompress_command(CLI::App& app, Request& request) {
+  auto [command, options] =
+      add_command<DecompressRequest>(app, request, "decompress", "Restore a compressed array");
+  add_file(command, "file", options.input, "The .afz file");
+  add_file(command, "-o,--output", options.output, "Where to write the array, as .npy");
+  add_threads(command, options.threads);
+  command.footer("Example: allfold decompress ocean.afz -o ocean.npy");
+}
+
+void add_inspect_command(CLI::App& app, Request& request) {
+  auto [command, options] = add_command<InspectRequest>(
+      app, request, "inspect", "Check a compressed array, and print what it holds");
+  add_file(command, "file", options.input, "The .afz file");
+}
+
 void add_reduce_command(CLI::App& app, Request& request) {
   auto [command, options] = add_command<ReduceOptions>(
       app, request, "reduce", "Fold arrays of one shape into one, cell by cell, across the ranks");
   command
       .add_option("files", options.inputs,
-                  "The arrays: .npy, netCDF with --var, or raw binary with --dtype")
+                  "The arrays: .npy, .afz, netCDF with --var, or raw binary with --dtype")
       ->type_name("FILE")
       ->required();
   command.add_option("--op", options.op, fold_op_names)->type_name("OP")->required();
-  command
-      .add_option("-o,--output", options.output,
-                  "Where to write the result: .npy, or netCDF if it is named *.nc")
-      ->type_name("FILE")
-      ->required();
+  add_file(command, "-o,--output", options.output,
+           "Where to write the result: .npy, or netCDF if it is named *.nc");
   add_optional(command, "--index-out", options.index_output,
                "For minloc and maxloc: where to write the 0-based position\nof each winning file")
       ->type_name("FILE");
   add_input_options(command, options.reading, "Skip cells with this value, such as -999 or nan");
+  add_threads(command, options.bound.threads)
+      ->needs(add_bound(command, "--abs", options.bound.absolute,
+                        "For sum, mean, min and max: compress between the ranks, and\nkeep the "
+                        "result within this bound"));
   command.footer("Example: mpiexec -n 4 allfold reduce --op mean --fill nan day*.npy -o mean.npy");
 }
 
@@ -76,7 +139,9 @@ void add_bench_command(CLI::App& app, Request& request) {
       .add_option("cases", options.cases,
                   "The first words of the cases to run: allreduce, 'allreduce float sum'")
       ->type_name("CASE");
-  command.add_option("--min-size", options.min_size, "The smallest message; 8 B by default")
+  command
+      .add_option("--min-size", options.min_size,
+                  "The smallest message; 8 B by default, or 64 KiB with --file")
       ->transform(CLI::AsSizeValue{false}.description(""))
       ->type_name("SIZE");
   command.add_option("--max-size", options.max_size, "The largest message; 64 MiB by default")
@@ -84,6 +149,15 @@ void add_bench_command(CLI::App& app, Request& request) {
       ->type_name("SIZE");
   command.add_flag("--quick", options.quick, "Fewer sizes and cases, in a few seconds");
   command.add_flag("--json", options.json, "Print JSON in place of tables");
+  add_optional(command, "--file", options.file,
+               "Time the codec and the compressed collectives on this array")
+      ->type_name("FILE");
+  add_either_bound(command, options.bound).require_option(0, 1);
+  add_input_options(command, options.reading, "Marks the array's missing cells");
+  add_threads(command, options.bound.threads);
+  for (const char* name : {"--abs", "--rel", "--var", "--fill", "--dtype", "--threads"}) {
+    command.get_option(name)->needs(command.get_option("--file"));
+  }
   command.footer("Example: mpiexec -n 2 allfold bench --max-size 1MiB allreduce");
 }
 
@@ -103,6 +177,9 @@ Request parse_arguments(int count, const char* const* arguments) {
 
   Request request = UsageError{"no subcommand was given (see allfold --help)"};
   add_reduce_command(app, request);
+  add_compress_command(app, request);
+  add_decompress_command(app, request);
+  add_inspect_command(app, request);
   add_run_command(app, request);
   add_bench_command(app, request);
   add_info_command(app, request);

@@ -30,12 +30,37 @@ struct InputOptions {
   std::optional<std::string> variable;
 };
 
+/// The parser lets through at most one bound, which is finite and not negative.
+struct BoundOptions {
+  std::optional<double> absolute;
+  std::optional<double> relative;
+  int threads = 1;
+};
+
 struct ReduceOptions {
   std::string op;
   std::vector<std::string> inputs;
   std::string output;
   std::optional<std::string> index_output;
   InputOptions reading;
+  BoundOptions bound;
+};
+
+struct CompressRequest {
+  std::string input;
+  std::string output;
+  InputOptions reading;
+  BoundOptions bound;
+};
+
+struct DecompressRequest {
+  std::string input;
+  std::string output;
+  int threads = 1;
+};
+
+struct InspectRequest {
+  std::string input;
 };
 
 struct RunOptions {
@@ -44,15 +69,19 @@ struct RunOptions {
 
 struct BenchOptions {
   std::vector<std::string> cases;
-  std::size_t min_size = 8;
+  std::size_t min_size = 0;  ///< 0 for the default.
   std::size_t max_size = 64 << 20;
   bool quick = false;
   bool json = false;
+  std::optional<std::string> file;
+  InputOptions reading;
+  BoundOptions bound;
 };
 
 /// What the command line asks for. Each kind has an `int execute(const Kind&)`.
-using Request = std::variant<HelpRequest, UsageError, VersionRequest, InfoOptions, ReduceOptions,
-                             RunOptions, BenchOptions>;
+using Request =
+    std::variant<HelpRequest, UsageError, VersionRequest, InfoOptions, ReduceOptions,
+                 CompressRequest, DecompressRequest, InspectRequest, RunOptions, BenchOptions>;
 
 Request parse_arguments(int count, const char* const* arguments);
 

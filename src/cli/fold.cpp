@@ -1,8 +1,11 @@
 #include "cli/fold.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
+#include "compress/fields.hpp"
+#include "core/op.hpp"
 #include "io/cell_types.hpp"
 
 namespace allfold::cli {
@@ -21,6 +24,19 @@ void visit_pairs(Scalar type, std::vector<std::byte>& bytes, auto visit) {
 }
 
 }  // namespace
+
+Fold::Fold(FoldPlan plan, const BoundOptions& bound) : plan_{std::move(plan)}, bound_{bound} {
+  if (!bound.absolute) return;
+  const BuiltinOp op = plan_.op.builtin;
+  if (op != sum && op != min && op != max && plan_.working != Scalar::boolean) {
+    fail(ErrorCode::invalid_op, "--abs needs --op sum, mean, min or max, not {}", name_of(op));
+  }
+  if (compression::type_code(plan_.working) == 0) {
+    fail(ErrorCode::invalid_type,
+         "--abs needs a result of float16, float32 or float64, but this fold is in {}",
+         traits_of(plan_.working).name);
+  }
+}
 
 AnyType Fold::item_type() const {
   return {plan_.element(), to_bytes(extent_of(plan_.element())).value()};
@@ -57,9 +73,35 @@ void Fold::add(io::Cells& cells, const io::Mask& missing, std::size_t position) 
                count_.value(), item_type(), plan_.op.builtin);
 }
 
-void Fold::merge(Communicator& world) {
+void Fold::merge(Communicator& world, std::size_t file_count) {
+  if (bound_.absolute) return merge_compressed(world, file_count);
   world.allreduce(MPI_IN_PLACE, total_.data(), count_.value(), item_type(), plan_.op.builtin);
   if (plan_.fill) world.allreduce(std::span{present_}, sum);
+}
+
+void Fold::merge_compressed(Communicator& world, std::size_t file_count) {
+  const std::size_t fewest = plan_.fill ? merge_counts_compressed(world, file_count) : file_count;
+  double bound = *bound_.absolute;
+  // A mean divides the sum's error too, so its sum may be coarser.
+  if (plan_.op.is_mean && fewest > 1)
+    bound = std::nextafter(bound * static_cast<double>(fewest), 0.0);
+  // Missing cells already hold the identity. The collective's fill value would absorb the others.
+  world.reduce(world.rank() == 0 ? MPI_IN_PLACE : total_.data(), total_.data(), count_.value(),
+               item_type(), plan_.op.builtin, 0, {.error_bound = bound, .threads = bound_.threads});
+}
+
+std::size_t Fold::merge_counts_compressed(Communicator& world, std::size_t file_count) {
+  // Plain counts would outweigh the compressed values. Within a quarter, they round back exactly.
+  spare_.reset(Scalar::float64, count_);
+  const std::span<double> counts = spare_.as<double>();
+  std::ranges::copy(present_, counts.begin());
+  world.allreduce(counts, sum, {.error_bound = 0.25, .threads = bound_.threads});
+  std::size_t fewest = file_count;
+  for (std::size_t cell = 0; cell < counts.size(); ++cell) {
+    present_[cell] = static_cast<std::uint32_t>(std::lrint(counts[cell]));
+    if (present_[cell] != 0) fewest = std::min<std::size_t>(fewest, present_[cell]);
+  }
+  return fewest;
 }
 
 const FoldResult& Fold::finish(std::size_t file_count) {

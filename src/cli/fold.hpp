@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "allfold/allfold.hpp"
+#include "cli/arguments.hpp"
 #include "cli/fold_plan.hpp"
 
 namespace allfold::cli {
@@ -16,15 +17,16 @@ struct FoldResult {
 /// Folds one tile at a time: `start`, `add` for each of this rank's files, `merge`, `finish`.
 class Fold {
  public:
-  explicit Fold(FoldPlan plan) : plan_{std::move(plan)} {}
+  /// Throws if there is a bound that the plan cannot use.
+  Fold(FoldPlan plan, const BoundOptions& bound);
 
   [[nodiscard]] const FoldPlan& plan() const { return plan_; }
 
   void start(Count cells);
   /// Takes in the cells of the file at `position`, and leaves other content in them.
   void add(io::Cells& cells, const io::Mask& missing, std::size_t position);
-  /// Collective.
-  void merge(Communicator& world);
+  /// Collective. Rank 0 gets the total of `file_count` files.
+  void merge(Communicator& world, std::size_t file_count);
   /// The result of `file_count` files, which lasts until the next call.
   const FoldResult& finish(std::size_t file_count);
 
@@ -33,10 +35,14 @@ class Fold {
   /// The cells as the op takes them: for minloc and maxloc, each beside an index.
   std::span<const std::byte> operand(const io::Cells& cells, const io::Mask& missing,
                                      std::int64_t position);
+  void merge_compressed(Communicator& world, std::size_t file_count);
+  /// Gives the least number of files that any cell has, of the cells that some file has.
+  std::size_t merge_counts_compressed(Communicator& world, std::size_t file_count);
   void split_total();
   void mark_cells_missing_everywhere();
 
   FoldPlan plan_;
+  BoundOptions bound_;
   Count count_;
   std::vector<std::byte> total_;
   std::vector<std::uint32_t> present_;  ///< With a fill value: how many files have each cell.

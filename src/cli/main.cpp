@@ -1,11 +1,13 @@
 #include <fmt/core.h>
 
+#include <csignal>
 #include <cstdlib>
 
 #include "allfold/allfold.hpp"
 #include "cli/agreement.hpp"
 #include "cli/arguments.hpp"
 #include "cli/bench/bench.hpp"
+#include "cli/compress.hpp"
 #include "cli/info.hpp"
 #include "cli/reduce.hpp"
 #include "cli/run.hpp"
@@ -38,6 +40,8 @@ int execute(const VersionRequest& /*request*/) {
 }
 
 int execute_request(const Request& request) {
+  // Past the limit on file size, a write should fail and not kill. A program would inherit that.
+  if (!std::holds_alternative<RunOptions>(request)) std::signal(SIGXFSZ, SIG_IGN);
   return std::visit([](const auto& kind) { return execute(kind); }, request);
 }
 

@@ -1,7 +1,6 @@
 #include "cli/reduce.hpp"
 
 #include <array>
-#include <csignal>
 #include <functional>
 
 #include "cli/agreement.hpp"
@@ -38,9 +37,11 @@ std::optional<io::Description> describe_result(const ReduceOptions& options, con
   return io::Description{
       .model = first,
       .variable = *options.reading.variable,
-      .history = fmt::format("allfold reduce: {} of {} over {} files, from {} to {}", options.op,
-                             *options.reading.variable, options.inputs.size(), first,
-                             options.inputs.back()),
+      .history =
+          fmt::format("allfold reduce: {} of {} over {} files, from {} to {}", options.op,
+                      *options.reading.variable, options.inputs.size(), first,
+                      options.inputs.back()) +
+          (options.bound.absolute ? fmt::format(", within {}", *options.bound.absolute) : ""),
       .fill = plan.fill,
       .keeps_units = op == sum || op == min || op == max || plan.op.locates()};
 }
@@ -93,7 +94,8 @@ class Reduction {
       : world_{world},
         file_count_{options.inputs.size()},
         inputs_{options, world.rank(), world.size()},
-        fold_{plan_fold(op, inputs_.first().type, inputs_.given_fill(), inputs_.first_fill())} {}
+        fold_{plan_fold(op, inputs_.first().type, inputs_.given_fill(), inputs_.first_fill()),
+              options.bound} {}
 
   void run(const ReduceOptions& options) {
     const io::Tiling tiles = agree_on_tiling(options.inputs.front());
@@ -108,7 +110,7 @@ class Reduction {
         if (tile > 0) write(tiles[tile - 1]);
         fold_share(tiles[tile], progress);
       });
-      fold_.merge(world_);
+      fold_.merge(world_, file_count_);
     }
     all_or_none([&] {
       if (tiles.size() > 0) write(tiles[tiles.size() - 1]);
@@ -154,8 +156,6 @@ class Reduction {
 }  // namespace
 
 int execute(const ReduceOptions& options) {
-  // Past the limit on file size, a write should fail and not kill.
-  std::signal(SIGXFSZ, SIG_IGN);
   return run_on_all_ranks([&] {
     Communicator world{MPI_COMM_WORLD};
     std::optional<Reduction> reduction;

@@ -1,5 +1,7 @@
 import json
 
+import numpy as np
+
 
 def test_json_has_both_sides_at_every_size(allfold):
     result = allfold("bench", "--json", "--quick", "--max-size", "2KiB", "allreduce", ranks=2)
@@ -25,3 +27,16 @@ def test_an_unknown_case_lists_the_known_ones(allfold):
     assert result.returncode == 1
     assert "no case is named 'nonsense'" in result.stderr
     assert "reduce_local short_int minloc" in result.stderr
+
+
+def test_a_file_times_the_codec_and_the_compressed_collectives(allfold):
+    field = np.sin(np.arange(5001, dtype="f4") / 100)
+    field[:50], field[60], field[70] = -999, np.nan, np.inf
+    np.save("a.npy", field)
+    arguments = ["--file", "a.npy", "--fill", "-999", "--max-size", "32KiB"]
+    result = allfold("bench", "--json", *arguments, ranks=2)
+    assert result.returncode == 0, result.stderr
+    report = json.loads(result.stdout)
+    assert 0.00199 < report["codec"]["bound"] <= 0.002
+    assert all(report["codec"][step]["ratio"] > 3 for step in ("compress", "decompress", "add"))
+    assert [len(case["sizes"]) for case in report["cases"]] == [1] * 7

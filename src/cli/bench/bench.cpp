@@ -1,6 +1,7 @@
 #include "cli/bench/bench.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "allfold/allfold.hpp"
 #include "cli/agreement.hpp"
@@ -14,10 +15,10 @@ using namespace bench;
 
 constexpr std::size_t largest_size = std::size_t{1} << 30;
 
-std::vector<Case> chosen_cases(const BenchOptions& options) {
+std::vector<Case> chosen_cases(const BenchOptions& options, const std::vector<Case>& candidates) {
   std::vector<Case> chosen;
   std::string names;
-  for (const Case& candidate : all_cases()) {
+  for (const Case& candidate : candidates) {
     names += "\n  " + candidate.name;
     const auto starts_name = [&](const std::string& text) {
       return (candidate.name + ' ').starts_with(text + ' ');
@@ -42,31 +43,53 @@ std::vector<std::size_t> chosen_sizes(const BenchOptions& options) {
     fail(ErrorCode::invalid_argument, "bench: --max-size is {}, above the limit of 1 GiB",
          options.max_size);
   }
+  const std::size_t least =
+      options.min_size != 0
+          ? options.min_size
+          : std::min<std::size_t>(options.file ? 64 << 10 : 8,
+                                  std::bit_floor(options.max_size) / (options.quick ? 8 : 1));
   std::vector<std::size_t> sizes;
   for (std::size_t bytes = 8; bytes <= options.max_size; bytes *= options.quick ? 16 : 2) {
-    if (bytes >= options.min_size) sizes.push_back(bytes);
+    if (bytes >= least) sizes.push_back(bytes);
   }
   if (sizes.empty()) {
     fail(ErrorCode::invalid_argument, "bench: none of the sizes lies between {} and {} bytes",
-         options.min_size, options.max_size);
+         least, options.max_size);
   }
   return sizes;
 }
 
+std::vector<Case> cases_on(const Field& field, int ranks, int threads) {
+  std::vector<Case> cases = compressed_cases(field, ranks, threads);
+  cases.insert(cases.begin(), {"codec", true, nullptr});  // It has no rival, so no contest.
+  return cases;
+}
+
 void run_benchmarks(const BenchOptions& options) {
+  const Communicator world{MPI_COMM_WORLD};
+  const int threads = options.bound.threads;
+  std::optional<Field> field;
   std::vector<Case> cases;
   std::vector<std::size_t> sizes;
   all_or_none([&] {
-    cases = chosen_cases(options);
     sizes = chosen_sizes(options);
+    if (options.file) field.emplace(options);
+    cases = chosen_cases(options, field ? cases_on(*field, world.size(), threads) : all_cases());
   });
-  const Communicator world{MPI_COMM_WORLD};
   const bool prints_tables = world.rank() == 0 && !options.json;
   if (prints_tables) print_heading(world.size());
 
   const std::chrono::milliseconds budget{options.quick ? 40 : 80};
   std::vector<CaseResult> results;
+  std::optional<CodecResult> codec;
   for (const Case& current : cases) {
+    if (!current.make) {
+      all_or_none([&] {
+        if (world.rank() == 0) codec = time_codec(*field, threads);
+      });
+      if (prints_tables) print_table(*codec);
+      continue;
+    }
     CaseResult result{current.name};
     const auto contest = current.make();
     for (const std::size_t bytes : sizes) {
@@ -79,7 +102,7 @@ void run_benchmarks(const BenchOptions& options) {
     if (prints_tables) print_table(result);
     results.push_back(std::move(result));
   }
-  if (world.rank() == 0 && options.json) print_json(world.size(), results);
+  if (world.rank() == 0 && options.json) print_json(world.size(), codec, results);
 }
 
 }  // namespace

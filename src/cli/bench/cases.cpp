@@ -1,4 +1,5 @@
 #include "cli/bench/collective_contest.hpp"
+#include "cli/bench/field.hpp"
 #include "cli/bench/local_contest.hpp"
 
 namespace allfold::cli::bench {
@@ -43,6 +44,31 @@ std::vector<Case> all_cases() {
       local("int8 sum"),
       local("int32 max"),
       local("int64 xor"),
+  };
+}
+
+std::vector<Case> compressed_cases(const Field& field, int ranks, int threads) {
+  if (field.type() == Scalar::float16) return {};  // MPI has no such type to compare with.
+  const Workload work{
+      "field",
+      field.type() == Scalar::float32 ? MPI_FLOAT : MPI_DOUBLE,
+      MPI_SUM,
+      io::cell_size(field.type()).value(),
+      [&field, ranks](int rank) { return field.input(rank, ranks); },
+      [&field, ranks](int first, int last) { return field.judge(first, last, ranks); }};
+  const Options options{.error_bound = field.bound(), .fill = field.fill(), .threads = threads};
+  const auto compressed = [&](const std::string& function, Collective kind) {
+    return Case{"compressed " + function, kind == Collective::allreduce,
+                [=] { return make_collective_contest(kind, work, options); }};
+  };
+  return {
+      compressed("allreduce", Collective::allreduce),
+      compressed("reduce", Collective::reduce),
+      compressed("reduce_scatter_block", Collective::reduce_scatter),
+      compressed("bcast", Collective::bcast),
+      compressed("allgather", Collective::allgather),
+      compressed("gather", Collective::gather),
+      compressed("scatter", Collective::scatter),
   };
 }
 

@@ -16,7 +16,7 @@ class CollectiveContest final : public Contest {
       : kind_{kind}, work_{work}, options_{options} {
     const int rank = world_.rank();
     const bool is_root = rank == bench_root;
-    const auto expect = [&](int first, int last) { expected_.push_back(work_.fold(first, last)); };
+    const auto expect = [&](int first, int last) { expected_.push_back(work_.judge(first, last)); };
     switch (kind) {
       case Collective::bcast:
       case Collective::scatter:
@@ -54,6 +54,7 @@ class CollectiveContest final : public Contest {
 
   void prepare(Side side, std::size_t seed) override {
     first_ = seed;
+    side_ = side;
     current_ = &sides_.at(static_cast<std::size_t>(side));
     input_.write(first_, current_->send);
     PMPI_Barrier(MPI_COMM_WORLD);
@@ -71,8 +72,8 @@ class CollectiveContest final : public Contest {
 
   [[nodiscard]] bool result_is_right() const override {
     for (std::size_t block = 0; block < expected_.size(); ++block) {
-      if (!expected_[block].matches(first_ + own_block_ * count_,
-                                    std::span{current_->receive}.subspan(block * bytes_, bytes_)))
+      if (!expected_[block](first_ + own_block_ * count_,
+                            std::span{current_->receive}.subspan(block * bytes_, bytes_), side_))
         return false;
     }
     return true;
@@ -127,16 +128,17 @@ class CollectiveContest final : public Contest {
   }
 
   Collective kind_;
-  const Workload& work_;
+  Workload work_;
   Options options_;
   Communicator world_{MPI_COMM_WORLD};
-  Pattern input_ = work_.fold(world_.rank(), world_.rank());
-  std::vector<Pattern> expected_;  // One for each block that this rank receives.
+  Pattern input_ = work_.input(world_.rank());
+  std::vector<Judge> expected_;  // One for each block that this rank receives.
   std::size_t sent_blocks_ = 1;
   std::size_t own_block_ = 0;
   // An MPI that reads a peer's buffer leaves its lines in the wrong cache. Each side has its own
   // buffers, so that neither pays for the other's last call.
   std::array<Buffers, 2> sides_;
+  Side side_ = Side::mpi;
   Buffers* current_ = nullptr;
   std::size_t bytes_ = 0;
   int count_ = 0;

@@ -33,6 +33,10 @@ struct Case {
   std::function<std::unique_ptr<Contest>()> make;
 };
 
+class Field;
+
 std::vector<Case> all_cases();
+/// The compressed collectives. They must not outlive the field.
+std::vector<Case> compressed_cases(const Field& field, int ranks, int threads);
 
 }  // namespace allfold::cli::bench

@@ -21,7 +21,8 @@ class LocalContest final : public Contest {
     return count_ != 0;
   }
 
-  void prepare(Side /*side*/, std::size_t seed) override {
+  void prepare(Side side, std::size_t seed) override {
+    side_ = side;
     first_ = seed;
     left_.write(first_, in_);
     right_.write(first_, inout_);
@@ -39,13 +40,14 @@ class LocalContest final : public Contest {
     return in_.size() / step;
   }
 
-  [[nodiscard]] bool result_is_right() const override { return expected_.matches(first_, inout_); }
+  [[nodiscard]] bool result_is_right() const override { return judge_(first_, inout_, side_); }
 
  private:
   const Workload& work_;
-  Pattern left_ = work_.fold(0, 0);
-  Pattern right_ = work_.fold(1, 1);
-  Pattern expected_ = work_.fold(0, 1);
+  Pattern left_ = work_.input(0);
+  Pattern right_ = work_.input(1);
+  Side side_ = Side::mpi;
+  Judge judge_ = work_.judge(0, 1);
   std::vector<std::byte> in_;
   std::vector<std::byte> inout_;
   int count_ = 0;

@@ -60,7 +60,18 @@ void print_table(const CaseResult& result) {
   std::fflush(stdout);
 }
 
-void print_json(int ranks, const std::vector<CaseResult>& results) {
+void print_table(const CodecResult& result) {
+  fmt::print("\ncodec: {} bytes, bound {:.6g}, threads {}\n{:>10} {:>14} {:>14}\n", result.bytes,
+             result.bound, result.threads, "", "GB/s", "ratio");
+  for (const CodecStep& step : result.steps) {
+    fmt::print("{:>10} {:>14.2f} {:>14.2f}\n", step.name,
+               static_cast<double>(result.bytes) / step.seconds / 1e9, step.ratio);
+  }
+  std::fflush(stdout);
+}
+
+void print_json(int ranks, const std::optional<CodecResult>& codec,
+                const std::vector<CaseResult>& results) {
   using Json = nlohmann::ordered_json;
   Json cases = Json::array();
   for (const CaseResult& result : results) {
@@ -74,13 +85,20 @@ void print_json(int ranks, const std::vector<CaseResult>& results) {
     cases.push_back(
         {{"name", result.name}, {"geometric_mean", geometric_mean(result.rows)}, {"sizes", sizes}});
   }
-  const Json document{{"format", json_format_version},
-                      {"allfold", version()},
-                      {"mpi", mpi_library()},
-                      {"cpu", cpu_name()},
-                      {"simd", kernels::active_target()},
-                      {"ranks", ranks},
-                      {"cases", cases}};
+  Json document{{"format", json_format_version},
+                {"allfold", version()},
+                {"mpi", mpi_library()},
+                {"cpu", cpu_name()},
+                {"simd", kernels::active_target()},
+                {"ranks", ranks},
+                {"cases", cases}};
+  if (codec) {
+    Json& entry = document["codec"];
+    entry = {{"bytes", codec->bytes}, {"bound", codec->bound}, {"threads", codec->threads}};
+    for (const CodecStep& step : codec->steps) {
+      entry[step.name] = {{"seconds", step.seconds}, {"ratio", step.ratio}};
+    }
+  }
   fmt::print("{}\n", document.dump(2));
 }
 

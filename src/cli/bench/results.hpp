@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/bench/codec_trial.hpp"
 #include "cli/bench/timing.hpp"
 
 namespace allfold::cli::bench {
@@ -19,6 +20,8 @@ struct CaseResult {
 
 void print_heading(int ranks);
 void print_table(const CaseResult& result);
-void print_json(int ranks, const std::vector<CaseResult>& results);
+void print_table(const CodecResult& result);
+void print_json(int ranks, const std::optional<CodecResult>& codec,
+                const std::vector<CaseResult>& results);
 
 }  // namespace allfold::cli::bench

@@ -89,4 +89,19 @@ Timing time_contest(Contest& contest, std::string_view label, Seconds budget) {
   return {median(mpi), median(allfold), median(ratios)};
 }
 
+double time_alone(FunctionRef<void()> call) {
+  constexpr std::chrono::milliseconds budget{80};
+  constexpr std::size_t least_samples = 5;
+  constexpr std::size_t most_samples = 1001;
+  call();  // Warms up.
+  std::vector<double> samples;
+  const auto end = Clock::now() + budget;
+  while (samples.size() < least_samples || (samples.size() < most_samples && Clock::now() < end)) {
+    const auto before = Clock::now();
+    call();
+    samples.push_back(Seconds{Clock::now() - before}.count());
+  }
+  return median(samples);
+}
+
 }  // namespace allfold::cli::bench

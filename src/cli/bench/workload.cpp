@@ -60,20 +60,30 @@ Pattern fold_minloc(int first, int last) {
   return Pattern{std::move(bytes)};
 }
 
+/// `fold` combines the inputs of a range of ranks by a plain loop.
+Workload exact(Workload work, Pattern (*fold)(int first, int last)) {
+  work.input = [fold](int rank) { return fold(rank, rank); };
+  work.judge = [fold](int first, int last) -> Judge {
+    return [expected = fold(first, last)](std::size_t item, std::span<const std::byte> results,
+                                          Side) { return expected.matches(item, results); };
+  };
+  return work;
+}
+
 template <class T, class Combine>
 Workload scalars(const char* name, MPI_Datatype type, MPI_Op op) {
-  return {name, type, op, sizeof(T), fold_scalars<T, Combine>};
+  return exact({name, type, op, sizeof(T)}, fold_scalars<T, Combine>);
 }
 
 template <class Value>
 Workload minloc(const char* name, MPI_Datatype type) {
-  return {name, type, MPI_MINLOC, sizeof(Loc<Value, int>), fold_minloc<Value>};
+  return exact({name, type, MPI_MINLOC, sizeof(Loc<Value, int>)}, fold_minloc<Value>);
 }
 
 }  // namespace
 
 void Pattern::write(std::size_t first, std::span<std::byte> to) const {
-  for (std::size_t at = first % period * (bytes_.size() / period); !to.empty(); at = 0) {
+  for (std::size_t at = first % items_ * (bytes_.size() / items_); !to.empty(); at = 0) {
     const std::size_t size = std::min(to.size(), bytes_.size() - at);
     std::memcpy(to.data(), &bytes_[at], size);
     to = to.subspan(size);
@@ -81,7 +91,7 @@ void Pattern::write(std::size_t first, std::span<std::byte> to) const {
 }
 
 bool Pattern::matches(std::size_t first, std::span<const std::byte> data) const {
-  for (std::size_t at = first % period * (bytes_.size() / period); !data.empty(); at = 0) {
+  for (std::size_t at = first % items_ * (bytes_.size() / items_); !data.empty(); at = 0) {
     const std::size_t size = std::min(data.size(), bytes_.size() - at);
     if (std::memcmp(data.data(), &bytes_[at], size) != 0) return false;
     data = data.subspan(size);

@@ -1,0 +1,133 @@
+"""`allfold compress`, `decompress`, `inspect` and `reduce --abs` keep their bounds."""
+
+import resource
+from pathlib import Path
+
+import netCDF4
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+LEVITUS = "/usr/share/ferret-vis/data/levitus_climatology.cdf"
+
+
+def walk(shape, dtype="f4", seed=1):
+    steps = np.random.default_rng(seed).normal(0, 0.01, shape)
+    return (20 + steps.cumsum().reshape(shape)).astype(dtype)
+
+
+def worst_error(actual, expected):
+    return np.abs(actual.astype("g") - expected).max(initial=0)
+
+
+@pytest.fixture
+def succeed(allfold):
+    def run(*arguments, **options):
+        done = allfold(*arguments, **options)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture
+def round_trip(succeed):
+    """Gives the restored array, and what `inspect` prints."""
+
+    def run(*arguments):
+        succeed("compress", "-o", "a.afz", *arguments)
+        succeed("decompress", "a.afz", "-o", "back.npy")
+        lines = succeed("inspect", "a.afz").splitlines()
+        return np.load("back.npy"), {line[:12].strip(): line[12:] for line in lines}
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "array",
+    [walk((3, 301, 299), ">f8").T, walk((70,), "f2"), walk(()), walk((4, 0))],
+    ids=["frames", "half", "scalar", "empty"],
+)
+def test_shape_order_and_bound_survive(round_trip, array):
+    np.save("a.npy", array)
+    back, facts = round_trip("a.npy", "--abs", "0.05", "--threads", "2")
+    assert (back.shape, back.dtype.name) == (array.shape, array.dtype.name)
+    assert back.flags.c_contiguous == array.flags.c_contiguous
+    assert worst_error(back, array) <= 0.05
+    assert (facts["shape"], facts["bound"], facts["fill"]) == (str(array.shape), "0.05", "none")
+
+
+def test_a_relative_bound_ignores_tiles_without_data(round_trip):
+    array = np.full(2**18 + 4, -1e34, "f4")
+    array[-4:] = [100, np.nan, np.inf, 104]
+    np.save("a.npy", array)
+    back, facts = round_trip("a.npy", "--rel", "0.125", "--fill", "-1e34")
+    assert 0.4999 < float(facts["bound"]) <= 0.5
+    assert facts["fill"] == "-1e+34"
+    assert_array_equal(back[:-4], array[:-4])
+    assert_array_equal(back[-3:-1], array[-3:-1])
+
+
+def test_a_real_ocean_keeps_its_land(round_trip):
+    back, facts = round_trip(LEVITUS, "--var", "TEMP", "--abs", "0.01", "--fill", "nan")
+    with netCDF4.Dataset(LEVITUS) as file:
+        expected = file["TEMP"][:]
+    assert_array_equal(np.isnan(back), expected.mask)
+    assert worst_error(back[~expected.mask], expected.compressed()) <= 0.01
+    assert float(facts["ratio"]) > 5
+
+
+@pytest.mark.parametrize(("op", "fill"), [("sum", 1), ("mean", 0), ("mean", 1), ("min", 1)])
+def test_reduce_keeps_its_bound_and_skips_missing_cells(succeed, op, fill):
+    stack = np.ma.masked_array([walk((5000,), "f8", seed) for seed in range(5)])
+    if fill:
+        stack[np.random.default_rng(1).random(stack.shape) < 0.5] = np.ma.masked
+    names = [f"{number}.npy" for number in range(len(stack))]
+    for name, array in zip(names, stack.filled(-999), strict=True):
+        np.save(name, array)
+    arguments = ["--abs", "0.01", "-o", "out.npy", *["--fill", "-999"] * fill]
+    succeed("reduce", "--op", op, *names, *arguments, ranks=2)
+    assert worst_error(np.load("out.npy"), getattr(stack, op)(axis=0).filled(-999)) <= 0.01
+
+
+def test_reduce_reads_compressed_files_with_their_fill_value(succeed):
+    np.save("a.npy", np.array([1.5, -9, -9], "f4"))
+    np.save("b.npy", np.array([1, 2, -8], "f4"))
+    for name, fill in (("a", -9), ("b", -8)):
+        succeed("compress", f"{name}.npy", "-o", f"{name}.afz", "--abs", 0, "--fill", fill)
+    succeed("reduce", "--op", "sum", "a.afz", "b.afz", "-o", "out.npy")
+    assert np.load("out.npy").tolist() == [2.5, 2, -9]
+
+
+def test_bad_input_is_named_and_nothing_is_written(allfold, succeed):
+    np.save("a.npy", walk((2**18 + 1,)))
+    np.save("int.npy", np.arange(3))
+    succeed("compress", "a.npy", "-o", "a.afz", "--abs", "1e-4")
+    whole = Path("a.afz").read_bytes()
+    Path("cut.afz").write_bytes(whole[:-1])
+    Path("altered.afz").write_bytes(whole[:-1] + b"?")
+    Path("newer.afz").write_bytes(whole[:8] + b"\2" + whole[9:])
+    Path("out").write_text("precious")
+    before = set(Path().iterdir())
+    small = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))}
+    for arguments, words, *options in [
+        ("compress a.npy -o out --abs -1", "--abs is '-1', but must be a finite number"),
+        ("compress a.npy -o out --rel nan", "--rel is 'nan'"),
+        ("compress a.npy -o out", "[--abs,--rel]"),
+        ("compress a.npy -o out --abs 1 --rel 1", "[--abs,--rel]"),
+        ("compress int.npy -o out --abs 1", "int.npy holds int64"),
+        ("compress a.npy -o a.npy --abs 1", "also an input"),
+        ("compress a.npy -o out --abs 0", "out: cannot write the file", small),
+        ("decompress a.npy -o out", "a.npy: this is not a .afz file"),
+        ("decompress cut.afz -o out", "cut.afz: the file is truncated"),
+        ("decompress altered.afz -o out", "frame 2 of 2 does not match its checksum"),
+        ("inspect altered.afz", "altered.afz: the file is damaged"),
+        ("inspect newer.afz", "has .afz version 2, but this Allfold reads up to 1"),
+        ("reduce --op prod a.npy -o out --abs 1", "--abs needs --op sum, mean, min or max"),
+        ("reduce --op sum int.npy -o out --abs 1", "this fold is in int64"),
+    ]:
+        done = allfold(*arguments.split(), **dict(*options))
+        assert done.returncode in (1, 2)
+        assert words in done.stderr
+    assert set(Path().iterdir()) == before
+    assert Path("out").read_text() == "precious"
