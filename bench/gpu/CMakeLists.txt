@@ -1,5 +1,5 @@
-add_executable(gpu_bench allreduce.cpp kernels.cpp main.cpp nccl.cpp)
-target_link_libraries(gpu_bench PRIVATE allfold_mpi ${CMAKE_DL_LIBS})
+add_executable(gpu_bench allreduce.cpp codec.cpp kernels.cpp main.cpp nccl.cpp)
+target_link_libraries(gpu_bench PRIVATE allfold_compress allfold_mpi ${CMAKE_DL_LIBS})
 target_compile_options(gpu_bench PRIVATE -O1)
 add_dependencies(gpu_bench allfold_fake_device)
 

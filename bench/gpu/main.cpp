@@ -27,6 +27,7 @@ void run_sections(std::span<char*> arguments) {
     if (is_smoke)
       fmt::print("A smoke test: the results are checked, and the figures mean nothing.\n");
     time_kernels(scale);
+    time_codec(scale);
   }
   MPI_Barrier(MPI_COMM_WORLD);  // Keeps the other rank off the GPU until here.
   time_allreduce(scale);

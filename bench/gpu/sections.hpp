@@ -17,6 +17,7 @@ struct Scale {
 
 /// Each prints one table, and throws at a wrong result. The first is local, the second collective.
 void time_kernels(const Scale& scale);
+void time_codec(const Scale& scale);
 void time_allreduce(const Scale& scale);
 
 inline double seconds_of(FunctionRef<void()> work) {

@@ -1,6 +1,6 @@
 allfold_layer(compress SOURCES bound.cpp buffer_header.cpp checksum.cpp compress.cpp engine.cpp
                                fields.cpp
-              USES core codec)
+              USES core codec memory)
 
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 target_include_directories(allfold_compress SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

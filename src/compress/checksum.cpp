@@ -20,8 +20,9 @@ std::uint64_t hash(std::span<const std::byte> bytes, std::uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
-std::uint64_t hash_in_blocks(std::span<const std::byte> bytes, [[maybe_unused]] int threads) {
-  constexpr std::size_t block_size = std::size_t{1} << 16;
+std::uint64_t hash_in_blocks(std::span<const std::byte> bytes, [[maybe_unused]] int threads,
+                             std::size_t first_block) {
+  constexpr std::size_t block_size = hashed_block_size;
   const std::size_t blocks = (bytes.size() + block_size - 1) / block_size;
   std::uint64_t total = 0;
 #ifdef _OPENMP
@@ -31,7 +32,7 @@ std::uint64_t hash_in_blocks(std::span<const std::byte> bytes, [[maybe_unused]] 
 #endif
   for (std::size_t block = 0; block < blocks; ++block) {
     const auto rest = bytes.subspan(block * block_size);
-    total += hash(rest.first(std::min(rest.size(), block_size)), block);
+    total += hash(rest.first(std::min(rest.size(), block_size)), first_block + block);
   }
   return total;
 }

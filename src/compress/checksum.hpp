@@ -9,8 +9,11 @@ namespace allfold::compression {
 /// XXH3, of 64 bits.
 std::uint64_t hash(std::span<const std::byte> bytes, std::uint64_t seed = 0);
 
-/// The sum of the hashes of blocks of 64 KiB, each seeded with its number, so that threads can
+inline constexpr std::size_t hashed_block_size = std::size_t{1} << 16;
+
+/// The sum of the hashes of blocks, each seeded with its number, so that threads can
 /// share the work.
-std::uint64_t hash_in_blocks(std::span<const std::byte> bytes, int threads);
+std::uint64_t hash_in_blocks(std::span<const std::byte> bytes, int threads,
+                             std::size_t first_block = 0);
 
 }  // namespace allfold::compression

@@ -8,7 +8,7 @@ set_target_properties(allfold_fake_device PROPERTIES OUTPUT_NAME allfold_cuda
 
 add_executable(device_test ../kernels/operands.cpp ../mpi/main.cpp behaviour_test.cpp codec_test.cpp device_twin.cpp
                            drop_in_test.cpp kernels_test.cpp matrix_test.cpp)
-target_link_libraries(device_test PRIVATE allfold_cuda_bodies allfold_modelled ${CMAKE_DL_LIBS})
+target_link_libraries(device_test PRIVATE allfold_compress allfold_cuda_bodies allfold_modelled ${CMAKE_DL_LIBS})
 add_dependencies(device_test allfold_fake_device allfold_command)
 
 # allfold_device_test(NAME RANKS FILTER [more arguments of allfold_mpi_test])

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "allfold/compress.hpp"
 #include "cuda/codec_bodies.hpp"
 #include "device_twin.hpp"
 #include "memory/device/device_coder.hpp"
@@ -109,6 +110,32 @@ TEST_F(DeviceCodec, EveryStepGivesTheBytesOfTheCpu) {
     coder.decode_combined(op, {streams[0].span(), true}, {streams[1].span(), true}, plain.span());
     ASSERT_TRUE(plain.read(Bytes{values.size()}) == decoded);
   }
+}
+
+TEST_F(DeviceCodec, ThePublicFunctionsTakeAnyMixOfMemory) {
+  constexpr std::size_t count = 1'300'000;  // Long enough to be hashed in several pieces.
+  const CompressOptions options{.relative_bound = 0, .fill = fill};
+  Octets values(count * sizeof(float));
+  std::ranges::generate(values, [&] { return static_cast<std::byte>(random() % 64); });
+  Octets packed(max_compressed_size<float>(count));
+  DeviceBytes on_device{packed};
+  DeviceBytes device_values{values};
+  Octets from_device = packed;
+  const std::size_t size = compress(values.data(), count, Scalar::float32, packed, options);
+  ASSERT_EQ(compress(device_values.span().data(), count, Scalar::float32, from_device, options),
+            size);
+  EXPECT_EQ(std::memcmp(from_device.data(), packed.data(), size), 0);
+  ASSERT_EQ(compress(values.data(), count, Scalar::float32, on_device.span(), options), size);
+  Octets decoded(values.size());
+  decompress(on_device.span(), decoded.data(), count, Scalar::float32);
+  EXPECT_TRUE(decoded == values);
+
+  const std::array few{1.0, 2.0};
+  compress(std::span{few}, on_device.span(), {.error_bound = 0.1, .operands = 2});
+  add_compressed(on_device.span(), on_device.span(), packed);
+  DeviceVector<double> sums{{0, 0}};
+  decompress(packed, sums.span());
+  EXPECT_NEAR(sums.read()[1], 4, 0.1);
 }
 
 TEST_F(DeviceCodec, ValuesThatLookLikeHeadersDoNotMisleadTheSearch) {
