@@ -4,6 +4,7 @@
 
 #include "codec/codec.hpp"
 #include "codec/reference_chunks.hpp"
+#include "kernels/simd.hpp"
 
 namespace allfold::codec {
 
@@ -26,6 +27,10 @@ auto with_type(Scalar scalar, const Visit& visit) {
   if (scalar == Scalar::float32) return visit(float{});
   return visit(double{});
 }
+
+ChunkKernels reference_kernels(Scalar scalar);
+/// For a target that this CPU has.
+ChunkKernels simd_kernels(Scalar scalar, kernels::SimdTarget target);
 
 /// For a target in `kernels::available_targets`.
 ChunkKernels chunk_kernels(Scalar scalar, std::string_view target);

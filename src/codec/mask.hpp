@@ -11,6 +11,11 @@ inline constexpr std::size_t mask_length = 64 * mask_words;
 /// In a stream: which words are mixed, and which are full. The mixed words follow.
 inline constexpr std::size_t mask_summary_size = 16;
 
+/// The bits of word `word` that stand for one of `count` values.
+constexpr std::uint64_t present_bits(std::size_t count, std::size_t word) {
+  return count <= 64 * word ? 0 : count - 64 * word >= 64 ? low_bits(64) : low_bits(count % 64);
+}
+
 struct Mask {
   std::uint64_t words[mask_words];
 
@@ -18,6 +23,35 @@ struct Mask {
     return (words[index / 64] >> index % 64 & 1) != 0;
   }
   constexpr void add(std::size_t index) { words[index / 64] |= std::uint64_t{1} << index % 64; }
+
+  constexpr void add(const Mask& other) {
+    for (std::size_t at = 0; at < mask_words; ++at) words[at] |= other.words[at];
+  }
+  constexpr void keep(const Mask& other) {
+    for (std::size_t at = 0; at < mask_words; ++at) words[at] &= other.words[at];
+  }
+  constexpr void remove(const Mask& other) {
+    for (std::size_t at = 0; at < mask_words; ++at) words[at] &= ~other.words[at];
+  }
+  /// Removes the places from `length` on.
+  constexpr void cut(std::size_t length) {
+    for (std::size_t at = length / 64; at < mask_words; ++at) words[at] &= present_bits(length, at);
+  }
+
+  friend constexpr bool operator==(const Mask&, const Mask&) = default;
+
+  [[nodiscard]] constexpr bool is_empty() const {
+    std::uint64_t any = 0;
+    for (const std::uint64_t word : words) any |= word;
+    return any == 0;
+  }
+
+  /// Of a mask that is not empty.
+  [[nodiscard]] constexpr std::size_t first() const {
+    std::size_t at = 0;
+    while (words[at] == 0) ++at;
+    return 64 * at + std::countr_zero(words[at]);
+  }
 
   [[nodiscard]] constexpr std::size_t count() const {
     std::size_t total = 0;
@@ -27,11 +61,6 @@ struct Mask {
 };
 
 constexpr bool is_mixed(std::uint64_t word) { return word + 1 > 1; }
-
-/// The bits of word `word` that stand for one of `count` values.
-constexpr std::uint64_t present_bits(std::size_t count, std::size_t word) {
-  return count <= 64 * word ? 0 : count - 64 * word >= 64 ? low_bits(64) : low_bits(count % 64);
-}
 
 constexpr std::size_t stored_size(const Mask& mask) {
   std::size_t mixed = 0;

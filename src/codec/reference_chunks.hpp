@@ -68,9 +68,7 @@ class CodeWriter {
   /// Call once, after the last `add`. Gives the size that `write` will give.
   ALLFOLD_PORTABLE std::size_t plan() {
     if (counts_[repeats] < least_repeats) {
-      for (std::size_t at = 0; at < mask_words; ++at) {
-        masks_[literals].words[at] |= masks_[repeats].words[at];
-      }
+      masks_[literals].add(masks_[repeats]);
       counts_[literals] += counts_[repeats];
       counts_[repeats] = 0;
     }

@@ -101,6 +101,10 @@ const KernelSet& kernels_for(std::string_view target) {
   return *sets[row];  // NOLINT(bugprone-unchecked-optional-access)
 }
 
+std::optional<SimdTarget> simd_target_named(std::string_view name) {
+  return target_named(name).simd;
+}
+
 const KernelSet& configured_kernels() { return kernels_for(settings().simd); }
 
 std::string_view active_target() { return active_kernels().name(); }
