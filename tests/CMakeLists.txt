@@ -52,6 +52,7 @@ endfunction()
 
 add_subdirectory(core)
 add_subdirectory(kernels)
+add_subdirectory(codec)
 add_subdirectory(schedule)
 add_subdirectory(node)
 add_subdirectory(mpi)
