@@ -35,6 +35,7 @@ bool try_on_devices(CommunicatorState& state, const Carriers& carriers, const Ca
 Route try_to_serve(CommunicatorState& state, const Carriers& carriers, const Call& call,
                    const Caller& caller, Bytes credit) {
   const bool may_forward = caller.native != nullptr;
+  if (!may_forward) ++state.plain_calls;
   if (!state.is_set_up() && may_forward && !state.earns_set_up(credit))
     return Route::young_communicator;
   state.set_up();
@@ -142,7 +143,10 @@ Route try_to_move(const MoveArguments& arguments, const Caller& caller, Communic
 
 Route perform(const ReductionArguments& arguments, const Caller& caller) {
   CommunicatorState& state = CommunicatorState::of(caller.comm);
-  if (const auto route = take_shortcut(arguments, caller, state)) return *route;
+  if (const auto route = take_shortcut(arguments, caller, state)) {
+    if (caller.native == nullptr) ++state.plain_calls;
+    return *route;
+  }
   if (state.has_policy() && caller.native != nullptr) [[unlikely]] {
     return reduce_in_general(arguments, {caller.comm, {.fill = state.policy().fill}, caller.native},
                              state);

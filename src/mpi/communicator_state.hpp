@@ -61,6 +61,10 @@ class CommunicatorState {
     has_policy_ = policy.asks_anything();
   }
 
+  /// Of the C++ API. A compressed call compares it, in case a rank made the same call with no bound
+  /// and, having only to send, went on to its next.
+  std::uint64_t plain_calls = 0;
+
   /// Counts a call that could do without set-up, and says whether the calls so far make it pay.
   /// `size` must be the same on all ranks.
   [[gnu::always_inline]] bool earns_set_up(Bytes size) {

@@ -34,7 +34,9 @@ def with_setting_on_rank_1(launcher, setting, *command):
     return launcher.run(*command, ":", "-n", 1, "env", setting, *command, ranks=1)
 
 
-@pytest.mark.parametrize("setting", ["REPRODUCIBLE=1", "PRETEND_NODES=1", "CHECK=1", "TIMEOUT=30"])
+@pytest.mark.parametrize(
+    "setting", ["REPRODUCIBLE=1", "PRETEND_NODES=1", "CHECK=1", "TIMEOUT=30", "ERROR_BOUND=0"]
+)
 def test_the_api_refuses_settings_that_differ(launcher, setting):
     command = PROGRAMS / "diagnosis_test", "--gtest_filter=Job.RefusesSettingsThatDiffer"
     result = with_setting_on_rank_1(launcher, f"ALLFOLD_{setting}", *command)

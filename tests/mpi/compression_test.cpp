@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "allfold/allfold.hpp"
+#include "memory/fill_payload.hpp"
 #include "mpi/compression/compressed_call.hpp"
 #include "support/expect_error.hpp"
 
@@ -253,6 +254,27 @@ TEST_F(Compression, ValuesThatCannotBeQuantisedStillAdd) {
   EXPECT_NEAR(values[3], 0.5 * ranks, asked_bound);
 }
 
+TEST_F(Compression, SixteenBitFloatsKeepTheBound) {
+  std::vector<Float16> values(5000, Float16::from_float(0.3F));
+  world.allreduce(std::span{values}, sum, {.error_bound = 0.05});
+  EXPECT_NEAR(static_cast<float>(values[4999]), 0.3 * ranks, 0.052);
+}
+
+TEST_F(Compression, AnUncompressedPartialSumThatEqualsTheFillIsANumber) {
+  const Layout layout = Layout::of(element_of<float>);
+  const auto payload = memory::make_fill_payload(sum, element_of<float>, 2);
+  std::array<float, 2> running{1, 2};
+  std::array<float, 2> ones{1, 1};
+  const Buffer buffer{running.data(), Count{2}, &layout};
+  std::array<std::byte, sizeof running> wire{};
+  payload->encode(buffer, Count{}, wire);
+  for (int turn = 0; turn < 2; ++turn) {
+    payload->combine(wire.data(), std::as_bytes(std::span{ones}).data(), wire.data(), Count{2});
+  }
+  payload->decode(wire, buffer, Count{});
+  EXPECT_EQ(running, (std::array<float, 2>{3, 2}));
+}
+
 TEST_F(Compression, ABoundThatCannotBeKeptIsRefused) {
   using enum ErrorCode;
   std::vector<float> floats(5, 1);
@@ -299,6 +321,8 @@ TEST_F(Compression, RanksThatDisagreeAllGetAnError) {
       differs("and fill 1", [&] { world.bcast(data, 0, {.error_bound = 1, .fill = rank}); }));
   EXPECT_TRUE(differs("the op max", [&] { world.allreduce(data, is_odd ? max : min, options); }));
   EXPECT_TRUE(differs("count", [&] { world.allreduce(data.first(is_odd ? 0 : 9), sum, options); }));
+  EXPECT_TRUE(differs(
+      "threads 0", [&] { world.bcast(data, 0, {.error_bound = 1, .threads = is_odd ? 0 : 2}); }));
   divide(2, false);
   EXPECT_TRUE(differs("count", [&] {
     world.gatherv(&values[90], is_odd ? 1 : 2, MPI_DOUBLE, values.data(), counts, starts,
@@ -310,6 +334,20 @@ TEST_F(Compression, RanksThatDisagreeAllGetAnError) {
   EXPECT_EQ(values, std::vector<double>(100, 1));
   world.allreduce(data, sum, options);
   EXPECT_NEAR(values[0], ranks, asked_bound);
+}
+
+TEST_F(Compression, RanksNoticeARootThatLeftOutTheBound) {
+  if (ranks == 1) GTEST_SKIP();
+  MPI_Comm copy = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+  const Communicator comm{copy};
+  std::array<float, 1> value{};
+  comm.bcast(std::span{value}, 0, options);
+  if (rank == 0) comm.bcast(std::span{value}, 0);
+  EXPECT_TRUE(fails_with(ErrorCode::mismatch, "an earlier one",
+                         [&] { comm.bcast(std::span{value}, 0, options); }));
+  if (rank != 0) comm.bcast(std::span{value}, 0);
+  MPI_Comm_free(&copy);
 }
 
 }  // namespace

@@ -67,7 +67,7 @@ void run_compressed(const Call& call, const Terms& terms, const Outcome& outcome
   const schedule::Plan plan = schedule::choose_compressed(
       {.kind = call.kind,
        .root = call.root,
-       .units = outcome.largest_buffer / unit,
+       .units = outcome.size / unit,
        .unit_size = unit},
       state.size(), state.network().wish(), Count{codec::chunk_length},
       (outcome.has_threads ? chunk_for_threads : chunk_for_one_thread) / unit);
@@ -134,7 +134,7 @@ bool compress_if_it_pays(const Call& call, std::optional<Op> op, CommunicatorSta
   link->require_usable();
   const Outcome outcome = hold_vote(call, terms, state, link->handle());
   if (!outcome.terms_agree || !outcome.sizes_agree || !is_full_width(outcome.scalar) ||
-      outcome.largest_buffer < least) {
+      outcome.size < least) {
     return false;
   }
   // A communicator may carry floats beside the doubles that its fill value is meant for.

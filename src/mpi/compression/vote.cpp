@@ -38,6 +38,7 @@ Word hash_of(const Call& call, const Terms& terms) {
   Word hash = mix(mix(0, bound ? std::optional{*bound + 0.0} : bound), fill);
   hash = mix(hash, static_cast<Word>(terms.op ? terms.op->builtin() : no_op));
   hash = mix(mix(hash, static_cast<Word>(call.kind)), static_cast<Word>(call.root));
+  hash = mix(hash, static_cast<Word>(std::min(terms.threads, 1)));
   return mix(hash, terms.op && terms.reproducible ? Word{1} : Word{0});
 }
 
@@ -69,7 +70,8 @@ void enter_sizes(Ballot& ballot, const Call& call, int rank, int ranks) {
 
 Outcome hold_vote(const Call& call, const Terms& terms, const CommunicatorState& state,
                   MPI_Comm link) {
-  Ballot own{.terms = hash_of(call, terms), .threaded_ranks = terms.threads > 1 ? 1U : 0U};
+  Ballot own{.terms = mix(hash_of(call, terms), state.plain_calls),
+             .threaded_ranks = terms.threads > 1 ? 1U : 0U};
   enter_sizes(own, call, state.rank(), state.size());
   const Scalar scalar = scalar_in(call);
   std::ranges::transform(voted_scalars, own.holders.begin(),
@@ -110,8 +112,12 @@ void require_agreement(const Outcome& outcome, const Call& call, const Terms& te
   if (!outcome.terms_agree) {
     require_same_text(terms.tolerance.description(), link);
     require_same_text(terms.op ? fmt::format("the op {}", name_of(*terms.op)) : "no op", link);
+    require_same_text(terms.threads < 1 ? fmt::format("threads {}", terms.threads) : "threads",
+                      link);
     require_same_text(fmt::format("root {}", call.root), link);
-    fail(ErrorCode::mismatch, "the ranks disagree about the collective or its options");
+    fail(ErrorCode::mismatch,
+         "the ranks disagree about this collective, or about whether an earlier one has an "
+         "error_bound");
   }
   if (!outcome.sizes_agree) {
     fail(

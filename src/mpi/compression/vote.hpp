@@ -10,7 +10,7 @@ struct Outcome {
   bool terms_agree;
   bool sizes_agree;
   Scalar scalar;         ///< As `scalar_in`, for the data of all ranks.
-  Bytes largest_buffer;  ///< The message, or all shares together.
+  Bytes size;  ///< The message, or all shares together.
   bool has_threads;      ///< On any rank.
 };
 
