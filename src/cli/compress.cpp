@@ -1,7 +1,10 @@
 #include "cli/compress.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
+#include "cli/agreement.hpp"
 #include "cli/field_file.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/terminal.hpp"
@@ -38,19 +41,42 @@ std::string fill_text(const io::AfzHeader& header) {
                                               : fmt::format("{}", static_cast<float>(*header.fill));
 }
 
+/// Whether a real value could come back equal to the fill value.
+bool crowds_fill(const io::Cells& cells, double fill, double bound) {
+  const auto [lowest, highest] = codec::finite_range(cells.type(), cells.bytes(), fill);
+  if (!(fill >= lowest - bound && fill <= highest + bound)) return false;
+  io::Cells wide = cells;
+  io::Cells spare;
+  io::convert(wide, Scalar::float64, spare);
+  return std::ranges::any_of(wide.as<double>(), [&](double value) {
+    return value != fill && std::abs(value - fill) <= bound;
+  });
+}
+
 }  // namespace
 
 int execute(const CompressRequest& request) {
   FieldFile input{request.input, request.reading};
   io::refuse_to_replace(request.input, request.output);
   const std::size_t tiles = input.tiles().size();
-  ProgressBar progress{open_terminal(), tiles * (request.bound.relative ? 2 : 1)};
-  const double bound = input.absolute_bound(request.bound, [&] { progress.step(); });
-  io::AfzWriter output{request.output, {input.info(), bound, input.fill()}, request.bound.threads};
-  for (std::size_t tile = 0; tile < tiles; ++tile, progress.step()) {
-    output.append(input.read(tile).bytes());
+  std::optional<ProgressBar> progress{std::in_place, open_terminal(),
+                                      tiles * (request.bound.relative ? 2 : 1)};
+  const double bound = input.absolute_bound(request.bound, [&] { progress->step(); });
+  const io::AfzHeader header{input.info(), bound, input.fill()};
+  io::AfzWriter output{request.output, header, request.bound.threads};
+  bool is_crowded = false;
+  for (std::size_t tile = 0; tile < tiles; ++tile, progress->step()) {
+    const io::Cells& cells = input.read(tile);
+    is_crowded = is_crowded || (header.fill && crowds_fill(cells, *header.fill, bound));
+    output.append(cells.bytes());
   }
   output.publish();
+  progress.reset();
+  if (is_crowded) {
+    print_error(fmt::format(
+        "warning: some values are within {} of the fill value {}, and may come back as missing",
+        bound, fill_text(header)));
+  }
   return EXIT_SUCCESS;
 }
 

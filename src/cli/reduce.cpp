@@ -99,6 +99,7 @@ class Reduction {
 
   void run(const ReduceOptions& options) {
     const io::Tiling tiles = agree_on_tiling(options.inputs.front());
+    agree_on_bound(options.bound);
     all_or_none([&] {
       if (world_.rank() == 0) outputs_.emplace(options, inputs_.first(), fold_.plan());
     });
@@ -132,6 +133,17 @@ class Reduction {
         fail(ErrorCode::io, "{} is not the same array on every rank", first_path);
     });
     return {array.shape, {.c = anywhere[0] != 0, .fortran = anywhere[1] != 0}, tile_cells};
+  }
+
+  void agree_on_bound(const BoundOptions& bound) {
+    const double own = bound.absolute.value_or(-1);
+    double largest = own;
+    world_.allreduce(std::span{&largest, 1}, max);
+    all_or_none([&] {
+      if (own != largest)
+        fail(ErrorCode::mismatch, "--abs is {} on some ranks, but not on rank {}", largest,
+             world_.rank());
+    });
   }
 
   void fold_share(const io::Box& box, ProgressBar& progress) {

@@ -99,6 +99,22 @@ def test_reduce_reads_compressed_files_with_their_fill_value(succeed):
     assert np.load("out.npy").tolist() == [2.5, 2, -9]
 
 
+def test_values_near_the_fill_value_get_a_warning(allfold, succeed):
+    np.save("a.npy", np.array([-3, 0, 0.01, 3]))
+    succeed("compress", "a.npy", "-o", "a.afz", "--abs", "0.001", "--fill", 0)
+    done = allfold("compress", "a.npy", "-o", "a.afz", "--abs", "0.1", "--fill", 0)
+    assert done.returncode == 0
+    assert "warning: some values are within 0.1 of the fill value 0" in done.stderr
+
+
+def test_ranks_must_agree_on_the_bound(allfold, launcher):
+    np.save("a.npy", np.zeros(3))
+    plain = ["reduce", "--op", "sum", "a.npy", "a.npy", "-o", "out.npy"]
+    done = allfold(*plain, "--abs", 1, ":", "-n", 1, launcher.allfold, *plain, ranks=1)
+    assert done.returncode != 0
+    assert "--abs is 1 on some ranks, but not on rank 1" in done.stderr
+
+
 def test_bad_input_is_named_and_nothing_is_written(allfold, succeed):
     np.save("a.npy", walk((2**18 + 1,)))
     np.save("int.npy", np.arange(3))

@@ -38,16 +38,20 @@ std::vector<Case> chosen_cases(const BenchOptions& options, const std::vector<Ca
   return chosen;
 }
 
+std::size_t least_size(const BenchOptions& options) {
+  if (options.min_size != 0) return options.min_size;
+  if (!options.file) return 8;
+  // Lower still, if that is what it takes to have one size.
+  return std::min<std::size_t>(64 << 10,
+                               std::bit_floor(options.max_size) / (options.quick ? 8 : 1));
+}
+
 std::vector<std::size_t> chosen_sizes(const BenchOptions& options) {
   if (options.max_size > largest_size) {
     fail(ErrorCode::invalid_argument, "bench: --max-size is {}, above the limit of 1 GiB",
          options.max_size);
   }
-  const std::size_t least =
-      options.min_size != 0
-          ? options.min_size
-          : std::min<std::size_t>(options.file ? 64 << 10 : 8,
-                                  std::bit_floor(options.max_size) / (options.quick ? 8 : 1));
+  const std::size_t least = least_size(options);
   std::vector<std::size_t> sizes;
   for (std::size_t bytes = 8; bytes <= options.max_size; bytes *= options.quick ? 16 : 2) {
     if (bytes >= least) sizes.push_back(bytes);

@@ -90,10 +90,10 @@ class NetcdfWriter final : public ArrayWriter {
 
   void describe(const Dataset& model, nc_type type, const Description& description) {
     const Variable source = model.variable(description.variable);
-    const auto all = [](std::string_view /*name*/) { return true; };
     int old_mode = 0;
     check(ALLFOLD_NC(nc_set_fill)(dataset_.id(), NC_NOFILL, &old_mode));
-    copy_attributes({model.id()}, {dataset_.id()}, [](auto name) { return name != "history"; });
+    copy_attributes({model.id()}, {dataset_.id()},
+                    [](auto name) { return name != "history" && name != "_NCProperties"; });
     const std::string history = Variable{model.id()}.text("history");
     put_text({dataset_.id()}, "history",
              description.history + (history.empty() ? "" : "\n") + history);
@@ -104,7 +104,11 @@ class NetcdfWriter final : public ArrayWriter {
     std::vector<std::pair<Variable, Variable>> copies;
     for (const auto& [name, companion] : companions) {
       copies.emplace_back(companion, define(name, companion.type(), companion));
-      copy_attributes(companion, copies.back().second, all);
+      // Old files may have a fill value of another type, which the library no longer writes.
+      const bool fill_fits =
+          companion.attribute("_FillValue").value_or(Attribute{}).type == companion.type();
+      copy_attributes(companion, copies.back().second,
+                      [&](auto attribute) { return fill_fits || attribute != "_FillValue"; });
     }
     // Only the last variable of a classic file may pass 4 GiB.
     define_result(source, type, description);
