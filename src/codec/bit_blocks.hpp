@@ -32,6 +32,19 @@ ALLFOLD_PORTABLE void write_at(T value, std::byte* to, std::size_t index = 0) {
   memcpy(to + index * sizeof value, &value, sizeof value);
 }
 
+// In a kernel, nvcc drops the built-ins behind <bit>'s counting functions without a word.
+#ifdef __CUDA_ARCH__
+ALLFOLD_PORTABLE unsigned count_ones(std::uint64_t bits) { return __popcll(bits); }
+ALLFOLD_PORTABLE unsigned lowest_one(std::uint64_t bits) { return __ffsll(bits) - 1; }
+ALLFOLD_PORTABLE unsigned bits_needed(std::uint64_t bits) { return 64 - __clzll(bits); }
+#else
+ALLFOLD_PORTABLE unsigned count_ones(std::uint64_t bits) { return std::popcount(bits); }
+ALLFOLD_PORTABLE unsigned lowest_one(std::uint64_t bits) { return std::countr_zero(bits); }
+ALLFOLD_PORTABLE unsigned bits_needed(std::uint64_t bits) {
+  return static_cast<unsigned>(std::bit_width(bits));
+}
+#endif
+
 constexpr std::size_t divide_up(std::size_t count, std::size_t each) {
   return count / each + (count % each != 0 ? 1 : 0);
 }
@@ -44,12 +57,12 @@ constexpr std::uint64_t low_bits(std::size_t count) {
 constexpr std::size_t block_size(unsigned width) { return block_length / 8 * width; }
 
 /// The fewest bits that hold each of a block's integers in two's complement; 0 if all are 0.
-constexpr unsigned block_width(const std::int64_t* block) {
+ALLFOLD_PORTABLE unsigned block_width(const std::int64_t* block) {
   std::uint64_t zigzags = 0;
   for (std::size_t at = 0; at < block_length; ++at) {
     zigzags |= static_cast<std::uint64_t>(block[at] << 1 ^ block[at] >> 63);
   }
-  return static_cast<unsigned>(std::bit_width(zigzags));
+  return bits_needed(zigzags);
 }
 
 template <class Integer>

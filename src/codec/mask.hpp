@@ -50,12 +50,12 @@ struct Mask {
   [[nodiscard]] constexpr std::size_t first() const {
     std::size_t at = 0;
     while (words[at] == 0) ++at;
-    return 64 * at + std::countr_zero(words[at]);
+    return 64 * at + lowest_one(words[at]);
   }
 
-  [[nodiscard]] constexpr std::size_t count() const {
+  [[nodiscard]] ALLFOLD_PORTABLE std::size_t count() const {
     std::size_t total = 0;
-    for (const std::uint64_t word : words) total += std::popcount(word);
+    for (const std::uint64_t word : words) total += count_ones(word);
     return total;
   }
 };
@@ -92,10 +92,10 @@ ALLFOLD_PORTABLE const std::byte* read_mask(const std::byte* from, const std::by
   if (room < mask_summary_size) return nullptr;
   auto mixed = read_at<std::uint64_t>(from, 0);
   const auto full = read_at<std::uint64_t>(from, 1);
-  if ((mixed & full) != 0 || room < mask_summary_size + 8 * std::popcount(mixed)) return nullptr;
+  if ((mixed & full) != 0 || room < mask_summary_size + 8 * count_ones(mixed)) return nullptr;
   for (std::size_t at = 0; at < mask_words; ++at) mask.words[at] = 0 - (full >> at & 1);
   for (from += mask_summary_size; mixed != 0; mixed &= mixed - 1, from += 8) {
-    mask.words[std::countr_zero(mixed)] = read_at<std::uint64_t>(from);
+    mask.words[lowest_one(mixed)] = read_at<std::uint64_t>(from);
   }
   return from;
 }

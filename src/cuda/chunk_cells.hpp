@@ -9,6 +9,8 @@
 /// memory.
 namespace allfold::cuda {
 
+using codec::count_ones;
+
 /// A member owns 16 neighbouring values, and also one block of 16 differences.
 inline constexpr unsigned team_size = codec::max_blocks;
 inline constexpr unsigned share = codec::block_length;
@@ -86,14 +88,6 @@ struct ChunkCells {
 ALLFOLD_ANYWHERE unsigned present_bits(unsigned member, unsigned count) {
   return static_cast<unsigned>(codec::present_bits(count, member / 4) >> member % 4 * share &
                                0xffff);
-}
-
-ALLFOLD_ANYWHERE unsigned count_bits(std::uint64_t bits) {
-#ifdef __CUDA_ARCH__
-  return __popcll(bits);
-#else
-  return std::popcount(bits);
-#endif
 }
 
 }  // namespace allfold::cuda

@@ -40,8 +40,8 @@ struct ChunkReader {
       const unsigned masked =
           bits(codec::fills, member) | bits(codec::repeats, member) | bits(codec::literals, member);
       cells.tallies[member] =
-          Tally::of(count_bits(present_bits(member, count) & ~masked),
-                    count_bits(bits(codec::literals, member)), width_of(member));
+          Tally::of(count_ones(present_bits(member, count) & ~masked),
+                    count_ones(bits(codec::literals, member)), width_of(member));
     });
     team.scan(cells.tallies);
     team.each(

@@ -88,7 +88,7 @@ class ChunkWriter {
     std::size_t start = codec::header_size + (literals_ + (has_repeats_ ? 1 : 0)) * sizeof(T);
     for (unsigned which = 0; which < codec::class_count; ++which) {
       if ((flags() >> which & 1) != 0)
-        start += codec::mask_summary_size + 8 * count_bits(plan_.mixed[which]);
+        start += codec::mask_summary_size + 8 * count_ones(plan_.mixed[which]);
     }
     return start;
   }
@@ -96,7 +96,7 @@ class ChunkWriter {
   ALLFOLD_ANYWHERE void sort_values() {
     team_.each([&](unsigned member) {
       cells_.tallies[member] =
-          Tally::of(count_bits(integer_bits(member)), count_bits(cells_.exceptions[member]));
+          Tally::of(count_ones(integer_bits(member)), count_ones(cells_.exceptions[member]));
     });
     const std::uint64_t total = team_.scan(cells_.tallies);
     integers_ = Tally::field(total, 0);
@@ -126,7 +126,7 @@ class ChunkWriter {
                 << index;
       }
       plan_.repeats[member] = static_cast<std::uint16_t>(same);
-      cells_.tallies[member] = count_bits(same);
+      cells_.tallies[member] = count_ones(same);
     });
     const auto repeats = static_cast<unsigned>(team_.scan(cells_.tallies));
     has_repeats_ = repeats >= codec::least_repeats;
@@ -143,7 +143,7 @@ class ChunkWriter {
         width = codec::block_width(block);
       }
       plan_.widths.of[member] = static_cast<std::uint8_t>(width);
-      cells_.tallies[member] = Tally::of(width, count_bits(bits(codec::literals, member)));
+      cells_.tallies[member] = Tally::of(width, count_ones(bits(codec::literals, member)));
     });
     team_.scan(cells_.tallies);
     team_.each([&](unsigned member) {

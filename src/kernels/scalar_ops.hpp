@@ -63,6 +63,12 @@ constexpr Complex<Real> multiply(Complex<Real> left, Complex<Real> right) {
           left.real * right.imaginary + left.imaginary * right.real};
 }
 
+/// Not `std::isunordered`, which nvcc drops from a kernel without a word.
+template <class T>
+constexpr bool either_is_nan(T left, T right) {
+  return __builtin_isnan(left) || __builtin_isnan(right);
+}
+
 /// The one NaN that min and max give: positive, quiet and without payload.
 template <class T>
 constexpr T canonical_nan() {
@@ -77,7 +83,7 @@ constexpr T extreme(T left, T right) {
   } else if constexpr (std::integral<T>) {
     return (left < right) == (op == min) ? left : right;
   } else {
-    if (__builtin_isunordered(left, right)) return canonical_nan<T>();
+    if (either_is_nan(left, right)) return canonical_nan<T>();
     const bool is_lower = left == right ? std::signbit(static_cast<double>(left)) : left < right;
     return is_lower == (op == min) ? left : right;
   }
@@ -104,7 +110,7 @@ constexpr bool beats(T member, T rival) {
     return beats<op>(static_cast<float>(member), static_cast<float>(rival));
   } else {
     if constexpr (!std::integral<T>) {
-      if (__builtin_isunordered(member, rival)) return !__builtin_isnan(rival);
+      if (either_is_nan(member, rival)) return !__builtin_isnan(rival);
     }
     return op == minloc ? member < rival : rival < member;
   }

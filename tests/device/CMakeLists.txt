@@ -21,3 +21,12 @@ allfold_device_test(2_ranks 2 -DeviceDropIn.*:DeviceKernels.*:DeviceCodec.*)
 allfold_device_test(3_ranks 3 -DeviceDropIn.*:DeviceKernels.*:DeviceCodec.*)
 allfold_device_test(across_nodes 3 *Matrix*/0:DeviceApi.* ENVIRONMENT ALLFOLD_PRETEND_NODES=2,1)
 allfold_device_test(drop_in 3 DeviceDropIn.* DROP_IN)
+
+if(ALLFOLD_CUDA)
+  set(folders $<TARGET_PROPERTY:allfold_cuda,INCLUDE_DIRECTORIES>)
+  add_test(NAME kernels_call_no_host_code
+           COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CUDA_COMPILER}
+                   "-DINCLUDES=-I$<JOIN:${folders},;-I>" -DFOLDER=${PROJECT_SOURCE_DIR}/src/cuda
+                   -P ${CMAKE_CURRENT_SOURCE_DIR}/check_device_calls.cmake)
+  set_tests_properties(kernels_call_no_host_code PROPERTIES LABELS unit)
+endif()
