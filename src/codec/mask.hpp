@@ -47,7 +47,7 @@ struct Mask {
   }
 
   /// Of a mask that is not empty.
-  [[nodiscard]] constexpr std::size_t first() const {
+  [[nodiscard]] ALLFOLD_PORTABLE std::size_t first() const {
     std::size_t at = 0;
     while (words[at] == 0) ++at;
     return 64 * at + lowest_one(words[at]);
