@@ -83,6 +83,7 @@ def test_a_real_file_keeps_its_land_mask(allfold):
         ("a.nc", "give --var NAME. The variables are: x, x_bounds, height, unrelated, v"),
         ("--var V a.nc", "there is no variable 'V'"),
         ("--var v cut.nc", "cut.nc: the file is truncated"),
+        ("--var v head.nc", "head.nc: the file is truncated"),
         ("--var v a.npy", "a.npy: --var was given, but this is not a netCDF file"),
         ("--var v file:///a.nc", "this is a URL"),
         ("a.npy", "out.nc: only `allfold reduce --var NAME` writes netCDF"),
@@ -92,6 +93,7 @@ def test_bad_input_is_named(allfold, arguments, words):
     save("a.nc", np.ones((2, 3), "f4"))
     np.save("a.npy", np.ones(3))
     Path("cut.nc").write_bytes(Path("a.nc").read_bytes()[:-4])
+    Path("head.nc").write_bytes(Path("a.nc").read_bytes()[:28])
     done = allfold("reduce", "--op", "sum", "-o", "out.nc", *arguments.split())
     assert (done.returncode, words in done.stderr) == (1, True), done.stderr
-    assert {path.name for path in Path().iterdir()} == {"a.nc", "a.npy", "cut.nc"}
+    assert {path.name for path in Path().iterdir()} == {"a.nc", "a.npy", "cut.nc", "head.nc"}

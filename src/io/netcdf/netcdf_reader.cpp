@@ -111,18 +111,23 @@ void fit_chunk_cache(Variable variable, const ArrayInfo& array) {
   check(ALLFOLD_NC(nc_set_var_chunk_cache)(variable.group, variable.id, bytes, slots, 1));
 }
 
+Variable variable_of_whole(const Dataset& dataset, const std::string& path,
+                           const std::optional<std::string>& name) {
+  refuse_truncated(dataset, File::open_to_read(path).size());
+  return dataset.variable(name);
+}
+
 class NetcdfReader final : public ArrayReader {
  public:
   NetcdfReader(const std::string& path, const std::optional<std::string>& name)
       : path_{path},
         dataset_{path},
-        variable_{dataset_.variable(name)},
+        variable_{variable_of_whole(dataset_, path, name)},
         stored_type_{stored_type(variable_)},
         markers_{markers_of(variable_, stored_type_)},
         packing_{packing_of(variable_, stored_type_)},
         array_{packing_ ? packing_->type : stored_type_, variable_.shape()} {
     data_size(array_);  // Refuses a shape that overflows.
-    refuse_truncated(dataset_, File::open_to_read(path).size());
     fit_chunk_cache(variable_, {stored_type_, array_.shape});
     // A packed marker could be a real value once it is unpacked.
     if (!markers_.empty()) fill_ = packing_ ? default_fill_value(array_.type) : markers_.front();

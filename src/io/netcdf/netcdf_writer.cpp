@@ -79,14 +79,19 @@ int mode_for(const Dataset& model, nc_type type) {
   return is_classic && type <= NC_DOUBLE ? NC_64BIT_OFFSET : NC_NETCDF4;
 }
 
+std::string path_to_create(PendingFile& pending, int mode, Bytes size) {
+  // The library gives this space back, but HDF5 would not name a lack of it.
+  pending.reserve(size);
+  // HDF5 cannot open a file that has no name.
+  return mode == NC_NETCDF4 ? pending.named_path() : pending.path();
+}
+
 class NetcdfWriter final : public ArrayWriter {
  public:
-  NetcdfWriter(std::string path, const Dataset& model, nc_type type)
+  NetcdfWriter(std::string path, int mode, Bytes size)
       : path_{std::move(path)},
         pending_{path_},
-        // HDF5 cannot open a file that has no name.
-        dataset_{mode_for(model, type) == NC_NETCDF4 ? pending_.named_path() : pending_.path(),
-                 mode_for(model, type)} {}
+        dataset_{path_to_create(pending_, mode, size), mode} {}
 
   void describe(const Dataset& model, nc_type type, const Description& description) {
     const Variable source = model.variable(description.variable);
@@ -183,7 +188,8 @@ std::unique_ptr<ArrayWriter> create_netcdf(const std::string& path, const ArrayI
     return std::make_unique<netcdf::Dataset>(description.model);
   });
   const nc_type type = netcdf::netcdf_type_for(array.type);
-  auto writer = std::make_unique<netcdf::NetcdfWriter>(path, *model, type);
+  auto writer = std::make_unique<netcdf::NetcdfWriter>(path, netcdf::mode_for(*model, type),
+                                                       data_size(array));
   writer->describe(*model, type, description);
   return writer;
 }
