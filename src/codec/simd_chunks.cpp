@@ -21,57 +21,59 @@ HWY_FLATTEN Status parse(const std::byte* chunk, std::size_t value_size, bool ha
   return parse_chunk(chunk, value_size, has_fill, layout);
 }
 
-template <class T>
-std::size_t encode(const Quantiser& quantiser, const std::byte* values, std::size_t count,
-                   std::byte* chunk) {
-  Codes<T> codes{count};
+HWY_NOINLINE std::size_t encode(const ValueKernels& type, const Quantiser& quantiser,
+                                const std::byte* values, std::size_t count, std::byte* chunk) {
+  Codes codes{type, count};
   codes.quantise(quantiser, values);
   if (codes.reach >= lane_limit) {
-    return reference_kernels(element_of<T>.value).encode(quantiser, values, count, chunk);
+    return reference_kernels(type.scalar).encode(quantiser, values, count, chunk);
   }
-  const std::size_t size = codes.write(chunk, raw_chunk_size(count, sizeof(T)));
-  return size != 0 ? size : write_raw_chunk(values, count, sizeof(T), chunk);
+  const std::size_t size = codes.write(chunk, raw_chunk_size(count, type.size), values);
+  return size != 0 ? size : write_raw_chunk(values, count, type.size, chunk);
 }
 
-/// Whole blocks of float32 without a mask decode in one pass. Gives false if it could not.
+/// Whole blocks of float32 without a mask decode in one pass, if their integers are small.
+bool suits_one_pass(const ValueKernels& type, const ChunkLayout& layout) {
+  return type.scalar == Scalar::float32 && layout.flags == 0 && layout.integers % block_length == 0;
+}
+
 template <class Reader>
-HWY_NOINLINE bool decode_at_once(Reader reader, std::size_t count, std::int64_t first, double step,
-                                 std::byte* values) {
+HWY_NOINLINE void decode_in_one_pass(Reader reader, std::size_t count, std::int64_t first,
+                                     double step, std::byte* values) {
   const hn::RebindToFloat<IntTag> d;
   const auto factor = Set(d, static_cast<float>(step));
   const auto store = [=](std::size_t index, Ints integers) HWY_ATTR {
     store_vector(Mul(ConvertTo(d, integers), factor), values + index * sizeof(float));
   };
-  return count % block_length == 0 && first >= -std::int64_t{float_reach} && first <= float_reach &&
-         read_integers(reader, count / block_length, first, store) <= float_reach;
+  read_integers(reader, count / block_length, first, store);
 }
 
-template <class T>
-void decode(const Quantiser& quantiser, const ChunkLayout& layout, std::size_t count,
-            std::byte* values) {
-  if (std::same_as<T, float> && layout.flags == 0 && layout.widths.top <= 31 &&
-      decode_at_once(BlockReader{layout}, count, layout.first, quantiser.step, values)) {
+HWY_NOINLINE void decode(const ValueKernels& type, const Quantiser& quantiser,
+                         const ChunkLayout& layout, std::size_t count, std::byte* values) {
+  if (suits_one_pass(type, layout) && reach_of_widths(layout) <= float_reach) {
+    decode_in_one_pass(BlockReader{layout}, count, layout.first, quantiser.step, values);
     return;
   }
-  Codes<T> codes{count};
-  if (!layout.is_raw()) codes.read(layout);
+  Codes codes{type, count};
+  if (!layout.is_raw()) codes.read_places(layout);
   if (layout.is_raw() || codes.reach >= lane_limit) {
-    return reference_kernels(element_of<T>.value).decode(quantiser, layout, count, values);
+    reference_kernels(type.scalar).decode(quantiser, layout, count, values);
+    return;
   }
   std::byte* to = count % 64 == 0 ? values : codes.storage;
-  const std::uint64_t repeated = layout.has(repeats) ? bits_of(read_at<T>(layout.repeated)) : 0;
+  const std::uint64_t repeated = layout.has(repeats) ? codes.bits_at(layout.repeated) : 0;
   const bool has_fills = layout.has(fills);
-  dequantise_all<T>(codes.integers.data(), quantiser.step, codes.reach,
-                    has_fills ? codes.filled : codes.exceptions,
-                    has_fills ? quantiser.fill_bits : repeated, codes.words, to);
+  type.dequantise_all(codes.integers.data(), quantiser.step, codes.reach,
+                      has_fills ? codes.filled : codes.exceptions,
+                      has_fills ? quantiser.fill_bits : repeated, codes.words, to);
   if (has_fills && layout.has(repeats)) {
-    put_repeats<T>(layout.masks[repeats], repeated, codes.words, to);
+    type.put_repeats(layout.masks[repeats], repeated, codes.words, to);
   }
-  if (layout.has(literals)) put_literals<T>(layout, to);
-  if (to != values) std::memcpy(values, to, count * sizeof(T));
+  if (layout.has(literals)) type.put_literals(layout.masks[literals], layout.literal_values, to);
+  if (to != values) std::memcpy(values, to, count * type.size);
 }
 
-HWY_NOINLINE void combine_integers(BuiltinOp op, Places& left, Places& right) {
+HWY_NOINLINE void combine_integers(BuiltinOp op, Codes& left, Codes& right) {
   const IntTag d;
   std::int32_t* lefts = left.integers.data();
   const std::int32_t* rights = right.integers.data();
@@ -88,38 +90,39 @@ HWY_NOINLINE void combine_integers(BuiltinOp op, Places& left, Places& right) {
 }
 
 /// Leaves the resulting exceptions in `left`'s storage.
-template <class T>
-HWY_NOINLINE void combine_exceptions(const Quantiser& quantiser, BuiltinOp op, Codes<T>& left,
-                                     Codes<T>& right) {
+HWY_NOINLINE void combine_exceptions(const Quantiser& quantiser, BuiltinOp op, Codes& left,
+                                     Codes& right) {
+  const ValueKernels& type = left.type;
   const kernels::KernelSet& set = kernels::active_kernels();
   const auto combine_pairs =
-      op == sum ? set.sums().of(element_of<T>.value).add_pair : set.array(op, element_of<T>);
+      op == sum ? set.sums().of(type.scalar).add_pair : set.array(op, Element{type.scalar});
+  std::array<std::byte, 64 * sizeof(double)> results{};
   for (std::size_t word = 0; word < left.words; ++word) {
-    const std::uint64_t lefts = left.exceptions.words[word];
-    const std::uint64_t rights = right.exceptions.words[word];
-    const std::size_t offset = 64 * word * sizeof(T);
-    std::array<std::byte, 64 * sizeof(T)> results{};
+    const std::uint64_t lefts = left.exceptions.words[word] & ~right.filled.words[word];
+    const std::uint64_t rights = right.exceptions.words[word] & ~left.filled.words[word];
+    const std::size_t offset = 64 * word * type.size;
     if ((lefts & rights) != 0) {
       combine_pairs(left.values + offset, right.values + offset, results.data(), 64);
     }
-    const std::uint64_t filled = left.filled.words[word] | right.filled.words[word];
-    for (std::uint64_t alone = (lefts ^ rights) & ~filled; alone != 0; alone &= alone - 1) {
-      const std::size_t place = 64 * word + std::countr_zero(alone);
-      const Code<T> code = combine_codes(quantiser, op, left.at(place), right.at(place));
-      write_at(code.exception, results.data(), place % 64);
+    if (lefts != rights) {
+      type.combine_lone_exceptions(quantiser, op, lefts & ~rights, left.values + offset,
+                                   right.integers.data() + 64 * word, results.data());
+      type.combine_lone_exceptions(quantiser, op, rights & ~lefts, right.values + offset,
+                                   left.integers.data() + 64 * word, results.data());
     }
-    std::memcpy(left.storage + offset, results.data(), results.size());
+    for (std::size_t at = 0; at < 64 * type.size; at += sizeof(Ints)) {
+      store_vector(load_vector(IntTag{}, results.data() + at), left.storage + offset + at);
+    }
   }
   left.values = left.storage;
 }
 
 /// Gives false if an integer is too large for a lane.
-template <class T>
 HWY_NOINLINE bool load_combined(const Quantiser& quantiser, BuiltinOp op, const ChunkLayout& left,
-                                const ChunkLayout& right, Codes<T>& result) {
-  Codes<T> other{result.count};
+                                const ChunkLayout& right, Codes& result) {
+  Codes other{result.type, result.count};
   if (!result.load(quantiser, left) || !other.load(quantiser, right)) return false;
-  if (!result.exceptions.is_empty() || !other.exceptions.is_empty()) {
+  if (!is_empty(result.exceptions) || !is_empty(other.exceptions)) {
     combine_exceptions(quantiser, op, result, other);
   }
   combine_integers(op, result, other);
@@ -136,47 +139,57 @@ bool adds_as_differences(BuiltinOp op, const ChunkLayout& left, const ChunkLayou
 HWY_NOINLINE std::size_t add_differences(const ChunkLayout& left, const ChunkLayout& right,
                                          std::size_t count, std::byte* chunk) {
   Differences differences;
+  differences.ahead = {&differences, 0};
   differences.take_sum(left, right);
   std::byte* to = chunk + header_size;
   if (left.has(fills)) to = write_one_mask(left.masks[fills], to);
   return finish_chunk(chunk, differences.write(to), count, left.flags);
 }
 
-template <class T>
-std::size_t combine(const Quantiser& quantiser, BuiltinOp op, const ChunkLayout& left,
-                    const ChunkLayout& right, std::size_t count, std::byte* chunk) {
+HWY_NOINLINE std::size_t combine(const ValueKernels& type, const Quantiser& quantiser, BuiltinOp op,
+                                 const ChunkLayout& left, const ChunkLayout& right,
+                                 std::size_t count, std::byte* chunk) {
   if (adds_as_differences(op, left, right)) return add_differences(left, right, count, chunk);
-  Codes<T> codes{count};
-  if (load_combined(quantiser, op, left, right, codes)) return codes.write(chunk, SIZE_MAX);
-  return reference_kernels(element_of<T>.value).combine(quantiser, op, left, right, count, chunk);
+  Codes codes{type, count};
+  if (load_combined(quantiser, op, left, right, codes)) {
+    return codes.write(chunk, SIZE_MAX, right.is_raw() ? right.literal_values : nullptr);
+  }
+  return reference_kernels(type.scalar).combine(quantiser, op, left, right, count, chunk);
 }
 
-template <class T>
-void decode_combined(const Quantiser& quantiser, BuiltinOp op, const ChunkLayout& left,
-                     const ChunkLayout& right, std::size_t count, std::byte* values) {
-  if (std::same_as<T, float> && left.flags == 0 && adds_as_differences(op, left, right) &&
-      decode_at_once(SumReader{BlockReader{left}, BlockReader{right}}, count,
-                     wrapping_add(left.first, right.first), quantiser.step, values)) {
+HWY_NOINLINE void decode_combined(const ValueKernels& type, const Quantiser& quantiser,
+                                  BuiltinOp op, const ChunkLayout& left, const ChunkLayout& right,
+                                  std::size_t count, std::byte* values) {
+  if (op == sum && suits_one_pass(type, left) && suits_one_pass(type, right) &&
+      reach_of_widths(left) + reach_of_widths(right) <= float_reach) {
+    decode_in_one_pass(SumReader{BlockReader{left}, BlockReader{right}}, count,
+                       left.first + right.first, quantiser.step, values);
     return;
   }
-  Codes<T> codes{count};
+  Codes codes{type, count};
   if (!load_combined(quantiser, op, left, right, codes)) {
-    const auto reference = reference_kernels(element_of<T>.value).decode_combined;
-    return reference(quantiser, op, left, right, count, values);
+    reference_kernels(type.scalar).decode_combined(quantiser, op, left, right, count, values);
+    return;
   }
-  alignas(64) std::byte whole_words[mask_length * sizeof(T)];
-  std::byte* to = count % 64 == 0 ? values : whole_words;
-  dequantise_all<T>(codes.integers.data(), quantiser.step, codes.reach, codes.filled,
-                    quantiser.fill_bits, codes.words, to);
-  for_each_place(codes.exceptions, [&](std::size_t place, std::size_t run) HWY_ATTR {
-    std::memcpy(to + place * sizeof(T), codes.values + place * sizeof(T), run * sizeof(T));
-  });
-  if (to != values) std::memcpy(values, to, count * sizeof(T));
+  alignas(64) std::byte scratch[mask_length * sizeof(double)];
+  const bool has_exceptions = !is_empty(codes.exceptions);
+  if (has_exceptions) type.write_literals(codes.exceptions, codes.values, scratch);
+  std::byte* to = count % 64 == 0 ? values : codes.storage;
+  type.dequantise_all(codes.integers.data(), quantiser.step, codes.reach, codes.filled,
+                      quantiser.fill_bits, codes.words, to);
+  if (has_exceptions) type.put_literals(codes.exceptions, scratch, to);
+  if (to != values) std::memcpy(values, to, count * type.size);
+}
+
+template <class T, auto kernel, class... Arguments>
+auto for_type(Arguments... arguments) -> decltype(kernel(value_kernels<T>, arguments...)) {
+  return kernel(value_kernels<T>, arguments...);
 }
 
 ChunkKernels vector_kernels(Scalar scalar) {
   return with_type(scalar, []<class T>(T) {
-    return ChunkKernels{parse, encode<T>, decode<T>, combine<T>, decode_combined<T>};
+    return ChunkKernels{parse, for_type<T, encode>, for_type<T, decode>, for_type<T, combine>,
+                        for_type<T, decode_combined>};
   });
 }
 

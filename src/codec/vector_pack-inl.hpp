@@ -8,6 +8,7 @@
 
 #include "codec/quantiser.hpp"
 #include "codec/vector_unpack-inl.hpp"
+#include "core/sizes.hpp"
 
 #if ALLFOLD_IS_SIMD_TARGET
 HWY_BEFORE_NAMESPACE();
@@ -116,12 +117,39 @@ HWY_INLINE auto join_fields(hn::Vec<ShortTag> fields, const Packing& row) {
                LoadDup128(d8, packings[0].first_bytes));
 }
 
+/// Without a branch, `joined` fields at a time, which must fit 56 bits.
+template <unsigned joined>
+HWY_NOINLINE void pack_wide_block(const std::int32_t* deltas, unsigned width, std::byte* to) {
+  const std::uint64_t field = low_bits(width);
+  std::uint64_t word = 0;
+  for (unsigned at = 0; at < block_length; at += joined) {
+    const unsigned used = at * width % 8;
+    const std::uint64_t second = joined == 2 ? (deltas[at + 1] & field) << width : 0;
+    word |= ((deltas[at] & field) | second) << used;
+    write_at(word, to + at * width / 8);
+    word >>= (used + joined * width) / 8 * 8;
+  }
+}
+
+/// Fetches the next chunk's values during two passes over this one's blocks, which leave the
+/// memory idle.
+struct Prefetcher {
+  const void* next;
+  std::size_t value_size;
+
+  HWY_INLINE void step() {
+    __builtin_prefetch(next, 0, 2);
+    next = displace(next, Offset{static_cast<std::int64_t>(block_length / 2 * value_size)});
+  }
+};
+
 /// Gives the end of the blocks.
 HWY_NOINLINE inline std::byte* pack_blocks(const std::int32_t* deltas, const Widths& widths,
-                                           std::byte* to) {
+                                           Prefetcher ahead, std::byte* to) {
   const std::size_t blocks = widths.blocks;
   for (std::size_t block = 0; block < blocks; ++block, deltas += block_length) {
     const unsigned width = widths.of[block];
+    ahead.step();
     if (HWY_LIKELY(width <= 16)) {
       const auto joined = join_fields(load_shorts(deltas), packings[width]);
 #if HWY_TARGET & (HWY_AVX3 | HWY_AVX2)
@@ -132,8 +160,10 @@ HWY_NOINLINE inline std::byte* pack_blocks(const std::int32_t* deltas, const Wid
       store_vector(joined, to);
       store_vector(join_fields(load_shorts(deltas + 8), packings[width]), to + width);
 #endif
+    } else if (width <= 28) {
+      pack_wide_block<2>(deltas, width, to);
     } else {
-      pack_block(deltas, width, to);
+      pack_wide_block<1>(deltas, width, to);
     }
     to += block_size(width);
   }
@@ -142,6 +172,7 @@ HWY_NOINLINE inline std::byte* pack_blocks(const std::int32_t* deltas, const Wid
 
 /// The differences of a chunk's integers, ready to be written.
 struct Differences {
+  Prefetcher ahead;
   std::int64_t first;
   Widths widths;
   alignas(64) std::int32_t deltas[mask_length];
@@ -156,7 +187,9 @@ struct Differences {
                 integers[count - 1]);
     }
     std::int32_t* to = deltas;
+    Prefetcher fetcher = ahead;
     const auto next = [&]() HWY_ATTR {
+      fetcher.step();
       const IntTag d;
       Block block;
       for (Ints& vector : block.vectors) {
@@ -168,6 +201,7 @@ struct Differences {
       return block;
     };
     find_widths(next, widths);
+    ahead = fetcher;
   }
 
   /// From two chunks of widths up to 31, with their integers in the same places.
@@ -196,7 +230,8 @@ struct Differences {
   }
 
   HWY_NOINLINE std::byte* write(std::byte* to) const {
-    return widths.blocks == 0 ? to : pack_blocks(deltas, widths, write_widths(first, widths, to));
+    return widths.blocks == 0 ? to
+                              : pack_blocks(deltas, widths, ahead, write_widths(first, widths, to));
   }
 };
 

@@ -61,21 +61,6 @@ struct ValueLanes {
   }
 };
 
-/// The places, in `words` words of a mask, where the values have these bits.
-template <class T>
-HWY_NOINLINE void find_equal(const std::byte* values, std::size_t words, std::uint64_t bits,
-                             Mask& mask) {
-  using V = ValueLanes<T>;
-  for (std::size_t word = 0; word < words; ++word) {
-    std::uint64_t equal = 0;
-    for (std::size_t at = 0; at < 64; at += V::count) {
-      const auto same = Eq(V::load(values, 64 * word + at), V::all(bits));
-      equal |= bits_of_lanes(typename V::Words{}, same) << at;
-    }
-    mask.words[word] = equal;
-  }
-}
-
 /// Quantises the near values and marks the others. Gives a limit on the integers' magnitudes.
 template <class T>
 HWY_NOINLINE std::uint32_t quantise_near(const Quantiser& quantiser, const std::byte* values,
@@ -186,17 +171,6 @@ HWY_NOINLINE void dequantise_all(const std::int32_t* integers, double step, std:
       const auto is_masked = lanes_of_bits(typename V::Words{}, places >> at);
       V::store(IfThenElse(is_masked, V::all(bits), V::round(real)), values, index);
     }
-  }
-}
-
-/// Stores the value `bits` at the places in `mask`.
-template <class T>
-HWY_NOINLINE void put_repeats(const Mask& mask, std::uint64_t bits, std::size_t words,
-                              std::byte* values) {
-  using V = ValueLanes<T>;
-  for (std::size_t at = 0; at < 64 * words; at += V::count) {
-    const auto is_masked = lanes_of_bits(typename V::Words{}, mask.words[at / 64] >> at % 64);
-    V::store(IfThenElse(is_masked, V::all(bits), V::load(values, at)), values, at);
   }
 }
 
