@@ -14,7 +14,7 @@ endif()
 
 option(ALLFOLD_OPENMP "Compress on several threads, if the compiler has OpenMP" ON)
 if(ALLFOLD_OPENMP)
-  find_package(OpenMP COMPONENTS CXX)
+  find_package(OpenMP COMPONENTS CXX GLOBAL)
 endif()
 if(ALLFOLD_OPENMP AND OpenMP_CXX_FOUND)
   target_link_libraries(allfold_codec PRIVATE OpenMP::OpenMP_CXX)

@@ -1,10 +1,7 @@
 #include "compress/checksum.hpp"
 
 #include <algorithm>
-
-#ifdef _OPENMP
-#include <omp.h>
-#endif
+#include <thread>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -26,9 +23,9 @@ std::uint64_t hash_in_blocks(std::span<const std::byte> bytes, [[maybe_unused]] 
   const std::size_t blocks = (bytes.size() + block_size - 1) / block_size;
   std::uint64_t total = 0;
 #ifdef _OPENMP
-  const auto is_shared = threads > 1 && blocks >= 16;
-#pragma omp parallel for reduction(+ : total) if (is_shared) \
-    num_threads(std::min(threads, omp_get_num_procs()))
+  static const int cores = std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+  const int team = blocks < 16 ? 1 : std::min(threads, cores);
+#pragma omp parallel for reduction(+ : total) num_threads(team)
 #endif
   for (std::size_t block = 0; block < blocks; ++block) {
     const auto rest = bytes.subspan(block * block_size);

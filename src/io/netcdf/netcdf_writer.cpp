@@ -97,8 +97,9 @@ class NetcdfWriter final : public ArrayWriter {
     const Variable source = model.variable(description.variable);
     int old_mode = 0;
     check(ALLFOLD_NC(nc_set_fill)(dataset_.id(), NC_NOFILL, &old_mode));
-    copy_attributes({model.id()}, {dataset_.id()},
-                    [](auto name) { return name != "history" && name != "_NCProperties"; });
+    copy_attributes({model.id()}, {dataset_.id()}, [](std::string_view name) {
+      return name != "history" && name != "_NCProperties";
+    });
     const std::string history = Variable{model.id()}.text("history");
     put_text({dataset_.id()}, "history",
              description.history + (history.empty() ? "" : "\n") + history);
@@ -112,8 +113,9 @@ class NetcdfWriter final : public ArrayWriter {
       // Old files may have a fill value of another type, which the library no longer writes.
       const bool fill_fits =
           companion.attribute("_FillValue").value_or(Attribute{}).type == companion.type();
-      copy_attributes(companion, copies.back().second,
-                      [&](auto attribute) { return fill_fits || attribute != "_FillValue"; });
+      copy_attributes(companion, copies.back().second, [&](std::string_view attribute) {
+        return fill_fits || attribute != "_FillValue";
+      });
     }
     // Only the last variable of a classic file may pass 4 GiB.
     define_result(source, type, description);
