@@ -2,7 +2,7 @@
 
 #include <array>
 #include <cmath>
-#include <numeric>
+#include <random>
 
 #include "allfold/allfold.hpp"
 #include "memory/fill_payload.hpp"
@@ -252,6 +252,21 @@ TEST_F(Compression, ValuesThatCannotBeQuantisedStillAdd) {
   EXPECT_EQ(values[1], INFINITY);
   EXPECT_EQ(values[2], huge * static_cast<float>(ranks));
   EXPECT_NEAR(values[3], 0.5 * ranks, asked_bound);
+}
+
+TEST_F(Compression, LongDataThatDoesNotShrinkTravelsPlainIfThatRoundsOnce) {
+  std::vector<double> noise(270'000);
+  std::mt19937_64 random{1};
+  for (double& value : noise) value = static_cast<double>(random() >> 20) * 0x1p40;
+  std::vector<double> result(noise.size());
+  if (rank == root) noise[1] = land;
+  for (const BuiltinOp op : {max, sum}) {
+    mpi::compression::take_savings();
+    world.allreduce(std::span{noise}, std::span{result}, op, options);
+    EXPECT_EQ(mpi::compression::take_savings().calls, op == sum && ranks > 2 ? 1 : 0);
+    EXPECT_EQ(result[1], land);
+    EXPECT_EQ(result.back(), noise.back() * (op == sum ? ranks : 1));
+  }
 }
 
 TEST_F(Compression, SixteenBitFloatsKeepTheBound) {

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "memory/fill_payload.hpp"
+#include "mpi/compression/sample.hpp"
 #include "mpi/compression/vote.hpp"
 #include "mpi/device/staging.hpp"
 #include "mpi/network/executor.hpp"
@@ -15,6 +16,8 @@ namespace {
 /// handshake.
 constexpr Bytes chunk_for_one_thread{256 << 10};
 constexpr Bytes chunk_for_threads{1 << 20};
+/// From here on, a sample takes a negligible part of a call's time.
+constexpr Bytes least_sampled_size{2 << 20};
 
 constinit std::atomic<std::size_t> compressed_calls{0};
 constinit std::atomic<std::size_t> bytes_sent{0};
@@ -56,30 +59,48 @@ class BoundedCoder final : public StreamCoder {
   int threads_;
 };
 
-void run_compressed(const Call& call, const Terms& terms, const Outcome& outcome,
-                    const Options& options, const CommunicatorState& state, Link& link) {
-  const Element element{outcome.scalar};
-  memory::ElementPayload plain{sum, element};  // It only reads and writes, so any op will do.
-  const auto staged = stage(plain, element, call, state.size(), options);
-  Window window{staged ? static_cast<memory::Payload&>(*staged) : plain, call, state.rank(),
-                state.size()};
-  const Bytes unit = size_of(element);
+bool is_full_width(Scalar scalar) { return scalar == Scalar::float32 || scalar == Scalar::float64; }
+
+/// Whether the call may run uncompressed if its data does not shrink. A plain sum of more than two
+/// operands rounds more than once, which the bound does not allow for.
+bool is_worth_sampling(const Terms& terms, const Outcome& outcome, int ranks) {
+  const bool rounds_once = !terms.op || !terms.op->is(sum) || ranks == 2;
+  return rounds_once && is_full_width(outcome.scalar) && outcome.size >= least_sampled_size;
+}
+
+void run_streams(const Call& call, memory::Payload& plain, const BoundedCoder& coder,
+                 const Outcome& outcome, const CommunicatorState& state, Link& link) {
+  Window window{plain, call, state.rank(), state.size()};
+  if (window.longest().is_zero()) return;
+  const Bytes unit = plain.unit_size();
   const schedule::Plan plan = schedule::choose_compressed(
-      {.kind = call.kind,
-       .root = call.root,
-       .units = outcome.size / unit,
-       .unit_size = unit},
+      {.kind = call.kind, .root = call.root, .units = outcome.size / unit, .unit_size = unit},
       state.size(), state.network().wish(), Count{codec::chunk_length},
       (outcome.has_threads ? chunk_for_threads : chunk_for_one_thread) / unit);
   const schedule::Schedule steps =
       schedule::build_compressed(plan.shape, state.size(), state.rank(), call.in_place);
-  const BoundedCoder coder{grid_for(terms, outcome.scalar, state.size()), terms.op, terms.threads};
-  if (window.longest().is_zero()) return;
-  const Traffic traffic =
-      with_staging(staged.get(), [&] { return execute(plan, steps, window, link, coder); });
+  const Traffic traffic = execute(plan, steps, window, link, coder);
   ++compressed_calls;
   bytes_sent += traffic.sent;
   plain_bytes += traffic.plain;
+}
+
+/// Gives false on all ranks, with nothing touched, if the data is better sent as it is.
+bool run_compressed(const Call& call, const Terms& terms, const Outcome& outcome,
+                    const Options& options, const CommunicatorState& state, Link& link) {
+  const Element element{outcome.scalar};
+  memory::ElementPayload host{sum, element};  // It only reads and writes, so any op will do.
+  const auto staged = stage(host, element, call, state.size(), options);
+  memory::Payload& plain = staged ? static_cast<memory::Payload&>(*staged) : host;
+  const codec::Grid grid = grid_for(terms, outcome.scalar, state.size());
+  return with_staging(staged.get(), [&] {
+    if (is_worth_sampling(terms, outcome, state.size()) &&
+        !samples_shrink(call, plain, grid, state.size(), link.handle())) {
+      return false;
+    }
+    run_streams(call, plain, {grid, terms.op, terms.threads}, outcome, state, link);
+    return true;
+  });
 }
 
 bool compress_as_ordered(const Call& call, std::optional<Op> op, const Options& options,
@@ -100,8 +121,8 @@ bool compress_as_ordered(const Call& call, std::optional<Op> op, const Options& 
   const Outcome outcome = hold_vote(call, terms, state, link->handle());
   require_agreement(outcome, call, terms, link->handle());
   require_compressible(call.kind, terms, outcome.scalar, state.size());
-  if (outcome.scalar != Scalar::none) run_compressed(call, terms, outcome, options, state, *link);
-  return true;
+  return outcome.scalar == Scalar::none ||
+         run_compressed(call, terms, outcome, options, state, *link);
 }
 
 /// The size that the threshold applies to, if this rank knows it. Then all do.
@@ -113,8 +134,6 @@ std::optional<Bytes> shared_size(const Call& call, int ranks) {
   }
   return std::max(call.send.size(), call.receive.size());
 }
-
-bool is_full_width(Scalar scalar) { return scalar == Scalar::float32 || scalar == Scalar::float64; }
 
 bool compress_if_it_pays(const Call& call, std::optional<Op> op, CommunicatorState& state) {
   const Policy& policy = state.policy();
@@ -140,8 +159,7 @@ bool compress_if_it_pays(const Call& call, std::optional<Op> op, CommunicatorSta
   // A communicator may carry floats beside the doubles that its fill value is meant for.
   if (policy.fill && !memory::is_within_range(*policy.fill, outcome.scalar))
     terms.tolerance.fill.reset();
-  run_compressed(call, terms, outcome, {}, state, *link);
-  return true;
+  return run_compressed(call, terms, outcome, {}, state, *link);
 }
 
 }  // namespace
