@@ -3,6 +3,8 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <thread>
+#include <vector>
 
 namespace allfold::codec {
 namespace {
@@ -79,49 +81,80 @@ Progress run_in_order(const ChunkLoop& loop, Step step, Cursor cursor, std::size
   return progress;
 }
 
-/// Threads take batches in order. Each batch's output waits in its thread's buffer until those
-/// before it have a size, so the stream has no gaps to close afterwards.
+/// Threads take batches in order. A batch's output waits in a slot of its thread until those before
+/// it have a size, so the stream has no gaps to close afterwards.
 class Batches {
  public:
-  Batches(const ChunkLoop& loop, Step step) : loop_{loop}, step_{step} {}
+  /// With several slots, a thread seldom waits for a slower one.
+  static constexpr std::size_t slot_count = 3;
+
+  Batches(const ChunkLoop& loop, Step step)
+      : loop_{loop},
+        step_{step},
+        sizes_(divide_up(chunks_of(loop), batch_chunks)),
+        starts_(sizes_.size() + 1) {}
 
   void work(std::span<std::byte> buffer) {
-    for (Cursor start; take_batch(start);) {
-      const std::size_t end = std::min(start.chunk + batch_chunks, chunks_of(loop_));
-      const Progress batch = run_in_order(loop_, step_, start, end, buffer);
+    const std::size_t room = buffer.size() / slot_count;
+    std::array<Slot, slot_count> slots{};
+    Cursor start;
+    for (std::size_t turn = 0; take_batch(start); turn = (turn + 1) % slot_count) {
+      deliver(slots[turn]);
+      const auto out = buffer.subspan(turn * room, room);
+      const Progress batch = run_in_order(loop_, step_, start, end_of(start), out);
       if (batch.has_failed()) has_failed_ = true;
-      if (!buffer.empty()) append(start.chunk / batch_chunks, buffer.first(batch.written));
+      slots[turn] = {start.chunk / batch_chunks, out.first(batch.written)};
+      if (room != 0) announce(slots[turn]);
     }
+    for (const Slot& slot : slots) deliver(slot);
   }
 
   /// Nothing if a chunk failed.
   [[nodiscard]] std::optional<Progress> result() const {
-    return has_failed_ ? std::nullopt : std::optional{Progress{next_, written_}};
+    return has_failed_ ? std::nullopt : std::optional{Progress{next_, starts_.back()}};
   }
 
  private:
+  struct Slot {
+    std::size_t batch;
+    std::span<const std::byte> bytes;
+  };
+
+  [[nodiscard]] std::size_t end_of(Cursor start) const {
+    return std::min(start.chunk + batch_chunks, chunks_of(loop_));
+  }
+
+  /// Waking from a sleep would take longer than a batch.
+  std::unique_lock<std::mutex> lock() {
+    while (!mutex_.try_lock()) std::this_thread::yield();
+    return {mutex_, std::adopt_lock};
+  }
+
   bool take_batch(Cursor& start) {
-    const std::lock_guard lock{mutex_};
+    const auto held = lock();
     if (has_failed_ || next_.chunk == chunks_of(loop_)) return false;
     start = next_;
-    const std::size_t end = std::min(start.chunk + batch_chunks, chunks_of(loop_));
-    for (ChunkTask task{}; next_.chunk < end && !has_failed_;) {
+    for (ChunkTask task{}; next_.chunk < end_of(start) && !has_failed_;) {
       if (take_chunk(loop_, next_, task) != Status::ok) has_failed_ = true;
     }
     return !has_failed_;
   }
 
-  void append(std::size_t batch, std::span<const std::byte> bytes) {
-    for (std::size_t turn = turn_; turn != batch; turn = turn_) turn_.wait(turn);
-    const auto rest = loop_.out.subspan(written_);
-    const bool fits = bytes.size() <= rest.size();
-    written_ += fits ? bytes.size() : 0;
-    ++turn_;
-    turn_.notify_all();
-    if (fits) {
-      std::ranges::copy(bytes, rest.begin());
-    } else {
+  void announce(const Slot& slot) {
+    const auto held = lock();
+    sizes_[slot.batch] = slot.bytes.size();
+    for (std::size_t at = placed_; at < sizes_.size() && sizes_[at]; placed_ = ++at) {
+      starts_[at + 1] = starts_[at] + *sizes_[at];
+    }
+  }
+
+  void deliver(const Slot& slot) {
+    if (slot.bytes.empty()) return;
+    while (placed_ <= slot.batch) std::this_thread::yield();
+    if (starts_[slot.batch + 1] > loop_.out.size()) {
       has_failed_ = true;
+    } else {
+      std::ranges::copy(slot.bytes, loop_.out.data() + starts_[slot.batch]);
     }
   }
 
@@ -130,13 +163,14 @@ class Batches {
   std::mutex mutex_;
   Cursor next_;
   std::atomic<bool> has_failed_ = false;
-  /// The batch that may use `written_`.
-  std::atomic<std::size_t> turn_ = 0;
-  std::size_t written_ = 0;
+  std::vector<std::optional<std::size_t>> sizes_;
+  /// In the output stream. They are final up to index `placed_`.
+  std::vector<std::size_t> starts_;
+  std::atomic<std::size_t> placed_ = 0;
 };
 
 std::optional<Progress> run_in_batches(const ChunkLoop& loop, Step step, int threads) {
-  const std::size_t room = loop.out.empty() ? 0 : batch_chunks * chunk_room;
+  const std::size_t room = loop.out.empty() ? 0 : Batches::slot_count * batch_chunks * chunk_room;
   const auto buffers = std::make_unique_for_overwrite<std::byte[]>(threads * room);
   Batches batches{loop, step};
 #ifdef _OPENMP

@@ -70,22 +70,22 @@ TEST(CodecTargets, AgreeOnEveryWidth) {
 
 TEST(CodecThreads, GiveTheSameBytesInExactBuffers) {
   Random random{3};
-  const codec::Grid grid{Scalar::float32, 1e-3, -999, 2};
+  const codec::Grid grid{Scalar::bfloat16, 1e-3, -999, 2};
   const std::size_t piece = 3 * chunk_length + 11;
   for (const bool compresses : {true, false}) {
     std::array<ByteVector, 2> values;
     for (ByteVector& field : values) {
       ByteVector part = random_field(random, grid, piece);
       for (std::size_t at = 0; at < piece && !compresses; ++at) {
-        codec::write_at(static_cast<float>(random() | 1ULL << 50), part.data(), at);
+        codec::write_at(static_cast<std::uint16_t>(random() | 0x6000), part.data(), at);
       }
-      for (int copy = 0; copy < 33; ++copy) field.insert(field.end(), part.begin(), part.end());
+      for (int copy = 0; copy < 77; ++copy) field.insert(field.end(), part.begin(), part.end());
     }
     const GuardedCoder judge{grid};
-    const Bytes most = codec::max_stream_size(grid, Count{33 * piece});
+    const Bytes most = codec::max_stream_size(grid, Count{77 * piece});
     EXPECT_EQ(judge.encode(values[0]).size() == most.value(), !compresses);
     expect_same_results(judge, {{grid, "auto", 2}, {grid, "auto", 3}, {grid, "auto", 1000}}, sum,
-                        values, 33 * piece);
+                        values, 77 * piece);
   }
 }
 
