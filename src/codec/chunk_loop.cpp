@@ -13,7 +13,8 @@ using Step = FunctionRef<ChunkResult(const ChunkTask&)>;
 
 constexpr std::size_t chunk_room = largest_chunk_size + chunk_slack;
 /// Long enough to hide a hand-over between threads, and short enough to stay in their caches.
-constexpr std::size_t batch_chunks = 32;
+constexpr std::size_t longest_batch = 32;
+constexpr std::size_t shortest_batch = 8;
 
 /// A place in a call: a chunk, and where it starts in each input.
 struct Cursor {
@@ -32,6 +33,11 @@ struct Progress {
 
 std::size_t chunks_of(const ChunkLoop& loop) {
   return divide_up(loop.values.value(), chunk_length);
+}
+
+/// A short call, such as one step of a collective, still has a batch for each thread.
+std::size_t batch_chunks(const ChunkLoop& loop) {
+  return std::clamp(divide_up(chunks_of(loop), loop.threads), shortest_batch, longest_batch);
 }
 
 /// Finds the inputs of the chunk at `cursor`, and moves past them if their headers are sound.
@@ -91,7 +97,7 @@ class Batches {
   Batches(const ChunkLoop& loop, Step step)
       : loop_{loop},
         step_{step},
-        sizes_(divide_up(chunks_of(loop), batch_chunks)),
+        sizes_(divide_up(chunks_of(loop), batch_chunks(loop))),
         starts_(sizes_.size() + 1) {}
 
   void work(std::span<std::byte> buffer) {
@@ -103,7 +109,7 @@ class Batches {
       const auto out = buffer.subspan(turn * room, room);
       const Progress batch = run_in_order(loop_, step_, start, end_of(start), out);
       if (batch.has_failed()) has_failed_ = true;
-      slots[turn] = {start.chunk / batch_chunks, out.first(batch.written)};
+      slots[turn] = {start.chunk / batch_chunks(loop_), out.first(batch.written)};
       if (room != 0) announce(slots[turn]);
     }
     for (const Slot& slot : slots) deliver(slot);
@@ -121,7 +127,7 @@ class Batches {
   };
 
   [[nodiscard]] std::size_t end_of(Cursor start) const {
-    return std::min(start.chunk + batch_chunks, chunks_of(loop_));
+    return std::min(start.chunk + batch_chunks(loop_), chunks_of(loop_));
   }
 
   /// Waking from a sleep would take longer than a batch.
@@ -170,7 +176,8 @@ class Batches {
 };
 
 std::optional<Progress> run_in_batches(const ChunkLoop& loop, Step step, int threads) {
-  const std::size_t room = loop.out.empty() ? 0 : Batches::slot_count * batch_chunks * chunk_room;
+  const std::size_t room =
+      loop.out.empty() ? 0 : Batches::slot_count * batch_chunks(loop) * chunk_room;
   const auto buffers = std::make_unique_for_overwrite<std::byte[]>(threads * room);
   Batches batches{loop, step};
 #ifdef _OPENMP
@@ -198,7 +205,7 @@ Bytes run_chunks(const ChunkLoop& loop, Step step) {
     fail(ErrorCode::invalid_argument, "threads is {}, but must be at least 1", loop.threads);
   }
   const std::size_t chunks = chunks_of(loop);
-  const auto threads = std::min<std::size_t>(loop.threads, divide_up(chunks, batch_chunks));
+  const auto threads = std::min<std::size_t>(loop.threads, divide_up(chunks, batch_chunks(loop)));
   std::optional<Progress> progress;
   if (threads > 1) progress = run_in_batches(loop, step, static_cast<int>(threads));
   // After a failure too, so that the error does not depend on which thread came first.
