@@ -6,6 +6,8 @@
 #include <thread>
 #include <vector>
 
+#include "codec/threads.hpp"
+
 namespace allfold::codec {
 namespace {
 
@@ -180,12 +182,7 @@ std::optional<Progress> run_in_batches(const ChunkLoop& loop, Step step, int thr
       loop.out.empty() ? 0 : Batches::slot_count * batch_chunks(loop) * chunk_room;
   const auto buffers = std::make_unique_for_overwrite<std::byte[]>(threads * room);
   Batches batches{loop, step};
-#ifdef _OPENMP
-#pragma omp parallel for num_threads(threads)
-#endif
-  for (int thread = 0; thread < threads; ++thread) {
-    batches.work({buffers.get() + thread * room, room});
-  }
+  run_on_threads(threads, [&](int thread) { batches.work({buffers.get() + thread * room, room}); });
   return batches.result();
 }
 

@@ -9,5 +9,3 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(checksum_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2
                                                            SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
-
-target_link_libraries(allfold_compress PRIVATE $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)

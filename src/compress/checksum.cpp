@@ -1,7 +1,10 @@
 #include "compress/checksum.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <thread>
+
+#include "codec/threads.hpp"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -17,20 +20,19 @@ std::uint64_t hash(std::span<const std::byte> bytes, std::uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
-std::uint64_t hash_in_blocks(std::span<const std::byte> bytes, [[maybe_unused]] int threads,
+std::uint64_t hash_in_blocks(std::span<const std::byte> bytes, int threads,
                              std::size_t first_block) {
   constexpr std::size_t block_size = hashed_block_size;
   const std::size_t blocks = (bytes.size() + block_size - 1) / block_size;
-  std::uint64_t total = 0;
-#ifdef _OPENMP
   static const int cores = std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
   const int team = blocks < 16 ? 1 : std::min(threads, cores);
-#pragma omp parallel for reduction(+ : total) num_threads(team)
-#endif
-  for (std::size_t block = 0; block < blocks; ++block) {
-    const auto rest = bytes.subspan(block * block_size);
-    total += hash(rest.first(std::min(rest.size(), block_size)), first_block + block);
-  }
+  std::atomic<std::uint64_t> total = 0;
+  codec::run_on_threads(team, [&](int member) {
+    for (std::size_t block = member; block < blocks; block += team) {
+      const auto rest = bytes.subspan(block * block_size);
+      total += hash(rest.first(std::min(rest.size(), block_size)), first_block + block);
+    }
+  });
   return total;
 }
 

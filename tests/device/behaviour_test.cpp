@@ -75,7 +75,8 @@ TEST_F(DeviceApi, CompressedCallsGiveTheBitsThatTheyGiveOnTheHost) {
   DeviceVector device{host};
   const auto run = [&](std::span<float> data) {
     comm.allreduce(data, sum, options);
-    comm.allgather(MPI_IN_PLACE, 0, MPI_FLOAT, data.data(), length / comm.size(), MPI_FLOAT, {.error_bound = 2});
+    comm.allgather(MPI_IN_PLACE, 0, MPI_FLOAT, data.data(), length / comm.size(), MPI_FLOAT,
+                   {.error_bound = 2});
   };
   const bool uses_device = comm.rank() != 1;
   Floats other = host;

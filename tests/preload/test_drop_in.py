@@ -198,3 +198,10 @@ def test_allfold_may_live_in_a_path_with_spaces(launcher, tmp_path):
         shutil.copytree(build / folder, tmp_path / "my tools" / folder)
     command = [tmp_path / "my tools/bin/allfold", "run", PLAIN_PROGRAM, "sums"]
     assert "MPI_Allreduce" in counts(launcher.run(*command, env={"ALLFOLD_REPORT": "1"}))
+
+
+@needs_plain_build
+def test_the_program_keeps_all_its_cores_under_openmp_binding(allfold):
+    script = "import os; print(len(os.sched_getaffinity(0)))"
+    result = allfold("run", sys.executable, "-c", script, env={"OMP_PROC_BIND": "true"})
+    assert int(result.stdout) == len(os.sched_getaffinity(0))

@@ -9,9 +9,9 @@ namespace allfold::mpi::compression {
 struct Outcome {
   bool terms_agree;
   bool sizes_agree;
-  Scalar scalar;         ///< As `scalar_in`, for the data of all ranks.
-  Bytes size;  ///< The message, or all shares together.
-  bool has_threads;      ///< On any rank.
+  Scalar scalar;     ///< As `scalar_in`, for the data of all ranks.
+  Bytes size;        ///< The message, or all shares together.
+  bool has_threads;  ///< On any rank.
 };
 
 /// Collective: one short allreduce on `link`. A stream means nothing to a rank with another bound,
