@@ -14,6 +14,7 @@ allfold_layer(
           native_reduction.cpp
           operation.cpp
           owned_type.cpp
+          packed_move.cpp
           pass_through.cpp
           predefined_types.cpp
           reduce_local.cpp

@@ -110,7 +110,7 @@ struct Passage {
     return false;
   }
   const Layout* layout = predefined_layout(type);
-  return layout != nullptr && count - 1 < native_window.value() &&
+  return layout != nullptr && layout->is_packed(Count{2}) && count - 1 < native_window.value() &&
          are_plain_arrays(has_own ? std::optional{own} : std::nullopt,
                           has_whole ? std::optional{whole} : std::nullopt,
                           count * layout->extent().value(), comm.size());

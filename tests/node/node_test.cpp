@@ -9,6 +9,7 @@
 #include "memory/plain_payload.hpp"
 #include "node/collectives.hpp"
 #include "node/segment.hpp"
+#include "node/short_fold.hpp"
 #include "support/expect_error.hpp"
 #include "support/random_layout.hpp"
 

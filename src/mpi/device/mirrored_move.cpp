@@ -5,6 +5,7 @@
 #include "memory/copy_payload.hpp"
 #include "memory/device/staged_payload.hpp"
 #include "mpi/datatype.hpp"
+#include "mpi/packed_move.hpp"
 #include "mpi/status.hpp"
 
 namespace allfold::mpi {
@@ -62,9 +63,9 @@ class Mirror {
 void forward_move(const MoveArguments& arguments, const Caller& caller,
                   const CommunicatorState& comm) {
   const Collective kind = arguments.kind;
-  if (memory::device() == nullptr || mpi_is_cuda_aware() || arguments.root == MPI_PROC_NULL) {
-    return check((*caller.native)(arguments.send, arguments.receive));
-  }
+  if (memory::device() == nullptr || arguments.root == MPI_PROC_NULL)
+    return move_natively(arguments, caller, comm);
+  if (mpi_is_cuda_aware()) return check((*caller.native)(arguments.send, arguments.receive));
   int peers = comm.size();
   if (comm.is_inter()) check(PMPI_Comm_remote_size(caller.comm, &peers));
   const bool is_root = arguments.root == (comm.is_inter() ? MPI_ROOT : comm.rank());
@@ -86,8 +87,10 @@ void forward_move(const MoveArguments& arguments, const Caller& caller,
     receive.emplace(arguments.receive, arguments.receive_amount, arguments.receive_type,
                     is_divided ? peers : 1, caller.comm);
   }
-  check((*caller.native)(send ? send->base() : arguments.send,
-                         receive ? receive->base() : arguments.receive));
+  MoveArguments on_host = arguments;
+  if (receive) on_host.receive = receive->base();
+  if (send || kind == Collective::bcast) on_host.send = send ? send->base() : on_host.receive;
+  move_natively(on_host, caller, comm);
   if (receive && !(kind == Collective::bcast && is_root)) receive->copy_back();
 }
 
