@@ -61,8 +61,8 @@ struct ChunkReader {
 
   [[nodiscard]] ALLFOLD_ANYWHERE unsigned bits(codec::Class which, unsigned member) const {
     const codec::ChunkLayout& layout = cells.reading.layout;
-    return layout.has(which) ? layout.masks[which].words[member / 4] >> member % 4 * share & 0xffff
-                             : 0;
+    if (!layout.has(which)) return 0;
+    return static_cast<std::uint16_t>(layout.masks[which].words[member / 4] >> member % 4 * share);
   }
 
   [[nodiscard]] ALLFOLD_ANYWHERE unsigned width_of(unsigned block) const {
