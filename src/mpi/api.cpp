@@ -40,11 +40,18 @@ void detail::require_length(const char* function, const char* name, std::size_t 
   }
 }
 
+// A short call takes a few nanoseconds, which is as long as it would take to make and check
+// options.
+[[gnu::flatten]] void reduce_local(const void* in, void* inout, std::size_t count,
+                                   const AnyType& type, const AnyOp& op) {
+  named("reduce_local", [&] { mpi::reduce_local(in, inout, Count{count}, type, op); });
+}
+
 void reduce_local(const void* in, void* inout, std::size_t count, const AnyType& type,
                   const AnyOp& op, const Options& options) {
   named("reduce_local", [&] {
     mpi::compression::require_no_tolerance(options, "a local reduction");
-    mpi::reduce_local(in, inout, Count{count}, type, op, options);
+    mpi::reduce_local_in_general(in, inout, Count{count}, type, op, options);
   });
 }
 

@@ -9,23 +9,23 @@
 namespace allfold::mpi {
 
 /// Checks the arguments in full, and takes any type and op.
-void reduce_local_in_general(const void* in, void* inout, Count count, const AnyType& type,
-                             const AnyOp& op, const Options& options);
+[[gnu::noinline]] void reduce_local_in_general(const void* in, void* inout, Count count,
+                                               const AnyType& type, const AnyOp& op,
+                                               const Options& options);
 
 /// A short call takes nanoseconds, so one that is plainly valid goes straight to its kernel.
 [[gnu::always_inline]] inline void reduce_local(const void* in, void* inout, Count count,
-                                                const AnyType& type, const AnyOp& op,
-                                                const Options& options = {}) {
+                                                const AnyType& type, const AnyOp& op) {
   const Element element = plain_element(type);
   const auto builtin = builtin_op(op);
   const kernels::ArrayKernel kernel =
       builtin && *builtin <= no_op ? kernels::active_kernels().array(*builtin, element) : nullptr;
   if (kernel != nullptr && are_plainly_separate(in, inout, count, element) &&
-      options.stream == nullptr && !memory::is_on_device(in) && !memory::is_on_device(inout)) {
+      !memory::is_on_device(in) && !memory::is_on_device(inout)) {
     kernel(static_cast<const std::byte*>(in), static_cast<std::byte*>(inout),
            static_cast<std::byte*>(inout), count.value());
   } else {
-    reduce_local_in_general(in, inout, count, AnyType{type}, AnyOp{op}, options);
+    reduce_local_in_general(in, inout, count, AnyType{type}, AnyOp{op}, {});
   }
 }
 
