@@ -14,6 +14,8 @@
 #define ALLFOLD_PORTABLE inline
 #endif
 
+#include "core/divide.hpp"
+
 namespace allfold::codec {
 
 static_assert(std::endian::native == std::endian::little);
@@ -44,10 +46,6 @@ ALLFOLD_PORTABLE unsigned bits_needed(std::uint64_t bits) {
   return static_cast<unsigned>(std::bit_width(bits));
 }
 #endif
-
-constexpr std::size_t divide_up(std::size_t count, std::size_t each) {
-  return count / each + (count % each != 0 ? 1 : 0);
-}
 
 /// For a count from 0 to 64.
 constexpr std::uint64_t low_bits(std::size_t count) {

@@ -3,7 +3,7 @@
 namespace allfold::codec {
 
 ChunkKernels reference_kernels(Scalar scalar) {
-  return with_type(scalar, []<class T>(T) {
+  return with_float(scalar, []<class T>(T) {
     return ChunkKernels{parse_chunk, encode_chunk<T>, decode_chunk<T>, combine_chunks<T>,
                         decode_combined_chunks<T>};
   });

@@ -4,6 +4,7 @@
 
 #include "codec/codec.hpp"
 #include "codec/reference_chunks.hpp"
+#include "core/floats.hpp"
 #include "kernels/simd.hpp"
 
 namespace allfold::codec {
@@ -18,15 +19,6 @@ struct ChunkKernels {
   decltype(&combine_chunks<float>) combine;
   decltype(&decode_combined_chunks<float>) decode_combined;
 };
-
-/// Calls `visit` with a value of the type that a validated `scalar` names.
-template <class Visit>
-auto with_type(Scalar scalar, const Visit& visit) {
-  if (scalar == Scalar::float16) return visit(Float16{});
-  if (scalar == Scalar::bfloat16) return visit(BFloat16{});
-  if (scalar == Scalar::float32) return visit(float{});
-  return visit(double{});
-}
 
 ChunkKernels reference_kernels(Scalar scalar);
 /// For a target that this CPU has.

@@ -6,7 +6,7 @@
 #include <thread>
 #include <vector>
 
-#include "codec/threads.hpp"
+#include "core/threads.hpp"
 
 namespace allfold::codec {
 namespace {

@@ -33,7 +33,7 @@ void validate(const Grid& grid) {
   }
   if (!grid.fill || !std::isfinite(*grid.fill)) return;
   const auto fits = [&]<class T>(T) { return std::isfinite(to_real(round_to<T>(*grid.fill))); };
-  if (!with_type(grid.scalar, fits)) {
+  if (!with_float(grid.scalar, fits)) {
     fail(ErrorCode::invalid_argument, "the fill value is {}, outside the range of {}", *grid.fill,
          traits_of(grid.scalar).name);
   }
@@ -41,7 +41,7 @@ void validate(const Grid& grid) {
 
 Quantiser quantiser_of(const Grid& grid) {
   validate(grid);
-  return with_type(grid.scalar, [&]<class T>(T) {
+  return with_float(grid.scalar, [&]<class T>(T) {
     Quantiser quantiser = make_quantiser<T>(grid.bound, grid.operands);
     quantiser.has_fill = grid.fill.has_value();
     if (grid.fill) quantiser.fill_bits = bits_of(round_to<T>(*grid.fill));

@@ -39,8 +39,8 @@ Range range_of(const Quantiser& quantiser, const std::byte* values, std::size_t 
 Range finite_range(Scalar scalar, std::span<const std::byte> values, std::optional<double> fill) {
   const Quantiser quantiser = quantiser_of({scalar, 0, fill});
   const std::size_t count = count_values(scalar, values).value();
-  return with_type(scalar,
-                   [&]<class T>(T) { return range_of<T>(quantiser, values.data(), count); });
+  return with_float(scalar,
+                    [&]<class T>(T) { return range_of<T>(quantiser, values.data(), count); });
 }
 
 }  // namespace allfold::codec

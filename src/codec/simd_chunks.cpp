@@ -187,7 +187,7 @@ auto for_type(Arguments... arguments) -> decltype(kernel(value_kernels<T>, argum
 }
 
 ChunkKernels vector_kernels(Scalar scalar) {
-  return with_type(scalar, []<class T>(T) {
+  return with_float(scalar, []<class T>(T) {
     return ChunkKernels{parse, for_type<T, encode>, for_type<T, decode>, for_type<T, combine>,
                         for_type<T, decode_combined>};
   });

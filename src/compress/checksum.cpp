@@ -4,7 +4,7 @@
 #include <atomic>
 #include <thread>
 
-#include "codec/threads.hpp"
+#include "core/threads.hpp"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -27,7 +27,7 @@ std::uint64_t hash_in_blocks(std::span<const std::byte> bytes, int threads,
   static const int cores = std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
   const int team = blocks < 16 ? 1 : std::min(threads, cores);
   std::atomic<std::uint64_t> total = 0;
-  codec::run_on_threads(team, [&](int member) {
+  run_on_threads(team, [&](int member) {
     for (std::size_t block = member; block < blocks; block += team) {
       const auto rest = bytes.subspan(block * block_size);
       total += hash(rest.first(std::min(rest.size(), block_size)), first_block + block);

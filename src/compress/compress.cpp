@@ -9,21 +9,13 @@
 #include "compress/engine.hpp"
 #include "compress/fields.hpp"
 #include "core/element.hpp"
+#include "core/threads.hpp"
 
 namespace allfold {
 namespace {
 
 using namespace compression;
 using Input = std::span<const std::byte>;
-
-/// Runs `action`, and puts "NAME: " in front of any error's message.
-auto on_behalf_of(const char* name, auto action) {
-  try {
-    return action();
-  } catch (const Error& error) {
-    fail(error.code(), "{}: {}", name, error.what());
-  }
-}
 
 std::size_t raw_size(std::size_t count, Scalar type) {
   if (type_code(type) == 0) {
@@ -39,11 +31,6 @@ template <class Byte>
 std::span<Byte> bytes_of_values(auto* values, std::size_t count, Scalar type) {
   if (values == nullptr && count != 0) fail(ErrorCode::invalid_buffer, "values is null");
   return {static_cast<Byte*>(values), raw_size(count, type)};
-}
-
-void check_threads(int threads) {
-  if (threads < 1)
-    fail(ErrorCode::invalid_argument, "threads is {}, but must be 1 or more", threads);
 }
 
 void check_apart(Input in, Input out) {
@@ -144,7 +131,7 @@ std::size_t max_compressed_size(std::size_t count, Scalar type) {
 
 std::size_t compress(const void* values, std::size_t count, Scalar type, std::span<std::byte> out,
                      const CompressOptions& options) {
-  return on_behalf_of("compress", [&] {
+  return named("compress", [&] {
     check_options(options);
     const Input in = bytes_of_values<const std::byte>(values, count, type);
     check_room(out, max_compressed_size(count, type), "max_compressed_size");
@@ -164,11 +151,11 @@ std::size_t compress(const void* values, std::size_t count, Scalar type, std::sp
 }
 
 CompressedInfo inspect(Input compressed) {
-  return on_behalf_of("inspect", [&] { return header_of(compressed).info; });
+  return named("inspect", [&] { return header_of(compressed).info; });
 }
 
 void decompress(Input compressed, void* values, std::size_t count, Scalar type, int threads) {
-  on_behalf_of("decompress", [&] {
+  named("decompress", [&] {
     check_threads(threads);
     const auto out = bytes_of_values<std::byte>(values, count, type);
     const auto [info, stream] = open_buffer(compressed, out, threads);
@@ -186,10 +173,10 @@ std::size_t max_sum_size(const CompressedInfo& operand) {
 }
 
 std::size_t add_compressed(Input left, Input right, std::span<std::byte> out, int threads) {
-  return on_behalf_of("add_compressed", [&] {
+  return named("add_compressed", [&] {
     check_threads(threads);
-    const Opened first = on_behalf_of("left", [&] { return open_buffer(left, out, threads); });
-    const Opened second = on_behalf_of("right", [&] { return open_buffer(right, out, threads); });
+    const Opened first = named("left", [&] { return open_buffer(left, out, threads); });
+    const Opened second = named("right", [&] { return open_buffer(right, out, threads); });
     check_summable(first.info, second.info);
     CompressedInfo info = first.info;
     info.summed += second.info.summed;

@@ -1,3 +1,3 @@
 allfold_layer(core SOURCES element.cpp error.cpp layout.cpp layout_walk.cpp op.cpp overlap.cpp
-                           settings.cpp signature.cpp)
-target_link_libraries(allfold_core PUBLIC fmt::fmt)
+                           settings.cpp signature.cpp threads.cpp)
+target_link_libraries(allfold_core PUBLIC fmt::fmt PRIVATE ${CMAKE_DL_LIBS})

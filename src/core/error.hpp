@@ -16,4 +16,14 @@ template <class... Args>
   throw_formatted(code, format, fmt::make_format_args(arguments...));
 }
 
+/// Makes the call, and puts the function's name before the message of any error.
+template <class Call>
+auto named(const char* function, const Call& call) {
+  try {
+    return call();
+  } catch (const Error& error) {
+    fail(error.code(), "{}: {}", function, error.what());
+  }
+}
+
 }  // namespace allfold

@@ -134,7 +134,7 @@ class ChunkWriter {
   }
 
   ALLFOLD_ANYWHERE void measure_blocks() {
-    const auto blocks = static_cast<unsigned>(codec::divide_up(integers_, share));
+    const auto blocks = static_cast<unsigned>(divide_up(integers_, share));
     team_.each([&](unsigned member) {
       unsigned width = 0;
       if (member < blocks) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/floats.hpp"
 #include "cuda/chunk_reader.hpp"
 #include "cuda/chunk_search.hpp"
 #include "cuda/chunk_writer.hpp"
@@ -127,17 +128,6 @@ class ChunkBody {
   std::uint64_t chunk_;
   unsigned count_;
 };
-
-/// Calls `visit` with a value of the job's type.
-template <class Visit>
-auto with_float(Scalar scalar, Visit visit) {
-  switch (scalar) {
-    case Scalar::float16: return visit(Float16{});
-    case Scalar::bfloat16: return visit(BFloat16{});
-    case Scalar::float32: return visit(float{});
-    default: return visit(double{});
-  }
-}
 
 constexpr bool is_search(const memory::CodecJob& job) {
   return job.work == memory::CodecJob::Work::find_chunks ||

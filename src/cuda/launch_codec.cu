@@ -58,7 +58,7 @@ cudaError_t launch(const memory::CodecJob& job, cudaStream_t stream) {
   };
   if (is_search(job)) {
     const cudaLaunchConfig_t config =
-        grid(codec::divide_up(job.run_count(), searchers_per_block), searchers_per_block);
+        grid(divide_up(job.run_count(), searchers_per_block), searchers_per_block);
     return cudaLaunchKernelEx(&config, run_search, job);
   }
   const cudaLaunchConfig_t config = grid(job.chunks(), team_size);

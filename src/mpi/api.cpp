@@ -1,15 +1,13 @@
 #include "allfold/allfold.hpp"
+#include "core/error.hpp"
 #include "mpi/array_sum.hpp"
 #include "mpi/collectives.hpp"
 #include "mpi/communicator_state.hpp"
 #include "mpi/compression/terms.hpp"
-#include "mpi/named.hpp"
 #include "mpi/reduce_local.hpp"
 
 namespace allfold {
 namespace {
-
-using mpi::named;
 
 template <class Arguments>
 void perform(const char* function, MPI_Comm comm, const Options& options,

@@ -4,6 +4,8 @@
 #include <limits>
 #include <string>
 
+#include "core/divide.hpp"
+
 namespace allfold::schedule {
 namespace {
 
@@ -68,10 +70,6 @@ constexpr auto rows = list_rows();
 constexpr std::size_t forced_chunk_bytes = 256 * kib;
 constexpr int pipeline_depth = 4;
 
-std::size_t parts_of(std::size_t whole, std::size_t part) {
-  return whole / part + (whole % part == 0 ? 0 : 1);
-}
-
 int members_of(const Shape& shape, const NodeMap& map) {
   return shape.is_hierarchical ? map.nodes() : map.ranks();
 }
@@ -127,8 +125,8 @@ Plan cut_up(Shape shape, const Problem& problem, const NodeMap& map, std::size_t
   // A mover's chunks must not depend on its size, which a receiver may overstate.
   if (only_moves(problem.kind)) return {shape, Count{longest}, true};
   const std::size_t chunks = has_shares(problem.kind) ? 1 : shape.chunks;
-  const std::size_t windows = parts_of(parts_of(units, chunks), longest);
-  return {shape, Count{parts_of(parts_of(units, chunks), windows)}};
+  const std::size_t windows = divide_up(divide_up(units, chunks), longest);
+  return {shape, Count{divide_up(divide_up(units, chunks), windows)}};
 }
 
 }  // namespace

@@ -40,7 +40,7 @@ class DeviceCodec : public OnDevice {
  protected:
   /// Stretches of smooth values, noise, fill values, NaN and random bits.
   Octets field(Scalar scalar, std::size_t count) {
-    return cuda::with_float(scalar, [&]<class T>(T /*zero*/) {
+    return with_float(scalar, [&]<class T>(T /*zero*/) {
       Octets bytes(count * sizeof(T));
       int kind = 0;
       for (std::size_t index = 0, change = 0; index < count; ++index) {

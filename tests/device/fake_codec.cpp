@@ -37,7 +37,7 @@ void run_codec_on_cpu(const memory::CodecJob& job) {
   // Backwards, so that a write past a chunk's end spoils the next chunk.
   for (std::uint64_t chunk = job.chunks(); chunk-- > 0;) {
     std::memset(static_cast<void*>(cells.get()), 0xa5, sizeof *cells);
-    cuda::with_float(job.scalar, [&]<class T>(T /*zero*/) {
+    with_float(job.scalar, [&]<class T>(T /*zero*/) {
       cuda::ChunkBody<T, SerialTeam>{{chunk % 2 == 1}, *cells, job, chunk}.run();
     });
   }

@@ -51,10 +51,10 @@ struct CodecJob {
   std::uint64_t run_size;
 
   [[nodiscard]] constexpr std::uint64_t chunks() const {
-    return codec::divide_up(count, codec::mask_length);
+    return divide_up(count, codec::mask_length);
   }
   [[nodiscard]] constexpr std::uint64_t run_count() const {
-    return codec::divide_up(operands[0].size, run_size);
+    return divide_up(operands[0].size, run_size);
   }
   [[nodiscard]] constexpr std::size_t length_of(std::uint64_t chunk) const {
     const std::uint64_t left = count - chunk * codec::mask_length;

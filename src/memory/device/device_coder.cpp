@@ -35,7 +35,7 @@ void DeviceCoder::prepare(BuiltinOp op, std::span<const Operand> operands) {
     if (!operand.is_stream) {
       require_values(operand.bytes.size());
     } else if (operand.bytes.size() / codec::header_size < chunks ||
-               codec::divide_up(operand.bytes.size(), searched_stretch) > chunks) {
+               divide_up(operand.bytes.size(), searched_stretch) > chunks) {
       refuse_stream(
           fmt::format("{} bytes cannot hold {} values", operand.bytes.size(), job_.count));
     }

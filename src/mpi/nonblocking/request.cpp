@@ -1,7 +1,7 @@
 #include "allfold/request.hpp"
 
+#include "core/error.hpp"
 #include "mpi/compression/terms.hpp"
-#include "mpi/named.hpp"
 #include "mpi/nonblocking/pending_reduction.hpp"
 #include "mpi/status.hpp"
 
@@ -15,7 +15,7 @@ struct Request::State {
 
   void finish(int status) {
     is_running = false;
-    mpi::named(function, [&] {
+    named(function, [&] {
       mpi::check(status);
       reduction.write_result();
     });
@@ -54,7 +54,7 @@ void Request::start() {
   if (!state_ || state_->native == MPI_REQUEST_NULL) {
     fail(ErrorCode::invalid_argument, "start: the request is not persistent");
   }
-  mpi::named(state_->function, [&] {
+  named(state_->function, [&] {
     state_->reduction.read_input();
     mpi::check(PMPI_Start(&state_->native));
   });
@@ -77,7 +77,7 @@ template <class Arguments>
 Request DeferredReductions::make(const char* function, const Arguments& arguments,
                                  const Options& options) const {
   Request request;
-  mpi::named(function, [&] {
+  named(function, [&] {
     mpi::compression::require_no_tolerance(options, "a nonblocking or persistent call");
     // NOLINTNEXTLINE(modernize-make-unique): a pending reduction cannot be moved into place.
     request.state_.reset(new Request::State{function, {arguments, {comm_, options}}});

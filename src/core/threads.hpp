@@ -2,10 +2,13 @@
 
 #include "core/function_ref.hpp"
 
-namespace allfold::codec {
+namespace allfold {
+
+/// Throws `invalid_argument` unless a user's thread count is 1 or more.
+void check_threads(int threads);
 
 /// Calls `work` for each number below `tasks`, on up to as many OpenMP threads. It must not throw.
 /// Without GNU's OpenMP runtime on the machine, this thread makes all the calls.
 void run_on_threads(int tasks, FunctionRef<void(int)> work);
 
-}  // namespace allfold::codec
+}  // namespace allfold

@@ -1,10 +1,12 @@
-#include "codec/threads.hpp"
+#include "core/threads.hpp"
 
 #include <dlfcn.h>
 
 #include <atomic>
 
-namespace allfold::codec {
+#include "core/error.hpp"
+
+namespace allfold {
 namespace {
 
 /// What `#pragma omp parallel` compiles to.
@@ -32,6 +34,11 @@ struct TaskQueue {
 
 }  // namespace
 
+void check_threads(int threads) {
+  if (threads < 1)
+    fail(ErrorCode::invalid_argument, "threads is {}, but must be 1 or more", threads);
+}
+
 void run_on_threads(int tasks, FunctionRef<void(int)> work) {
   TaskQueue queue{tasks, work};
   if (tasks > 1) {
@@ -41,4 +48,4 @@ void run_on_threads(int tasks, FunctionRef<void(int)> work) {
   TaskQueue::drain(&queue);
 }
 
-}  // namespace allfold::codec
+}  // namespace allfold
