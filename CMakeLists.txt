@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(allfold VERSION 0.1.0 LANGUAGES C CXX)
 
 option(ALLFOLD_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(ALLFOLD_PYTHON "Build the Python package's extensions" OFF)
 option(ALLFOLD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(ALLFOLD_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
 
@@ -14,6 +15,9 @@ find_package(Threads REQUIRED)
 include(cmake/mpi.cmake)
 
 add_subdirectory(src)
+if(ALLFOLD_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(ALLFOLD_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,47 @@
+#include <nanobind/nanobind.h>
+
+#include <exception>
+
+#include "allfold/error.hpp"
+
+void bind_graph(nanobind::module_& module);
+
+namespace {
+
+PyObject* exception_for(allfold::ErrorCode code) {
+  using enum allfold::ErrorCode;
+  switch (code) {
+    case invalid_type:
+      return PyExc_TypeError;
+    case overflow:
+      return PyExc_OverflowError;
+    case out_of_memory:
+      return PyExc_MemoryError;
+    case timeout:
+      return PyExc_TimeoutError;
+    case mpi:
+    case device:
+    case mismatch:
+      return PyExc_RuntimeError;
+    default:  // That includes `io`, which here means a damaged buffer.
+      return PyExc_ValueError;
+  }
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const allfold::Error& error) {
+    PyErr_SetString(exception_for(error.code()), error.what());
+  }
+}
+
+}  // namespace
+
+NB_MODULE(_core, module) {
+  nanobind::register_exception_translator(translate);
+  module.attr("version") = ALLFOLD_VERSION;
+#ifdef ALLFOLD_BINDS_GRAPH
+  bind_graph(module);
+#endif
+}
