@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <atomic>
+#include <utility>
 
 #include "core/error.hpp"
 
@@ -46,6 +47,14 @@ void run_on_threads(int tasks, FunctionRef<void(int)> work) {
     if (parallel != nullptr) return parallel(TaskQueue::drain, &queue, tasks, 0);
   }
   TaskQueue::drain(&queue);
+}
+
+void share_out(std::size_t tasks, int threads, FunctionRef<void(std::size_t, int)> work) {
+  std::atomic<std::size_t> next = 0;
+  run_on_threads(std::cmp_less(tasks, threads) ? static_cast<int>(tasks) : threads,
+                 [&](int thread) {
+                   for (std::size_t task = next++; task < tasks; task = next++) work(task, thread);
+                 });
 }
 
 }  // namespace allfold

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+
 #include "core/function_ref.hpp"
 
 namespace allfold {
@@ -10,5 +12,9 @@ void check_threads(int threads);
 /// Calls `work` for each number below `tasks`, on up to as many OpenMP threads. It must not throw.
 /// Without GNU's OpenMP runtime on the machine, this thread makes all the calls.
 void run_on_threads(int tasks, FunctionRef<void(int)> work);
+
+/// Calls `work(task, thread)` for each of many tasks, as up to `threads` threads come free. No two
+/// calls at the same time have the same `thread`, which is below `threads`.
+void share_out(std::size_t tasks, int threads, FunctionRef<void(std::size_t, int)> work);
 
 }  // namespace allfold

@@ -13,6 +13,14 @@ constexpr std::size_t sparse_from = std::size_t{1} << 28;
 
 }  // namespace
 
+void prefer_huge_pages(std::span<std::byte> memory) {
+  constexpr std::size_t huge_page = std::size_t{2} << 20;
+  void* start = memory.data();
+  std::size_t size = memory.size();
+  if (std::align(huge_page, huge_page, start, size) == nullptr) return;
+  madvise(start, size / huge_page * huge_page, MADV_HUGEPAGE);
+}
+
 Allocation::Allocation(Bytes size) {
   if (size.is_zero()) return;
   void* memory = nullptr;

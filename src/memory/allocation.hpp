@@ -14,6 +14,9 @@ constexpr std::size_t whole_cache_lines(std::size_t bytes) {
   return (Bytes{bytes} + Bytes{cache_line - 1}).value() / cache_line * cache_line;
 }
 
+/// Asks for huge pages where whole ones fit, which makes the first touch several times as fast.
+void prefer_huge_pages(std::span<std::byte> memory);
+
 /// Uninitialised host memory that starts on a cache line.
 class Allocation {
  public:

@@ -1,0 +1,1 @@
+target_sources(allfold_graph PRIVATE device_engine.cpp)
