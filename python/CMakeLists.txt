@@ -21,7 +21,7 @@ add_custom_target(allfold_python)
 # allfold_extension(NAME SOURCES ... USES ...) makes allfold._NAME, with its own copy of the layers.
 function(allfold_extension name)
   cmake_parse_arguments(PARSE_ARGV 1 extension "" "" "SOURCES;USES")
-  nanobind_add_module(_${name} NB_DOMAIN allfold NB_SUPPRESS_WARNINGS ${extension_SOURCES})
+  nanobind_add_module(_${name} NOMINSIZE NB_DOMAIN allfold NB_SUPPRESS_WARNINGS ${extension_SOURCES})
   list(TRANSFORM extension_USES PREPEND allfold_)
   target_link_libraries(_${name} PRIVATE ${extension_USES})
   # Exported, the layers' API could bind to a liballfold of another version in the same process.
@@ -32,7 +32,7 @@ function(allfold_extension name)
   install(TARGETS _${name} DESTINATION allfold COMPONENT python)
 endfunction()
 
-allfold_extension(core SOURCES src/module.cpp USES compress)
+allfold_extension(core SOURCES src/array.cpp src/compress.cpp src/module.cpp USES compress)
 target_compile_definitions(_core PRIVATE ALLFOLD_VERSION="${PROJECT_VERSION}")
 if(TARGET allfold_graph AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/src/graph.cpp)
   target_sources(_core PRIVATE src/graph.cpp)
@@ -40,7 +40,13 @@ if(TARGET allfold_graph AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/src/graph.cpp)
   target_compile_definitions(_core PRIVATE ALLFOLD_BINDS_GRAPH)
 endif()
 
+if(TARGET allfold_mpi)
+  allfold_extension(mpi SOURCES src/array.cpp src/collectives.cpp src/turn.cpp USES mpi)
+  set_target_properties(_mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
+
 if(TARGET allfold_cuda)
+  add_dependencies(allfold_python allfold_cuda)
   install(TARGETS allfold_cuda DESTINATION allfold COMPONENT python)
 endif()
 

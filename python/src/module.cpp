@@ -6,23 +6,22 @@
 
 void bind_graph(nanobind::module_& module);
 
+namespace allfold::python {
+void bind_compress(nanobind::module_& module);
+}
+
 namespace {
 
 PyObject* exception_for(allfold::ErrorCode code) {
   using enum allfold::ErrorCode;
   switch (code) {
-    case invalid_type:
-      return PyExc_TypeError;
-    case overflow:
-      return PyExc_OverflowError;
-    case out_of_memory:
-      return PyExc_MemoryError;
-    case timeout:
-      return PyExc_TimeoutError;
+    case invalid_type: return PyExc_TypeError;
+    case overflow: return PyExc_OverflowError;
+    case out_of_memory: return PyExc_MemoryError;
+    case timeout: return PyExc_TimeoutError;
     case mpi:
     case device:
-    case mismatch:
-      return PyExc_RuntimeError;
+    case mismatch: return PyExc_RuntimeError;
     default:  // That includes `io`, which here means a damaged buffer.
       return PyExc_ValueError;
   }
@@ -41,6 +40,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 NB_MODULE(_core, module) {
   nanobind::register_exception_translator(translate);
   module.attr("version") = ALLFOLD_VERSION;
+  allfold::python::bind_compress(module);
 #ifdef ALLFOLD_BINDS_GRAPH
   bind_graph(module);
 #endif
