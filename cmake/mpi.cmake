@@ -1,4 +1,12 @@
 set(MPI_CXX_SKIP_MPICXX ON)
+if(NOT DEFINED ALLFOLD_MPI)
+  find_package(MPI COMPONENTS CXX)
+  set(ALLFOLD_MPI ${MPI_FOUND}) # Not cached, so that an MPI installed later is found.
+endif()
+if(NOT ALLFOLD_MPI)
+  message(STATUS "Building without MPI: only compression and the graph operators")
+  return()
+endif()
 find_package(MPI REQUIRED COMPONENTS CXX)
 
 include(CheckCXXSymbolExists)

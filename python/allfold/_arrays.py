@@ -87,6 +87,9 @@ def _adapt_torch(given: "torch.Tensor", name: str, writable: bool) -> Adapted:
         raise TypeError(f"{name} must be a dense tensor, not a sparse, nested or quantized one")
     if not (given.is_cpu or given.is_cuda):
         raise ValueError(f"{name} is on the device {given.device}, neither a CPU nor CUDA")
+    # Sharded training frees storage under live tensors.
+    if given.untyped_storage().nbytes() == 0 and given.numel() != 0:
+        raise ValueError(f"{name} has had its storage freed")
     tensor = dense = given.detach() if given.requires_grad else given
     if not tensor.is_contiguous() or tensor.is_conj() or tensor.is_neg():
         if writable:

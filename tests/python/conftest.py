@@ -1,0 +1,38 @@
+"""These tests are for the installed package: `build/venv/bin/pytest tests/python`."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def run_python():
+    """Runs this Python with the arguments, on `ranks` ranks or without a launcher."""
+
+    def run(*arguments, ranks=None, env=None):
+        mpiexec = os.environ.get("ALLFOLD_TEST_MPIEXEC", "mpiexec")
+        launcher = [] if ranks is None else [mpiexec, "--timeout", "240", "-n", str(ranks)]
+        settings = {
+            "OMPI_ALLOW_RUN_AS_ROOT": "1",
+            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+            "OMPI_MCA_rmaps_base_oversubscribe": "1",
+            "OMPI_MCA_pml": "ob1",
+            "OMPI_MCA_btl": "self,vader",
+            "OMPI_MCA_ess_singleton_isolated": "1",
+            "GLOO_SOCKET_IFNAME": "lo",
+            "MASTER_ADDR": "127.0.0.1",
+            "OMP_NUM_THREADS": "1",
+        }
+        return subprocess.run(
+            [*launcher, sys.executable, *map(str, arguments)],
+            env=os.environ | settings | (env or {}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=300,
+        )
+
+    return run
