@@ -163,7 +163,7 @@ TEST(GraphKernels, BlocksAndTheirPartialSumsMatchTheReference) {
 
 TEST(GraphKernels, ThreadCountChangesNoBit) {
   for (const unsigned seed : {30, 31, 32, 33, 34, 40, 45, 19}) {
-    RandomCall call{seed, 6000, 128U + seed % 2 * 64, false};
+    RandomCall call{seed, seed % 3 == 0 ? 18000U : 5000U, 128U + seed % 2 * 64, false};
     const Results alone = call.run("auto", 1);
     for (const int threads : {2, 5}) {
       EXPECT_EQ(distance(alone, call.run("auto", threads)), 0) << seed << ", " << threads;

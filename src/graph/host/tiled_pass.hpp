@@ -1,0 +1,178 @@
+// Takes the feature axis one tile at a time, so that what the edges gather stays in cache.
+
+#pragma once
+
+#include <algorithm>
+#include <utility>
+
+#include "core/divide.hpp"
+#include "core/element.hpp"
+#include "core/floats.hpp"
+#include "core/threads.hpp"
+#include "graph/host/passes.hpp"
+#include "graph/host/real.hpp"
+#include "graph/host/tile.hpp"
+
+namespace allfold::graph {
+
+/// The nodes whose own rows a kernel call takes through the stack.
+inline constexpr std::size_t run_length = 32;
+inline constexpr std::size_t rows_per_task = 1024;
+inline constexpr std::size_t weights_per_task = 16384;
+/// Less work than this, in tiles of edges and nodes, is done before a second thread has started.
+inline constexpr std::size_t work_per_thread = 4096;
+inline constexpr Count rows_in_own_cache{4096};
+inline constexpr std::size_t streaming_from = std::size_t{8} << 20;
+
+struct alignas(memory::cache_line) RunBuffer {
+  std::byte bytes[run_length * tile_bytes];
+};
+
+/// Calls `work(first, count)` for parts of a range.
+template <class Work>
+void share_range(std::size_t size, std::size_t part, int threads, const Work& work) {
+  share_out(divide_up(size, part), threads, [&](std::size_t index, int /*thread*/) {
+    work(index * part, std::min(part, size - index * part));
+  });
+}
+
+/// What forward and backward share. Either each thread works through tiles of its own, or all work
+/// on one tile together; the sums are the same.
+class TiledPass {
+ protected:
+  TiledPass(const EdgeList& edges, const Order& order, const Task& task, kernels::SimdTarget target,
+            int threads)
+      : edges_{edges},
+        order_{order},
+        task_{task},
+        kernels_{tile_kernels(task, target)},
+        tiles_{count_tiles(task)},
+        weights_{Count{edges.size()}.times(task.type == Scalar::float64 ? 8 : 4)} {
+    const std::size_t work =
+        (Count{edges.size()} + Count{order.blocks.back()}).times(tiles_).value();
+    threads_ = static_cast<int>(std::clamp<std::size_t>(work / work_per_thread, 1, threads));
+  }
+
+  /// For a pass that gathers from `matrices` of `rows` rows each, and needs `more_rows` of scratch.
+  void prepare(std::size_t matrices, std::size_t rows, Count more_rows) {
+    const Count gathered = Count{rows}.times(matrices);
+    const auto threads = static_cast<std::size_t>(threads_);
+    // A weight's gradient is a sum over the tiles, whose order must not vary.
+    const bool works_apart = (tiles_ % threads == 0 || tiles_ >= 4 * threads) &&
+                             gathered <= rows_in_own_cache && task_.weight_gradient == nullptr;
+    teams_ = works_apart ? threads_ : 1;
+    team_size_ = works_apart ? 1 : threads_;
+    // In place, rows that are a power of two apart would share a few sets of the cache.
+    packing_pays_ = tiles_ > 1 && edges_.size() / 4 >= rows;
+    const bool packs = packing_pays_ || !Tile{task_, kernels_, tiles_ - 1}.is_direct();
+    const Count team_rows =
+        Count{edges_.shape().relations} + more_rows + (packs ? gathered : Count{});
+    team_bytes_ = team_rows.times(tile_bytes).value();
+    scratch_ = Array<std::byte>{Count{team_bytes_}.times(teams_)};
+  }
+
+  /// Gives `work` each tile, and the scratch of the team that has it.
+  template <class Work>
+  void for_each_tile(const Work& work) const {
+    share_out(tiles_, teams_, [&](std::size_t index, int team) {
+      work(Tile{task_, kernels_, index}, scratch_.data() + team * team_bytes_);
+    });
+  }
+
+  static Rows take(std::byte*& scratch, std::size_t rows) {
+    return {std::exchange(scratch, scratch + rows * tile_bytes)};
+  }
+
+  Rows pack(const Tile& tile, const std::byte* matrix, std::size_t rows,
+            std::byte*& scratch) const {
+    const Rows packed = take(scratch, rows);
+    share_range(rows, rows_per_task, team_size_, [&](std::size_t first, std::size_t count) {
+      tile.pack(matrix, first, count, {packed[first]});
+    });
+    return packed;
+  }
+
+  /// A matrix that edges read at random.
+  Rows gather(const Tile& tile, const std::byte* matrix, std::size_t rows,
+              std::byte*& scratch) const {
+    if (matrix == nullptr || edges_.size() == 0) return {};
+    if (tile.is_direct() && !packing_pays_) return tile.in_place(matrix, 0);
+    return pack(tile, matrix, rows, scratch);
+  }
+
+  /// Whether a result is too large for the cache, and aligned for stores that pass it.
+  [[nodiscard]] bool should_stream(const std::byte* matrix, std::size_t matrices) const {
+    const std::size_t row_size = task_.width * size_of(Element{task_.type}).value();
+    return (reinterpret_cast<std::uintptr_t>(matrix) | row_size) % memory::cache_line == 0 &&
+           order_.blocks.back() * row_size * matrices >= streaming_from;
+  }
+
+  /// Gives `work` each edge's place in the order, its place for the caller, and an element's type.
+  template <class Work>
+  void for_each_weight(const Work& work) const {
+    with_float(task_.type, [&]<class T>(T zero) {
+      share_range(edges_.size(), weights_per_task, threads_,
+                  [&](std::size_t first, std::size_t count) {
+                    for (std::size_t edge = first; edge < first + count; ++edge) {
+                      work(edge, order_.positions[edge], zero);
+                    }
+                  });
+    });
+  }
+
+  /// Puts the weights in the order of the links. `starts`, if given, divides them by row degrees.
+  void order_weights(const std::uint64_t* starts) {
+    for_each_weight([&]<class T>(std::size_t edge, std::size_t position, T /*zero*/) {
+      using Real = RealOf<T>;
+      const auto* given = reinterpret_cast<const T*>(task_.weight);
+      const Real weight = given == nullptr ? 1 : static_cast<Real>(given[position]);
+      reinterpret_cast<Real*>(weights_.data())[edge] = per_degree(weight, edge, starts);
+    });
+  }
+
+  template <class Real>
+  Real per_degree(Real value, std::size_t edge, const std::uint64_t* starts) const {
+    if (starts == nullptr) return value;
+    const std::uint64_t row = link_format(edges_.shape()).node(order_.links[edge]);
+    return value / static_cast<Real>(starts[row + 1] - starts[row]);
+  }
+
+  [[nodiscard]] NodeRun begin_run(Rows relation, bool streams) const {
+    return {task_.type,
+            link_format(edges_.shape()),
+            0,
+            nullptr,
+            order_.links.data(),
+            weights_.data(),
+            relation,
+            streams};
+  }
+
+  /// Points `run` at each stretch of a block in turn, and calls `work` with its first node.
+  template <class Work>
+  void for_each_run(std::size_t block, const Tile& tile, NodeRun& run, const Work& work) const {
+    const std::size_t end = order_.blocks[block + 1];
+    for (std::size_t first = order_.blocks[block]; first < end; first += run.nodes) {
+      run.nodes = tile.is_direct() ? end - first : std::min(run_length, end - first);
+      run.starts = &order_.starts[first];
+      work(first);
+    }
+  }
+
+  const EdgeList& edges_;
+  const Order& order_;
+  const Task& task_;
+  const TileKernels kernels_;
+  const std::size_t tiles_;
+  int threads_;
+  int team_size_ = 1;
+
+ private:
+  Array<std::byte> weights_;
+  Array<std::byte> scratch_;
+  std::size_t team_bytes_ = 0;
+  int teams_ = 1;
+  bool packing_pays_ = false;
+};
+
+}  // namespace allfold::graph
