@@ -1,3 +1,4 @@
+import enum
 from typing import Any
 
 import numpy.typing as npt
@@ -20,3 +21,51 @@ def compress(
 ) -> bytes: ...
 def decompress(compressed: Array, out: Array, threads: int, /) -> None: ...
 def inspect(compressed: Array, /) -> tuple[str, int, int]: ...
+
+# The graph API. A tensor is a DLPack capsule, and `launch` is the threads and the CUDA stream.
+
+class GraphSum(enum.Enum):
+    add = 0
+    min = 1
+    max = 2
+    mean = 3
+
+class GraphMul(enum.Enum):
+    mul = 0
+    add = 1
+    rotate = 2
+
+_Launch = tuple[int, int]
+_Messages = tuple[object, object, object, GraphMul, int]
+
+class GraphPlan:
+    def __init__(
+        self, edge_index: object, edge_type: object, shape: tuple[int, int, int], launch: _Launch, /
+    ) -> None: ...
+    def matches(self, edge_index: object, edge_type: object, launch: _Launch, /) -> bool: ...
+    @property
+    def memory(self) -> int: ...
+
+def rspmm(
+    plan: GraphPlan, messages: _Messages, sum: GraphSum, out: object, launch: _Launch, /
+) -> None: ...
+def rspmm_backward(
+    plan: GraphPlan,
+    messages: _Messages,
+    sum: GraphSum,
+    out_and_gradient: tuple[object, object],
+    gradients: list[object],
+    launch: _Launch,
+    /,
+) -> None: ...
+def pna(plan: GraphPlan, messages: _Messages, out: list[object], launch: _Launch, /) -> None: ...
+def pna_backward(
+    plan: GraphPlan,
+    messages: _Messages,
+    out: list[object],
+    out_gradient: list[object],
+    gradients: list[object],
+    launch: _Launch,
+    /,
+) -> None: ...
+def advise_huge_pages(tensor: object, /) -> None: ...
