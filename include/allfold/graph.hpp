@@ -67,9 +67,9 @@ struct MatrixOf {
   std::size_t width = 0;
   Scalar type = Scalar::none;
 
-  operator MatrixOf<const void>() const
-    requires std::is_same_v<Void, void>
-  {
+  template <class To>
+    requires(std::is_same_v<Void, void> && std::is_same_v<To, const void>)
+  operator MatrixOf<To>() const {
     return {data, rows, width, type};
   }
 };
