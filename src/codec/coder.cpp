@@ -5,7 +5,6 @@
 #include "core/scalar_table.hpp"
 
 namespace allfold::codec {
-namespace {
 
 void require_room(std::span<std::byte> out, Bytes needed, Count values) {
   if (out.size() < needed.value()) {
@@ -19,8 +18,6 @@ void require_op(BuiltinOp op) {
     fail(ErrorCode::invalid_op, "compressed streams combine only by sum, min or max");
   }
 }
-
-}  // namespace
 
 Coder::Coder(const Grid& grid, int threads, std::string_view target)
     : grid_{grid},

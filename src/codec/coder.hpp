@@ -4,6 +4,11 @@
 
 namespace allfold::codec {
 
+/// Throws `invalid_buffer` unless `out` has the `needed` bytes that `values` may compress to.
+void require_room(std::span<std::byte> out, Bytes needed, Count values);
+/// Throws `invalid_op` unless streams can be combined by `op`.
+void require_op(BuiltinOp op);
+
 /// The calls of codec.hpp, on a SIMD target of the caller's choice.
 class Coder {
  public:

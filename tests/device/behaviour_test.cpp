@@ -161,6 +161,17 @@ TEST_F(DeviceFaults, AllRanksFallBackIfOneIsRefusedIpc) {
   EXPECT_TRUE(!is_one_node() || (device_node() != nullptr && !device_node()->uses_ipc()));
 }
 
+TEST_F(DeviceFaults, AllRanksStageIfOneIsRefusedPinning) {
+  mpi::device_tuning().tries_ipc = false;
+  fake()->refuses_pinning = is_last();
+  DeviceVector data{all(1)};
+  const FakeControls before = *fake();
+  comm.allreduce(data.span(), sum);
+  EXPECT_EQ(data.read(), all(comm.size()));
+  EXPECT_EQ(fake()->combines, before.combines);
+  EXPECT_EQ(fake()->device_bytes, before.device_bytes);
+}
+
 TEST_F(DeviceFaults, ARingThatAnEarlierPeerMayHaveOpenOutlastsARefusal) {
   mpi::device_tuning().tries_ipc = true;
   DeviceVector data{all(1)};

@@ -1,5 +1,6 @@
 #include "memory/device/device_coder.hpp"
 
+#include "codec/coder.hpp"
 #include "codec/grid.hpp"
 
 namespace allfold::memory {
@@ -28,8 +29,7 @@ void DeviceCoder::require_values(std::size_t size) const {
 }
 
 void DeviceCoder::prepare(BuiltinOp op, std::span<const Operand> operands) {
-  if (operands.size() == 2 && op != sum && op != min && op != max)
-    fail(ErrorCode::invalid_op, "compressed streams combine only by sum, min or max");
+  if (operands.size() == 2) codec::require_op(op);
   const std::size_t chunks = job_.chunks();
   for (const Operand& operand : operands) {
     if (!operand.is_stream) {
@@ -99,10 +99,7 @@ void DeviceCoder::run(CodecWork work) {
 // Each chunk is worked out twice, first for its size alone, so that none has to be moved
 // afterwards.
 Bytes DeviceCoder::write(std::span<std::byte> out, Bytes room_needed) {
-  if (out.size() < room_needed.value()) {
-    fail(ErrorCode::invalid_buffer, "the output has {} bytes, but {} values may compress to {}",
-         out.size(), job_.count, room_needed.value());
-  }
+  codec::require_room(out, room_needed, Count{job_.count});
   run(CodecWork::measure);
   std::uint64_t end = 0;
   for (ChunkOutcome& outcome : std::span{job_.outcomes, job_.chunks()})

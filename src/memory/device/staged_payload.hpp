@@ -24,7 +24,6 @@ class StagedPayload final : public Payload {
   /// payload.
   StagedPayload(Payload& inner, std::optional<Element> element, const Sides& sides);
 
-  [[nodiscard]] Payload& inner() const { return inner_; }
   [[nodiscard]] const Sides& sides() const { return sides_; }
 
   [[nodiscard]] Count units_in(const ConstBuffer& buffer) const override {
