@@ -12,8 +12,8 @@
 namespace allfold::gpu_bench {
 namespace {
 
-constexpr Scale full_scale{Bytes{256 << 20}, Bytes{64 << 20}, 11};
-constexpr Scale smoke_scale{Bytes{16 << 10}, Bytes{512 << 10}, 1};
+constexpr Scale full_scale{Bytes{256 << 20}, Bytes{64 << 20}, 11, false};
+constexpr Scale smoke_scale{Bytes{16 << 10}, Bytes{512 << 10}, 1, true};
 
 void run_sections(std::span<char*> arguments) {
   const Communicator world{MPI_COMM_WORLD};
@@ -28,6 +28,7 @@ void run_sections(std::span<char*> arguments) {
       fmt::print("A smoke test: the results are checked, and the figures mean nothing.\n");
     time_kernels(scale);
     time_codec(scale);
+    time_graph(scale);
   }
   MPI_Barrier(MPI_COMM_WORLD);  // Keeps the other rank off the GPU until here.
   time_allreduce(scale);

@@ -13,11 +13,13 @@ struct Scale {
   Bytes kernel_size;
   Bytes message_size;
   int samples;
+  bool is_smoke;
 };
 
-/// Each prints one table, and throws at a wrong result. The first is local, the second collective.
+/// Each prints one table, and throws at a wrong result. Only the last is collective.
 void time_kernels(const Scale& scale);
 void time_codec(const Scale& scale);
+void time_graph(const Scale& scale);
 void time_allreduce(const Scale& scale);
 
 inline double seconds_of(FunctionRef<void()> work) {

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
+#include <mutex>
 #include <new>
 #include <string>
 
@@ -28,6 +30,8 @@ void check(cudaError_t status, const char* action) {
 }
 
 cudaStream_t handle_of(Stream stream) { return static_cast<cudaStream_t>(stream.handle); }
+
+cudaEvent_t handle_of(memory::Event event) { return static_cast<cudaEvent_t>(event.handle); }
 
 /// The driver's own functions, which unlike the runtime's never create a context.
 struct Driver {
@@ -141,6 +145,44 @@ class CudaDevice final : public memory::Device {
           "finish the work on a stream");
   }
 
+  memory::Event record(Stream stream) override {
+    cudaEvent_t event = nullptr;
+    check(on(stream.ordinal,
+             [&] {
+               cudaError_t status = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
+               if (status != cudaSuccess) return status;
+               status = cudaEventRecord(event, handle_of(stream));
+               if (status != cudaSuccess) cudaEventDestroy(event);
+               return status;
+             }),
+          "record an event");
+    return {event, stream.ordinal};
+  }
+
+  void wait(Stream stream, memory::Event event) override {
+    check(on_uncaptured(
+              stream, [&] { return cudaStreamWaitEvent(handle_of(stream), handle_of(event), 0); }),
+          "wait for an event");
+  }
+
+  void destroy(memory::Event event) noexcept override {
+    on(event.ordinal, [&] { return cudaEventDestroy(handle_of(event)); });
+  }
+
+  std::byte* allocate_for(Stream stream, std::size_t size) override {
+    cudaMemPool_t pool = pool_of(stream.ordinal);
+    void* memory = nullptr;
+    check(on_uncaptured(
+              stream,
+              [&] { return cudaMallocFromPoolAsync(&memory, size, pool, handle_of(stream)); }),
+          "allocate memory on a stream");
+    return static_cast<std::byte*>(memory);
+  }
+
+  void release_after(Stream stream, std::byte* memory) noexcept override {
+    on(stream.ordinal, [&] { return cudaFreeAsync(memory, handle_of(stream)); });
+  }
+
   void copy(Stream stream, const std::byte* from, std::byte* to, std::size_t size) override {
     check(on(stream.ordinal,
              [&] { return cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, handle_of(stream)); }),
@@ -155,6 +197,21 @@ class CudaDevice final : public memory::Device {
   void launch(Stream stream, const memory::CodecJob& job) override {
     check(on(stream.ordinal, [&] { return cuda::launch(job, handle_of(stream)); }),
           "launch the codec");
+  }
+
+  void launch(Stream stream, const graph::DeviceJob& job) override {
+    if (const auto* sorting = std::get_if<graph::SortJob>(&job.step)) {
+      cudaMemPool_t pool = pool_of(stream.ordinal);
+      check(on(stream.ordinal, [&] { return cuda::sort(*sorting, pool, handle_of(stream)); }),
+            "sort the edges");
+    } else if (const auto* indexing = std::get_if<graph::IndexJob>(&job.step)) {
+      check(on(stream.ordinal, [&] { return cuda::launch(*indexing, handle_of(stream)); }),
+            "index the edges");
+    } else {
+      const auto& gather = std::get<graph::GatherJob>(job.step);
+      check(on(stream.ordinal, [&] { return cuda::launch(gather, handle_of(stream)); }),
+            "launch a graph kernel");
+    }
   }
 
   void begin_range(const char* name) noexcept override { nvtxRangePushA(name); }
@@ -173,7 +230,42 @@ class CudaDevice final : public memory::Device {
     return status;
   }
 
+  /// A captured CUDA graph would go on using a plan's memory after the plan has gone.
+  template <class Action>
+  cudaError_t on_uncaptured(Stream stream, const Action& action) const noexcept {
+    return on(stream.ordinal, [&] {
+      cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+      const cudaError_t status = cudaStreamIsCapturing(handle_of(stream), &capture);
+      if (status != cudaSuccess) return status;
+      return capture == cudaStreamCaptureStatusNone ? action() : cudaErrorStreamCaptureUnsupported;
+    });
+  }
+
+  /// The default pool gives all back at every synchronisation, and its settings are the program's.
+  cudaMemPool_t pool_of(int ordinal) {
+    const std::scoped_lock lock{mutex_};
+    cudaMemPool_t& pool = pools_[ordinal];
+    if (pool != nullptr) return pool;
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location.type = cudaMemLocationTypeDevice;
+    properties.location.id = ordinal;
+    std::uint64_t kept = 512 << 20;
+    check(on(ordinal,
+             [&] {
+               cudaMemPool_t made = nullptr;
+               const cudaError_t status = cudaMemPoolCreate(&made, &properties);
+               if (status != cudaSuccess) return status;
+               pool = made;
+               return cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept);
+             }),
+          "create a memory pool");
+    return pool;
+  }
+
   Driver driver_;
+  std::mutex mutex_;
+  std::map<int, cudaMemPool_t> pools_;
 };
 
 template <class Function>

@@ -17,6 +17,7 @@ if(count EQUAL 0)
 endif()
 
 file(GLOB sources ${FOLDER}/*.cu)
+list(REMOVE_ITEM sources ${FOLDER}/sort.cu) # Its kernels are all CUB's.
 foreach(source ${sources})
   count_lost_calls(${source} count)
   if(count GREATER 0)

@@ -10,6 +10,7 @@ struct FakeControls {
   bool refuses_ipc = false;
   bool refuses_pinning = false;
   bool fails_launches = false;
+  bool delays_all_work = false;
   bool has_no_device_memory = false;
   bool has_no_pinned_memory = false;
 

@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstring>
+#include <deque>
 #include <functional>
 #include <mutex>
 #include <random>
@@ -14,9 +16,11 @@
 #include <variant>
 
 #include "allfold/error.hpp"
+#include "core/divide.hpp"
 #include "cuda/bodies.hpp"
 #include "fake_codec.hpp"
 #include "fake_controls.hpp"
+#include "fake_graph.hpp"
 #include "fake_memory.hpp"
 
 namespace allfold::testing {
@@ -118,37 +122,98 @@ class FakeDevice final : public memory::Device {
     drain(stream);
   }
 
+  memory::Event record(Stream stream) override {
+    const Mark mark{stream.handle, std::make_shared<bool>(false)};
+    enqueue(stream, [mark] { *mark.is_reached = true; });
+    return {new Mark{mark}, stream.ordinal};
+  }
+
+  void wait(Stream stream, memory::Event event) override {
+    enqueue(stream, [this, mark = *static_cast<const Mark*>(event.handle)] {
+      while (!*mark.is_reached && !queues_[mark.stream].empty()) run_next(mark.stream);
+    });
+  }
+
+  void destroy(memory::Event event) noexcept override { delete static_cast<Mark*>(event.handle); }
+
+  /// The memory holds rubbish, and ends just before a guard page.
+  std::byte* allocate_for(Stream stream, std::size_t size) override {
+    const std::size_t pages = divide_up(size, getpagesize()) * getpagesize();
+    std::byte* first = allocate({MemoryKind::device, stream.ordinal}, pages);
+    enqueue(stream, [this, first, pages] {
+      with_access({&memory_.require(first, first + pages)},
+                  [&] { std::memset(first, 0xa5, pages); });
+    });
+    return first + (pages - size) / cuda::widest * cuda::widest;
+  }
+
+  void release_after(Stream stream, std::byte* memory) noexcept override {
+    enqueue(stream, [this, memory] {
+      controls.device_bytes -= memory_.unmap(memory_.find(memory)->bytes.data()).bytes.size();
+    });
+  }
+
   void copy(Stream stream, const std::byte* from, std::byte* to, std::size_t size) override {
     DeviceJob job{DeviceJob::Work::move_bytes, no_op, {Scalar::byte}, false, false, 1};
     job.strips[0] = {{const_cast<std::byte*>(from), 0}, {}, {to, 0}, 1, size};
     enqueue(stream, job);
   }
 
-  void launch(Stream stream, const DeviceJob& job) override {
-    if (controls.fails_launches) throw Error{ErrorCode::device, "the fake device fails to launch"};
-    enqueue(stream, job);
-  }
-
-  void launch(Stream stream, const memory::CodecJob& job) override {
-    if (controls.fails_launches) throw Error{ErrorCode::device, "the fake device fails to launch"};
-    enqueue(stream, job);
-  }
+  void launch(Stream stream, const DeviceJob& job) override { try_launch(stream, job); }
+  void launch(Stream stream, const memory::CodecJob& job) override { try_launch(stream, job); }
+  void launch(Stream stream, const graph::DeviceJob& job) override { try_launch(stream, job); }
 
   void begin_range(const char* /*name*/) noexcept override { ++controls.open_ranges; }
   void end_range() noexcept override { --controls.open_ranges; }
 
  private:
-  using AnyJob = std::variant<DeviceJob, memory::CodecJob>;
+  using AnyJob = std::variant<DeviceJob, memory::CodecJob, graph::DeviceJob, std::function<void()>>;
+  using Regions = std::set<const FakeMemory::Region*>;
+
+  struct Mark {
+    void* stream;
+    std::shared_ptr<bool> is_reached;
+  };
+
+  void try_launch(Stream stream, const AnyJob& job) {
+    if (controls.fails_launches) throw Error{ErrorCode::device, "the fake device fails to launch"};
+    enqueue(stream, job);
+  }
 
   void enqueue(Stream stream, const AnyJob& job) {
     const std::scoped_lock lock{mutex_};
     queues_[stream.handle].push_back(job);
-    if (stream.handle != nullptr && random_() % 4 == 0) drain(stream);
+    if (stream.handle != nullptr && !controls.delays_all_work && random_() % 4 == 0) drain(stream);
   }
 
   void drain(Stream stream) {
-    for (AnyJob& job : std::exchange(queues_[stream.handle], {}))
+    while (!queues_[stream.handle].empty()) run_next(stream.handle);
+  }
+
+  void run_next(void* stream) {
+    AnyJob job = std::move(queues_[stream].front());
+    queues_[stream].pop_front();
+    try {
       std::visit([&](auto& each) { run(each); }, job);
+    } catch (const Error&) {
+      queues_[stream].clear();
+      throw;
+    }
+  }
+
+  static void with_access(const Regions& regions, const std::function<void()>& work) {
+    for (const auto* region : regions) FakeMemory::set_access(*region, true);
+    work();
+    for (const auto* region : regions) FakeMemory::set_access(*region, false);
+  }
+
+  static void run(const std::function<void()>& action) { action(); }
+
+  void run(const graph::DeviceJob& job) {
+    Regions regions;
+    for (const void* array : arrays_of(job)) regions.insert(memory_.find(array));
+    regions.erase(nullptr);  // An empty array may point anywhere.
+    with_access(regions, [&] { run_graph_on_cpu(job); });
   }
 
   /// Checks every block, and gives the regions that they lie in.
@@ -192,15 +257,13 @@ class FakeDevice final : public memory::Device {
       if (size != 0) regions.insert(&memory_.require(data, data + size));
     }
     if (job.out != nullptr) regions.insert(&memory_.require(job.out, job.out + 1));
-    for (const auto* region : regions) FakeMemory::set_access(*region, true);
-    run_codec_on_cpu(job);
-    for (const auto* region : regions) FakeMemory::set_access(*region, false);
+    with_access(regions, [&] { run_codec_on_cpu(job); });
   }
 
   std::mutex mutex_;
   FakeMemory memory_;
   std::map<std::byte*, std::byte*> aliases_;
-  std::map<void*, std::vector<AnyJob>> queues_;
+  std::map<void*, std::deque<AnyJob>> queues_;
   std::minstd_rand random_{1};
 };
 

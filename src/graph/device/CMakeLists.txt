@@ -1,1 +1,1 @@
-target_sources(allfold_graph PRIVATE device_engine.cpp)
+target_sources(allfold_graph PRIVATE device_engine.cpp device_order.cpp launch_shape.cpp)

@@ -5,6 +5,10 @@
 
 #include "memory/device/job.hpp"
 
+namespace allfold::graph {
+struct DeviceJob;
+}  // namespace allfold::graph
+
 namespace allfold::memory {
 
 struct CodecJob;
@@ -24,6 +28,11 @@ struct Stream {
   int ordinal;   ///< -1 if the handle is not null and its GPU is not known.
 };
 
+struct Event {
+  void* handle;
+  int ordinal;
+};
+
 using IpcHandle = std::array<std::byte, 64>;
 
 /// All that Allfold asks of a GPU runtime. Every function is thread-safe, leaves the thread's
@@ -31,7 +40,7 @@ using IpcHandle = std::array<std::byte, 64>;
 class Device {
  public:
   /// Changes with this class or with its jobs, so that a stale module is refused.
-  static constexpr int interface_version = 2;
+  static constexpr int interface_version = 3;
 
   Device() = default;
   Device(const Device&) = delete;
@@ -59,10 +68,21 @@ class Device {
   virtual void destroy(Stream stream) noexcept = 0;
   virtual void synchronize(Stream stream) = 0;
 
+  /// Marks the work that is on the stream now. The event may be destroyed while waits are pending.
+  virtual Event record(Stream stream) = 0;
+  /// Makes the stream's later work wait, and not the host.
+  virtual void wait(Stream stream, Event event) = 0;
+  virtual void destroy(Event event) noexcept = 0;
+
+  /// Device memory from a pool, for work that follows what is on the stream now. `size` is not 0.
+  virtual std::byte* allocate_for(Stream stream, std::size_t size) = 0;
+  virtual void release_after(Stream stream, std::byte* memory) noexcept = 0;
+
   /// These only enqueue. No memory is pageable.
   virtual void copy(Stream stream, const std::byte* from, std::byte* to, std::size_t size) = 0;
   virtual void launch(Stream stream, const DeviceJob& job) = 0;
   virtual void launch(Stream stream, const CodecJob& job) = 0;
+  virtual void launch(Stream stream, const graph::DeviceJob& job) = 0;
 
   /// A named range for profilers.
   virtual void begin_range(const char* name) noexcept = 0;

@@ -1,0 +1,179 @@
+#pragma once
+
+#include "core/floats.hpp"
+#include "cuda/graph_index_bodies.hpp"
+#include "cuda/graph_messages.hpp"
+
+/// Each element has one writer, and the order of every fold depends on the graph alone.
+namespace allfold::cuda {
+
+/// One unit of one chunk, group or key. `Messages` is a `Forward` or a `Backward`.
+template <class Messages>
+class GatherItem {
+ public:
+  using U = typename Messages::U;
+  using Values = typename U::Values;
+  using Phase = graph::GatherJob::Phase;
+
+  ALLFOLD_ANYWHERE GatherItem(const graph::GatherJob& job, const U& unit, std::uint64_t in_tile,
+                              std::uint64_t key)
+      : job_{job}, messages_{job, unit, key}, in_tile_{in_tile} {
+    ALLFOLD_UNROLL
+    for (unsigned slot = 0; slot < Messages::totals; ++slot) {
+      const Aggregate how = messages_.fold_of(slot);
+      total_[slot] = by_lane<Values>([&](unsigned /*lane*/) -> typename U::Real {
+        if (how == Aggregate::max) return -U::largest();
+        return how == Aggregate::min ? U::largest() : 0;
+      });
+    }
+  }
+
+  /// The three phases share one copy of each loop, to keep the kernels small.
+  ALLFOLD_ANYWHERE static void run(const graph::GatherJob& job, const U& unit,
+                                   std::uint64_t in_tile, std::uint64_t item) {
+    using graph::chunk_edges;
+    using graph::group_chunks;
+    const bool is_key = job.phase == Phase::keys;
+    const std::uint64_t chunk = job.phase == Phase::groups ? item * group_chunks : item;
+    const std::uint64_t key = is_key ? item : edge_at(job.order.edges, chunk * chunk_edges).key;
+    const std::uint64_t start = job.order.starts[key];
+    const std::uint64_t end = job.order.starts[key + 1];
+    const bool is_cut = end - start > chunk_edges;
+    if (!is_key && (!is_cut || start == chunk * chunk_edges)) return;
+
+    Range edges{};
+    Range chunks{};
+    if (job.phase == Phase::chunks) {
+      edges = {chunk * chunk_edges, lesser((chunk + 1) * chunk_edges, end)};
+    } else if (job.phase == Phase::groups) {
+      chunks = {chunk, chunk + group_chunks};
+      if (chunks.end * chunk_edges > end) return;
+    } else if (is_cut) {
+      chunks = {start / chunk_edges + 1, (end + chunk_edges - 1) / chunk_edges};
+      edges = {start, chunks.begin * chunk_edges};
+    } else {
+      edges = {start, end};
+    }
+    GatherItem self{job, unit, in_tile, key};
+    self.add_edges(edges);
+    self.add_partials(chunks, is_key ? end / chunk_edges : 0);
+    if (is_key) return self.messages_.finish(self.total_, end - start);
+    ALLFOLD_UNROLL
+    for (unsigned slot = 0; slot < Messages::totals; ++slot)
+      self.partial(chunk, slot) = self.total_[slot];
+  }
+
+ private:
+  struct Range {
+    std::uint64_t begin;
+    std::uint64_t end;
+  };
+
+  ALLFOLD_ANYWHERE static std::uint64_t lesser(std::uint64_t a, std::uint64_t b) {
+    return a < b ? a : b;
+  }
+
+  [[nodiscard]] ALLFOLD_ANYWHERE Values& partial(std::uint64_t chunk, unsigned slot) const {
+    return reinterpret_cast<Values*>(
+        job_.partials)[(chunk * Messages::totals + slot) * job_.units + in_tile_];
+  }
+
+  /// A last batch that is not full loads its last edge again, and ignores that.
+  ALLFOLD_ANYWHERE void add_edges(Range edges) {
+    const auto count = static_cast<unsigned>(edges.end - edges.begin);  // At most a chunk.
+    ALLFOLD_NO_UNROLL
+    for (unsigned done = 0; done < count; done += Messages::batch) {
+      SortedEdge batch[Messages::batch];
+      typename Messages::Loaded loaded[Messages::batch];
+      ALLFOLD_UNROLL
+      for (unsigned at = 0; at < Messages::batch; ++at)
+        batch[at] =
+            edge_at(job_.order.edges, edges.begin + (done + at < count ? done + at : count - 1));
+      ALLFOLD_UNROLL
+      for (unsigned at = 0; at < Messages::batch; ++at) loaded[at] = messages_.fetch(batch[at]);
+      ALLFOLD_UNROLL
+      for (unsigned at = 0; at < Messages::batch; ++at) {
+        if (done + at < count) messages_.add(loaded[at], total_);
+      }
+    }
+  }
+
+  /// Groups that end by chunk `grouped_end` have been folded into their first chunks.
+  ALLFOLD_ANYWHERE void add_partials(Range chunks, std::uint64_t grouped_end) {
+    ALLFOLD_NO_UNROLL
+    for (std::uint64_t chunk = chunks.begin; chunk < chunks.end;) {
+      ALLFOLD_UNROLL
+      for (unsigned slot = 0; slot < Messages::totals; ++slot) {
+        const Values next = partial(chunk, slot);
+        total_[slot] = fold_values(messages_.fold_of(slot), total_[slot], next);
+      }
+      const bool is_group =
+          chunk % graph::group_chunks == 0 && chunk + graph::group_chunks <= grouped_end;
+      chunk += is_group ? graph::group_chunks : 1;
+    }
+  }
+
+  const graph::GatherJob& job_;
+  Messages messages_;
+  std::uint64_t in_tile_;
+  Values total_[Messages::totals];
+};
+
+/// Blocks start slab by slab, so the columns that a slab reads stay in the cache.
+template <class Messages>
+struct GatherBody {
+  template <class Warp>
+  ALLFOLD_ANYWHERE void operator()(const graph::GatherJob& job, Thread thread, std::uint64_t slab,
+                                   Warp /*warp*/) const {
+    const std::uint64_t in_tile =
+        (slab << job.lane_bits) + (thread.index & ((1U << job.lane_bits) - 1));
+    if (in_tile >= job.units) return;
+    const typename Messages::U unit{job, job.first_unit + in_tile};
+    const std::uint64_t items = job.items();
+    ALLFOLD_NO_UNROLL
+    for (std::uint64_t item = thread.index >> job.lane_bits; item < items;
+         item += thread.count >> job.lane_bits)
+      GatherItem<Messages>::run(job, unit, in_tile, item);
+  }
+};
+
+/// A warp takes each edge. `warp.sum(part)` adds `part(lane)` over its lanes, for lane 0.
+template <class T, bool is_pna>
+struct WeightGradientBody {
+  template <class Warp>
+  ALLFOLD_ANYWHERE void operator()(const graph::GatherJob& job, Thread thread,
+                                   std::uint64_t /*slab*/, Warp warp) const {
+    constexpr unsigned size = graph::Grid::warp_size;
+    ALLFOLD_NO_UNROLL
+    for (std::uint64_t place = thread.index / size; place < job.order.edges.size;
+         place += thread.count / size) {
+      const SortedEdge edge = edge_at(job.order.edges, place);
+      const auto gradient = warp.sum([&](unsigned lane) {
+        typename Unit<T>::Real sum = 0;
+        ALLFOLD_NO_UNROLL
+        for (std::uint64_t unit = lane; unit < job.units; unit += size)
+          sum += weight_gradient_part<T, is_pna>(job, {job, unit}, edge);
+        return sum;
+      });
+      if (thread.index % size == 0)
+        Unit<T>::write_one(gradient, job.task.weight_gradient, edge.position);
+    }
+  }
+};
+
+/// Calls `visit` with the job's body. Only what changes the number of registers has its own.
+template <class Visit>
+auto with_gather_body(const graph::GatherJob& job, const Visit& visit) {
+  return with_float(job.task.type, [&]<class T>(T /*zero*/) {
+    const auto choose = [&]<bool is_pna>(std::bool_constant<is_pna> /*tag*/) {
+      if (job.phase == graph::GatherJob::Phase::weights)
+        return visit(WeightGradientBody<T, is_pna>{});
+      if (job.order.by == graph::SortKey::row) return visit(GatherBody<Forward<T, is_pna>>{});
+      return visit(GatherBody<Backward<T, is_pna>>{});
+    };
+    return job.task.aggregate == Aggregate::pna ? choose(std::true_type{})
+                                                : choose(std::false_type{});
+  });
+}
+
+}  // namespace allfold::cuda
