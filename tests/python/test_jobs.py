@@ -24,7 +24,7 @@ def call():
 def test_checks_pass_on_every_rank(run_python, ranks, files):
     paths = [RANKS / f"check_{name}.py" for name in files]
     # Through mpi4py, a rank that fails ends the job.
-    job = run_python("-m", "mpi4py", "-m", "pytest", "-x", *paths, ranks=ranks)
+    job = run_python("-m", "mpi4py", "-m", "pytest", "-x", "--color=no", *paths, ranks=ranks)
     assert job.returncode == 0, job.stdout
     assert job.stdout.count(" passed") == ranks
 
