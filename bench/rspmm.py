@@ -18,10 +18,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-import allfold.torch
 import numpy as np
 import torch
 from torch import Tensor
+
+import allfold.torch
 
 Rspmm = Callable[..., Tensor]
 Work = Callable[[], object]

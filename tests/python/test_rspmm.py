@@ -5,9 +5,10 @@ import itertools
 import pytest
 import rspmm_reference as reference
 import torch
-from allfold.torch import Plan, generalized_rspmm, pna
 from rspmm_reference import problem, with_gradients
 from torch.testing import assert_close
+
+from allfold.torch import Plan, generalized_rspmm, pna
 
 each_sum = pytest.mark.parametrize("sum", ["add", "min", "max", "mean"])
 each_mul = pytest.mark.parametrize("mul", ["mul", "add", "rotate"])

@@ -4,8 +4,9 @@ import re
 
 import pytest
 import torch
-from allfold.torch import Plan, generalized_rspmm, pna
 from rspmm_reference import problem
+
+from allfold.torch import Plan, generalized_rspmm, pna
 
 NAMES = "edge_index", "edge_type", "edge_weight", "relation", "input"
 ops = torch.ops.allfold

@@ -3,12 +3,13 @@
 import pytest
 import rspmm_reference as reference
 import torch
-from allfold import _core
-from allfold.torch import Plan, generalized_rspmm, plan_cache, pna
 from rspmm_reference import problem, with_gradients
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
+
+from allfold import _core
+from allfold.torch import Plan, generalized_rspmm, plan_cache, pna
 
 ops = torch.ops.allfold
 

@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import rspmm_reference as reference
 import torch
-from allfold.torch import Plan, _graph, generalized_rspmm, plan_cache
 from rspmm_reference import problem
 from torch.testing import assert_close
+
+from allfold.torch import Plan, _graph, generalized_rspmm, plan_cache
 
 
 @pytest.fixture(autouse=True)

@@ -6,9 +6,10 @@ import sys
 
 import pytest
 import rspmm_reference as reference
-from allfold.torch import generalized_rspmm, patch_ultra
 from rspmm_reference import problem, with_gradients
 from torch.testing import assert_close
+
+from allfold.torch import generalized_rspmm, patch_ultra
 
 
 @pytest.fixture
