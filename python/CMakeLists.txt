@@ -32,13 +32,9 @@ function(allfold_extension name)
   install(TARGETS _${name} DESTINATION allfold COMPONENT python)
 endfunction()
 
-allfold_extension(core SOURCES src/array.cpp src/compress.cpp src/module.cpp USES compress)
+allfold_extension(core SOURCES src/array.cpp src/compress.cpp src/graph.cpp src/module.cpp
+                  USES compress graph)
 target_compile_definitions(_core PRIVATE ALLFOLD_VERSION="${PROJECT_VERSION}")
-if(TARGET allfold_graph AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/src/graph.cpp)
-  target_sources(_core PRIVATE src/graph.cpp)
-  target_link_libraries(_core PRIVATE allfold_graph)
-  target_compile_definitions(_core PRIVATE ALLFOLD_BINDS_GRAPH)
-endif()
 
 if(TARGET allfold_mpi)
   allfold_extension(mpi SOURCES src/array.cpp src/collectives.cpp src/turn.cpp USES mpi)

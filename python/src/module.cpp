@@ -38,10 +38,10 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 }  // namespace
 
 NB_MODULE(_core, module) {
+  // Plans that a cache still holds at exit are no fault, and nothing to tell a user of.
+  nanobind::set_leak_warnings(false);
   nanobind::register_exception_translator(translate);
   module.attr("version") = ALLFOLD_VERSION;
   allfold::python::bind_compress(module);
-#ifdef ALLFOLD_BINDS_GRAPH
   bind_graph(module);
-#endif
 }

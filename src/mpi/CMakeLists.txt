@@ -35,12 +35,3 @@ add_subdirectory(network)
 add_subdirectory(nonblocking)
 set_source_files_properties(library_name.cpp PROPERTIES COMPILE_DEFINITIONS
                                                         ALLFOLD_VERSION="${PROJECT_VERSION}")
-
-# What users link: the public headers, and nothing of the layers but the exported API.
-add_library(allfold SHARED $<TARGET_OBJECTS:allfold_mpi> $<TARGET_OBJECTS:allfold_compress>
-                           $<TARGET_OBJECTS:allfold_graph>)
-add_library(allfold::allfold ALIAS allfold)
-target_link_libraries(allfold PUBLIC MPI::MPI_CXX PRIVATE allfold_mpi allfold_compress allfold_graph)
-target_include_directories(allfold PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_compile_features(allfold PUBLIC cxx_std_20)
-set_target_properties(allfold PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
