@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 import torch.distributed as dist
+from torch._C._distributed_c10d import GradBucket, TCPStore  # Only there do they have types.
 
 from allfold import _launch
 from allfold._collectives import allreduce
@@ -43,7 +44,7 @@ def init_process_group(comm: "Comm | None" = None, backend: str = "gloo", **opti
         address = host, server.getsockname()[1]
         listener = server.detach()
     host, port = comm.bcast(address)
-    store = dist.TCPStore(host, port, comm.size, comm.rank == 0, master_listen_fd=listener)
+    store = TCPStore(host, port, comm.size, comm.rank == 0, master_listen_fd=listener)
     dist.init_process_group(backend, store=store, rank=comm.rank, world_size=comm.size, **options)
 
 
@@ -75,7 +76,7 @@ class HookState:
             )
 
 
-def allreduce_hook(state: HookState, bucket: dist.GradBucket) -> torch.futures.Future[torch.Tensor]:
+def allreduce_hook(state: HookState, bucket: GradBucket) -> torch.futures.Future[torch.Tensor]:
     """For `model.register_comm_hook(HookState(), allreduce_hook)`. It returns when it is done."""
     if not isinstance(state, HookState):
         raise TypeError(f"the hook's state must be a HookState, not {type(state).__name__}")
