@@ -147,14 +147,15 @@ class CudaDevice final : public memory::Device {
 
   memory::Event record(Stream stream) override {
     cudaEvent_t event = nullptr;
-    check(on(stream.ordinal,
-             [&] {
-               cudaError_t status = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
-               if (status != cudaSuccess) return status;
-               status = cudaEventRecord(event, handle_of(stream));
-               if (status != cudaSuccess) cudaEventDestroy(event);
-               return status;
-             }),
+    check(on_uncaptured(stream,
+                        [&] {
+                          cudaError_t status =
+                              cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
+                          if (status != cudaSuccess) return status;
+                          status = cudaEventRecord(event, handle_of(stream));
+                          if (status != cudaSuccess) cudaEventDestroy(event);
+                          return status;
+                        }),
           "record an event");
     return {event, stream.ordinal};
   }

@@ -93,7 +93,7 @@ class GatherItem {
       for (unsigned at = 0; at < Messages::batch; ++at) loaded[at] = messages_.fetch(batch[at]);
       ALLFOLD_UNROLL
       for (unsigned at = 0; at < Messages::batch; ++at) {
-        if (done + at < count) messages_.add(loaded[at], total_);
+        if (at == 0 || done + at < count) messages_.add(loaded[at], total_);
       }
     }
   }
@@ -137,6 +137,32 @@ struct GatherBody {
   }
 };
 
+/// The most common call, the sum of DistMult messages, with its switches made constants. That
+/// about halves the instructions of its loop.
+template <class Body>
+struct PlainBody {
+  /// A row's size in bytes then fits in 32 bits, and an address takes one multiplication.
+  static constexpr std::uint64_t max_width = (1U << 28) - 1;
+
+  static bool takes(const graph::GatherJob& job) {
+    return job.task.aggregate == Aggregate::add && job.task.mul == Mul::mul &&
+           job.access == graph::Access::whole && !job.order.edges.is_wide &&
+           job.task.width <= max_width;
+  }
+
+  template <class Warp>
+  ALLFOLD_ANYWHERE void operator()(const graph::GatherJob& job, Thread thread, std::uint64_t slab,
+                                   Warp warp) const {
+    graph::GatherJob known = job;
+    known.task.aggregate = Aggregate::add;
+    known.task.mul = Mul::mul;
+    known.access = graph::Access::whole;
+    known.order.edges.is_wide = false;
+    known.task.width &= max_width;
+    Body{}(known, thread, slab, warp);
+  }
+};
+
 /// A warp takes each edge. `warp.sum(part)` adds `part(lane)` over its lanes, for lane 0.
 template <class T, bool is_pna>
 struct WeightGradientBody {
@@ -161,15 +187,21 @@ struct WeightGradientBody {
   }
 };
 
-/// Calls `visit` with the job's body. Only what changes the number of registers has its own.
+/// Calls `visit` with the job's body. Each takes long to compile, so there are few.
 template <class Visit>
 auto with_gather_body(const graph::GatherJob& job, const Visit& visit) {
   return with_float(job.task.type, [&]<class T>(T /*zero*/) {
     const auto choose = [&]<bool is_pna>(std::bool_constant<is_pna> /*tag*/) {
       if (job.phase == graph::GatherJob::Phase::weights)
         return visit(WeightGradientBody<T, is_pna>{});
-      if (job.order.by == graph::SortKey::row) return visit(GatherBody<Forward<T, is_pna>>{});
-      return visit(GatherBody<Backward<T, is_pna>>{});
+      const auto gather = [&]<class Body>(Body body) {
+        if constexpr (!is_pna && sizeof(T) <= sizeof(float)) {
+          if (PlainBody<Body>::takes(job)) return visit(PlainBody<Body>{});
+        }
+        return visit(body);
+      };
+      return job.order.by == graph::SortKey::row ? gather(GatherBody<Forward<T, is_pna>>{})
+                                                 : gather(GatherBody<Backward<T, is_pna>>{});
     };
     return job.task.aggregate == Aggregate::pna ? choose(std::true_type{})
                                                 : choose(std::false_type{});

@@ -90,23 +90,27 @@ TEST_F(DeviceGraphKernels, KeysMayStartAndEndAnywhereInAChunkOrGroup) {
     for (const std::size_t degree : {before, 2 * group - 1, chunk, chunk + 1, 2 * chunk, 2 * group})
       ids.insert(ids.end(), degree, key++);
     const TwinEdges edges{{6, 6, 6}, {ids, ids, ids}};
-    EXPECT_TRUE(agrees(edges, {.aggregate = Aggregate::pna, .width = 4, .wanted = 6})) << before;
+    for (const Aggregate aggregate : {Aggregate::add, Aggregate::pna})
+      EXPECT_TRUE(agrees(edges, {.aggregate = aggregate, .width = 4, .wanted = 6})) << before;
   }
 }
 
 TEST_F(DeviceGraphKernels, TilesStridesAndWideIndicesChangeNoBit) {
   const TwinEdges edges = skewed({40, 30, 3}, 600);
-  const GraphCall call{.aggregate = Aggregate::pna, .width = 67, .data = GraphCall::Data::reals};
-  GraphCase usual{edges, call};
-  usual.start_on_device({edges.on_device, edges.shape});
-  EXPECT_TRUE(usual.device_agrees());
+  for (const auto& [aggregate, width] : {std::pair{Aggregate::pna, 67U}, {Aggregate::add, 136U}}) {
+    const GraphCall call{.aggregate = aggregate, .width = width, .data = GraphCall::Data::reals};
+    graph::device_limits() = {};
+    GraphCase usual{edges, call};
+    usual.start_on_device({edges.on_device, edges.shape});
+    EXPECT_TRUE(usual.device_agrees());
 
-  graph::device_limits() = {.blocks = 2, .partials = Bytes{}, .narrow_index = 0};
-  GraphCase strained{edges, call};
-  const graph::Plan plan{edges.on_device, edges.shape};
-  strained.start_on_device(plan);
-  EXPECT_TRUE(strained.device_bytes() == usual.device_bytes());
-  EXPECT_TRUE(plan.matches(edges.on_device));
+    graph::device_limits() = {.blocks = 2, .partials = Bytes{}, .narrow_index = 0};
+    GraphCase strained{edges, call};
+    const graph::Plan plan{edges.on_device, edges.shape};
+    strained.start_on_device(plan);
+    EXPECT_TRUE(strained.device_bytes() == usual.device_bytes());
+    EXPECT_TRUE(plan.matches(edges.on_device));
+  }
 }
 
 // Only the pages of the one row are touched, so on the fake device this takes no memory.
