@@ -1,0 +1,59 @@
+"""The graph operators on CUDA tensors, against the same calls on the CPU."""
+
+import itertools
+
+import pytest
+import torch
+from rspmm_reference import problem, with_gradients
+from torch.testing import assert_close
+
+from allfold.torch import generalized_rspmm, pna
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+MULS = "mul", "add", "rotate"
+
+
+def on_gpu(arguments):
+    return [each.detach().cuda().requires_grad_(each.requires_grad) for each in arguments]
+
+
+def assert_same_on_gpu(function, *options):
+    arguments = problem(nodes=50, edges=5000, width=72, grad=True)
+    actual = with_gradients(function, on_gpu(arguments), *options)
+    assert all(each.is_cuda for each in actual)
+    assert_close([each.cpu() for each in actual], with_gradients(function, arguments, *options))
+
+
+@pytest.mark.parametrize(
+    ("sum", "mul"), list(itertools.product(("add", "min", "max", "mean"), MULS))
+)
+def test_rspmm_agrees_with_the_cpu(sum, mul):
+    assert_same_on_gpu(generalized_rspmm, sum, mul)
+
+
+@pytest.mark.parametrize("mul", MULS)
+def test_pna_agrees_with_the_cpu(mul):
+    assert_same_on_gpu(pna, mul)
+
+
+def test_a_call_follows_the_current_stream():
+    *others, input = on_gpu(problem(nodes=50, edges=5000, width=72, dtype=torch.float32))
+    expected = generalized_rspmm(*others, input)
+    late = torch.zeros_like(input)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(100_000_000)
+        late.copy_(input)
+        assert torch.equal(generalized_rspmm(*others, late), expected)
+
+
+def test_a_bad_index_is_named_and_the_gpu_goes_on_working():
+    arguments = on_gpu(problem())
+    expected = generalized_rspmm(*arguments)
+    good = arguments[1].clone()
+    arguments[1][5] = 3
+    with pytest.raises(ValueError, match=r"edge_type\[5\] is 3, but relation has 3 rows"):
+        generalized_rspmm(*arguments)
+    arguments[1].copy_(good)
+    assert torch.equal(generalized_rspmm(*arguments), expected)
