@@ -30,6 +30,7 @@ Work = Callable[[], object]
 CASES = "forward", "wide", "backward", "pna", "step", "memory"
 WIDE = 4096
 LAYERS = 6
+SLOW = 1.5  # Seconds.
 # The least geometric mean, and the least single ratio, against the peer.
 TARGETS: dict[str, dict[str, tuple[float, float]]] = {
     "cpu": {
@@ -149,10 +150,9 @@ def step(rspmm: Rspmm, problem: Problem) -> Work:
 
 
 def seconds(work: Work, budget: float, device: str) -> float:
-    """The median of the runs that fit the budget. The first counts only if it is the only one."""
+    """The median of the runs that fit the budget, or of three after a first, unless they are slow."""
     times: list[float] = []
-    deadline = time.perf_counter() + budget
-    while not times or time.perf_counter() < deadline:
+    while sum(times) < (budget if len(times) > 3 else max(budget, SLOW)):
         start = time.perf_counter()
         work()
         if device == "cuda":
@@ -170,6 +170,7 @@ def extra_memory(rspmm: Rspmm, problem: Problem) -> int:
 
     leaves = problem.edge_weight.detach().requires_grad_(), *problem.leaves()
     allfold.torch.plan_cache.clear()
+    allfold.torch.empty_cache()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = status("VmRSS:")
@@ -226,7 +227,7 @@ def judge(rows: list[Row], device: str) -> None:
                     print(
                         f"{case}: {name} {ratio:.1f}x, target {target}x: {verdict(ratio >= target)}"
                     )
-    widest = max((row.width for row in rows), default=0)
+    widest = max((row.width for row in rows if row.case == "memory"), default=0)
     sizes = [row.figures for row in rows if row.case == "memory" and row.width == widest]
     if sizes:
         share = max(figures["allfold"] / figures["edges x width"] for figures in sizes)
@@ -255,6 +256,10 @@ def main() -> None:
     torch.set_num_threads(options.threads)
     torch.manual_seed(0)
     peer = importlib.import_module(options.peer).generalized_rspmm if options.peer else None
+
+    # The first such call imports much of PyTorch.
+    leaf = torch.ones(1, requires_grad=True)
+    torch.autograd.grad(leaf * 2, leaf, torch.ones(1))
 
     rows = []
     for case in options.cases:

@@ -7,8 +7,6 @@
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/tuple.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <array>
 #include <optional>
@@ -101,18 +99,6 @@ Pna<Each> aggregates_of(const std::array<MaybeDense, 4>& tensors) {
           matrix_of(tensors[3])};
 }
 
-/// It is only advice, so a refusal is no error.
-void advise_huge_pages(const nb::ndarray<nb::c_contig, nb::device::cpu>& tensor) {
-#ifdef MADV_HUGEPAGE
-  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  void* start = tensor.data();
-  std::size_t size = tensor.nbytes();
-  if (std::align(page, page, start, size) != nullptr) {
-    madvise(start, size / page * page, MADV_HUGEPAGE);
-  }
-#endif
-}
-
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 void bind_plan(nb::module_& module) {
@@ -184,10 +170,11 @@ void bind_graph(nanobind::module_& module) {
       .value("mul", Mul::mul)
       .value("add", Mul::add)
       .value("rotate", Mul::rotate);
+  // PyTorch keeps the kernels, and through them the cached plans, until the process ends.
+  nanobind::set_leak_warnings(false);
   bind_plan(module);
   bind_kernel(module, "rspmm", run_rspmm);
   bind_kernel(module, "rspmm_backward", run_rspmm_backward);
   bind_kernel(module, "pna", run_pna);
   bind_kernel(module, "pna_backward", run_pna_backward);
-  module.def("advise_huge_pages", advise_huge_pages, nanobind::arg().noconvert());
 }

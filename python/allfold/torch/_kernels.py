@@ -22,7 +22,8 @@ from allfold.torch._checks import (
     check_output,
 )
 from allfold.torch._graph import Graph, graph_of
-from allfold.torch._tensors import allocate, export, launch
+from allfold.torch._memory import allocate
+from allfold.torch._tensors import export, launch
 
 
 class _Call:

@@ -4,18 +4,7 @@ import torch
 from torch import Tensor
 from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
-from allfold import _core
-
-# Twice a huge page, so that one lies wholly inside.
-_HUGE_FROM = 4 << 20
-
-
-def allocate(like: Tensor, *shape: int) -> Tensor:
-    """An uninitialised tensor. Small pages would take longer to fault in than to fill."""
-    tensor = like.new_empty(shape)
-    if tensor.nbytes >= _HUGE_FROM and tensor.is_cpu:
-        _core.advise_huge_pages(to_dlpack(tensor))
-    return tensor
+from allfold.torch._memory import allocate
 
 
 def export(tensor: Tensor | None) -> object:
