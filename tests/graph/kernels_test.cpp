@@ -24,7 +24,8 @@ class RandomCall {
   RandomCall(unsigned seed, std::size_t edges, std::size_t width, bool is_whole)
       : random_{seed}, is_whole_{is_whole} {
     const std::size_t least = edges == 0 ? 0 : 1;
-    const Shape shape{least + below(edges / 4 + 9), least + below(edges / 4 + 9), least + below(7)};
+    const std::size_t nodes = seed % 3 == 0 ? edges / 8 + 1 : edges / 2 + 9;
+    const Shape shape{least + below(nodes), least + below(nodes), least + below(7)};
     std::vector<std::int32_t> rows(edges), types(edges);
     std::vector<std::int64_t> columns(edges);
     for (std::size_t edge = 0; edge < edges; ++edge) {
@@ -151,7 +152,7 @@ void expect_reference(unsigned seed, std::size_t edges, std::size_t width, bool 
 }
 
 TEST(GraphKernels, EveryTargetMatchesTheReference) {
-  constexpr auto widths = std::to_array<std::size_t>({0, 1, 7, 32, 64, 70, 128});
+  constexpr auto widths = std::to_array<std::size_t>({0, 1, 7, 32, 64, 70, 128, 200});
   for (unsigned seed = 0; seed < 60 * widths.size(); ++seed) {
     expect_reference(seed, seed % 23 == 0 ? 0 : seed % 41, widths[seed / 60], seed % 7 < 4);
   }
@@ -159,6 +160,10 @@ TEST(GraphKernels, EveryTargetMatchesTheReference) {
 
 TEST(GraphKernels, BlocksAndTheirPartialSumsMatchTheReference) {
   for (const unsigned seed : {0, 21, 37, 44, 48}) expect_reference(seed, 9000, 6, true);
+}
+
+TEST(GraphKernels, BandsOfTilesMatchTheReference) {
+  for (unsigned seed = 30; seed < 60; ++seed) expect_reference(seed, 5, 4200 + seed % 2 * 24, true);
 }
 
 TEST(GraphKernels, ThreadCountChangesNoBit) {

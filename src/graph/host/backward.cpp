@@ -45,9 +45,9 @@ class BackwardPass : TiledPass {
       run.out_gradient[slot] = gather(tile, task_.out_gradient[slot], edges_.shape().rows, scratch);
     }
     run.weight_gradient = reinterpret_cast<std::byte*>(of_weights_.data());
-    const Rows total = take(scratch, relations_);
-    const Rows partials{scratch, relations_ * tile_bytes};
-    if (relations_ != 0) std::memset(total.base, 0, relations_ * tile_bytes);
+    const Rows total = take(tile, scratch, relations_);
+    const Rows partials{scratch, relations_ * tile.size()};
+    if (relations_ != 0) std::memset(total.base, 0, relations_ * tile.size());
     for (std::size_t first = 0; first < blocks_; first += wave) {
       const std::size_t count = std::min(wave, blocks_ - first);
       share_out(count, team_size_, [&](std::size_t i, int /*thread*/) {
@@ -55,7 +55,7 @@ class BackwardPass : TiledPass {
       });
       share_range(relations_, 64, team_size_, [&](std::size_t relation, std::size_t length) {
         for (std::size_t i = 0; i < count; ++i) {
-          kernels_.add(partials[i] + relation * tile_bytes, total[relation], length);
+          kernels_.add(partials[i] + relation * tile.size(), total[relation], length * tile.size());
         }
       });
     }
@@ -63,8 +63,8 @@ class BackwardPass : TiledPass {
   }
 
   void run_block(std::size_t block, const Tile& tile, BackwardRun run, std::byte* partial) const {
-    if (partial != nullptr) std::memset(partial, 0, relations_ * tile_bytes);
-    run.relation_gradient = {partial};
+    if (partial != nullptr) std::memset(partial, 0, relations_ * tile.size());
+    run.relation_gradient = {partial, tile.size()};
     RunBuffer input;
     RunBuffer of_input;
     for_each_run(block, tile, run, [&](std::size_t first) {

@@ -25,6 +25,19 @@ constexpr std::size_t pairs_for(std::size_t live) {
   return std::min(half_tile / vector_bytes, vector_bytes == 64 ? 2 : 4 / live);
 }
 
+/// A strip is that many pairs. It is known by the offset of its first vector, in a tile's first
+/// half.
+template <std::size_t pairs>
+constexpr std::size_t next_strip(std::size_t strip) {
+  const std::size_t end = strip + pairs * vector_bytes;
+  return end + (end & half_tile);
+}
+
+template <std::size_t pairs>
+constexpr bool starts_a_tile(std::size_t strip) {
+  return pairs * vector_bytes == half_tile || strip % tile_bytes == 0;
+}
+
 template <class Real, Mul mul, Aggregate aggregate>
 struct Aggregates {
   using P = Pair<Real>;
@@ -64,17 +77,16 @@ void forward(const ForwardRun& arguments) {
   for (std::size_t node = 0; node < run.nodes; ++node) {
     const std::uint64_t begin = run.starts[node];
     const std::uint64_t end = run.starts[node + 1];
-    for (std::size_t strip = 0; strip < half_tile; strip += pairs * vector_bytes) {
+    for (std::size_t strip = 0; strip < run.relation.stride; strip = next_strip<pairs>(strip)) {
       Aggregates<Real, mul, aggregate> sums[pairs];
 #pragma GCC unroll 4
       for (auto& each : sums) each = {P::all(0), P::all(0), P::all(-largest), P::all(largest)};
       for (std::uint64_t edge = begin; edge < end; ++edge) {
-        if (strip == 0) {
-          prefetch_tile(run.input[run.format.node(run.links[edge + Order::lookahead])]);
+        if (starts_a_tile<pairs>(strip)) {
+          prefetch_tile(run.input[run.format.node(run.links[edge + Order::lookahead])] + strip);
         }
         const std::byte* x = run.input[run.format.node(run.links[edge])] + strip;
-        const std::byte* r =
-            run.relation.base + run.format.relation(run.links[edge]) * tile_bytes + strip;
+        const std::byte* r = run.relation[run.format.relation(run.links[edge])] + strip;
         const P weight = P::all(weights[edge]);
 #pragma GCC unroll 4
         for (std::size_t i = 0; i < pairs; ++i) {
@@ -130,14 +142,14 @@ HWY_INLINE EdgeGradients<P> send_back(const BackwardRun& run, std::uint64_t row,
 }
 
 template <Aggregate aggregate>
-HWY_INLINE void prefetch_gradients(const BackwardRun& run, std::uint64_t row) {
-  prefetch_tile(run.out_gradient[sum_slot][row]);
-  if constexpr (aggregate == Aggregate::max) prefetch_tile(run.out[sum_slot][row]);
+HWY_INLINE void prefetch_gradients(const BackwardRun& run, std::uint64_t row, std::size_t offset) {
+  prefetch_tile(run.out_gradient[sum_slot][row] + offset);
+  if constexpr (aggregate == Aggregate::max) prefetch_tile(run.out[sum_slot][row] + offset);
   if constexpr (aggregate == Aggregate::pna) {
-    prefetch_tile(run.out_gradient[squares_slot][row]);
+    prefetch_tile(run.out_gradient[squares_slot][row] + offset);
     for (const Slot slot : {max_slot, min_slot}) {
-      prefetch_tile(run.out_gradient[slot][row]);
-      prefetch_tile(run.out[slot][row]);
+      prefetch_tile(run.out_gradient[slot][row] + offset);
+      prefetch_tile(run.out[slot][row] + offset);
     }
   }
 }
@@ -151,8 +163,9 @@ void backward(const BackwardRun& arguments) {
   auto* of_weights = reinterpret_cast<Real*>(run.weight_gradient);
   for (std::size_t node = 0; node < run.nodes; ++node) {
     const std::uint64_t end = run.starts[node + 1];
-    prefetch_tile(run.input[std::min(node + 4, run.nodes - 1)]);
-    for (std::size_t strip = 0; strip < half_tile; strip += pairs * vector_bytes) {
+    for (std::size_t strip = 0; strip < run.relation.stride; strip = next_strip<pairs>(strip)) {
+      if (starts_a_tile<pairs>(strip))
+        prefetch_tile(run.input[std::min(node + 4, run.nodes - 1)] + strip);
       P x[pairs];
       P of_x[pairs];
 #pragma GCC unroll 4
@@ -161,11 +174,12 @@ void backward(const BackwardRun& arguments) {
         of_x[i] = P::all(0);
       }
       for (std::uint64_t edge = run.starts[node]; edge < end; ++edge) {
-        if (strip == 0) {
-          prefetch_gradients<aggregate>(run, run.format.node(run.links[edge + Order::lookahead]));
+        if (starts_a_tile<pairs>(strip)) {
+          prefetch_gradients<aggregate>(run, run.format.node(run.links[edge + Order::lookahead]),
+                                        strip);
         }
         const std::uint64_t row = run.format.node(run.links[edge]);
-        const std::size_t relation = run.format.relation(run.links[edge]) * tile_bytes;
+        const std::size_t relation = run.format.relation(run.links[edge]) * run.relation.stride;
         const P weight = P::all(weights[edge]);
         P of_weight = P::all(0);
 #pragma GCC unroll 4
@@ -180,7 +194,8 @@ void backward(const BackwardRun& arguments) {
           (P::load(of_r) + sent.of_relation).store(of_r);
         }
         if (of_weights == nullptr) continue;
-        of_weights[edge] += GetLane(SumOfLanes(typename P::Tag{}, Add(of_weight.low, of_weight.high)));
+        of_weights[edge] +=
+            GetLane(SumOfLanes(typename P::Tag{}, Add(of_weight.low, of_weight.high)));
       }
       if (run.input_gradient.base == nullptr) continue;
 #pragma GCC unroll 4
@@ -220,9 +235,9 @@ void convert(Rows from, Rows to, std::size_t rows, std::size_t count) {
 }
 
 template <class Real>
-void add_tiles(const std::byte* from, std::byte* to, std::size_t tiles) {
+void add_tiles(const std::byte* from, std::byte* to, std::size_t size) {
   const hn::ScalableTag<Real> d;
-  for (std::size_t at = 0; at < tiles * tile_bytes; at += vector_bytes) {
+  for (std::size_t at = 0; at < size; at += vector_bytes) {
     vectors::store_vector(Add(vectors::load_vector(d, to + at), vectors::load_vector(d, from + at)),
                           to + at);
   }
@@ -242,9 +257,10 @@ TileKernels passes_for(Aggregate aggregate) {
 TileKernels kernels_for(const Task& task) {
   return with_float(task.type, [&]<class T>(T /*zero*/) {
     using Real = RealOf<T>;
-    const TileKernels passes = task.mul == Mul::mul   ? passes_for<Real, Mul::mul>(task.aggregate)
-                               : task.mul == Mul::add ? passes_for<Real, Mul::add>(task.aggregate)
-                                                      : passes_for<Real, Mul::rotate>(task.aggregate);
+    const TileKernels passes = task.mul == Mul::mul ? passes_for<Real, Mul::mul>(task.aggregate)
+                               : task.mul == Mul::add
+                                   ? passes_for<Real, Mul::add>(task.aggregate)
+                                   : passes_for<Real, Mul::rotate>(task.aggregate);
     return TileKernels{passes.forward, passes.backward, convert<T, Real>, convert<Real, T>,
                        add_tiles<Real>};
   });

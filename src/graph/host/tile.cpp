@@ -19,17 +19,19 @@ std::size_t count_tiles(const Task& task) {
   return divide_up(task.width, tile_bytes / lane_size_of(task.type));
 }
 
-Tile::Tile(const Task& task, const TileKernels& kernels, std::size_t index)
+Tile::Tile(const Task& task, const TileKernels& kernels, std::size_t index, std::size_t count)
     : kernels_{kernels},
+      size_{count * tile_bytes},
       element_size_{size_of(Element{task.type}).value()},
       lane_size_{lane_size_of(task.type)},
       row_size_{task.width * element_size_} {
-  const std::size_t lanes = tile_bytes / lane_size_;
-  const std::size_t used = std::min(lanes, task.width - index * lanes);
-  if (task.mul == Mul::rotate) {
+  const std::size_t lanes = size_ / lane_size_;
+  const std::size_t first = index * (tile_bytes / lane_size_);
+  const std::size_t used = std::min(lanes, task.width - first);
+  if (task.mul == Mul::rotate && count == 1) {
     const std::size_t half = task.rotation_width / 2;
     for (std::size_t lane = 0; lane < used / 2;) {
-      const std::size_t number = index * lanes / 2 + lane;
+      const std::size_t number = first / 2 + lane;
       const std::size_t feature = number / half * task.rotation_width + number % half;
       const std::size_t length = std::min(used / 2 - lane, half - number % half);
       append(feature, lane, length);
@@ -37,7 +39,7 @@ Tile::Tile(const Task& task, const TileKernels& kernels, std::size_t index)
       lane += length;
     }
   } else {
-    append(index * lanes, 0, used);
+    append(first, 0, used);
   }
   is_full_ = used == lanes;
   is_direct_ = stretches_[0].length == lanes && element_size_ == lane_size_;
@@ -69,15 +71,15 @@ void Tile::pack(const std::byte* matrix, std::size_t first_row, std::size_t rows
   if (rows == 0) return;
   if (!is_full_) std::memset(to.base, 0, rows * tile_bytes);
   for (const Stretch& stretch : std::span{stretches_}.first(stretch_count_)) {
-    kernels_.widen(features(stretch, matrix, first_row), {to.base + stretch.lane * lane_size_},
-                   rows, stretch.length);
+    kernels_.widen(features(stretch, matrix, first_row),
+                   {to.base + stretch.lane * lane_size_, to.stride}, rows, stretch.length);
   }
 }
 
 void Tile::unpack(Rows from, std::size_t rows, std::byte* matrix, std::size_t first_row) const {
   for (const Stretch& stretch : std::span{stretches_}.first(stretch_count_)) {
-    kernels_.narrow({from.base + stretch.lane * lane_size_}, features(stretch, matrix, first_row),
-                    rows, stretch.length);
+    kernels_.narrow({from.base + stretch.lane * lane_size_, from.stride},
+                    features(stretch, matrix, first_row), rows, stretch.length);
   }
 }
 

@@ -11,7 +11,11 @@ std::size_t count_tiles(const Task& task);
 /// Which features of a task's matrices make up one tile, and how they get into and out of it.
 class Tile {
  public:
-  Tile(const Task& task, const TileKernels& kernels, std::size_t index);
+  /// A `count` above 1 makes a band of adjacent tiles, each of which must be direct.
+  Tile(const Task& task, const TileKernels& kernels, std::size_t index, std::size_t count = 1);
+
+  /// Of one row, as kernels see it, in bytes.
+  [[nodiscard]] std::size_t size() const { return size_; }
 
   /// Whether kernels can use the features where they lie.
   [[nodiscard]] bool is_direct() const { return is_direct_; }
@@ -33,6 +37,7 @@ class Tile {
                               std::size_t first_row) const;
 
   const TileKernels& kernels_;
+  std::size_t size_;
   std::size_t element_size_;
   std::size_t lane_size_;
   std::size_t row_size_;

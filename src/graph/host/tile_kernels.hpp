@@ -25,8 +25,8 @@ struct NodeRun {
   const std::uint64_t* starts;
   const std::uint64_t* links;
   const std::byte* weights;  ///< In the order of `links`.
-  Rows relation;
-  bool streams;  ///< Whether results go past the cache. They are then aligned to 64 bytes.
+  Rows relation;  ///< Its stride is also how much of each row to take: one or more tiles.
+  bool streams;   ///< Whether results go past the cache. They are then aligned to 64 bytes.
 };
 
 struct ForwardRun : NodeRun {
@@ -52,8 +52,8 @@ struct TileKernels {
   /// Both move `count` elements of each of `rows` rows, to or from the type of the kernels.
   void (*widen)(Rows from, Rows to, std::size_t rows, std::size_t count);
   void (*narrow)(Rows from, Rows to, std::size_t rows, std::size_t count);
-  /// Adds `tiles` adjacent tiles to as many others.
-  void (*add)(const std::byte* from, std::byte* to, std::size_t tiles);
+  /// Adds whole tiles to others.
+  void (*add)(const std::byte* from, std::byte* to, std::size_t size);
 };
 
 TileKernels tile_kernels(const Task& task, kernels::SimdTarget target);

@@ -21,6 +21,9 @@ inline constexpr std::size_t rows_per_task = 1024;
 inline constexpr std::size_t weights_per_task = 16384;
 /// Less work than this, in tiles of edges and nodes, is done before a second thread has started.
 inline constexpr std::size_t work_per_thread = 4096;
+inline constexpr std::size_t edges_per_packed_row = 8;
+inline constexpr std::size_t relation_tiles_in_cache = 2048;
+inline constexpr std::size_t widest_band = 64;
 inline constexpr Count rows_in_own_cache{4096};
 inline constexpr std::size_t streaming_from = std::size_t{8} << 20;
 
@@ -55,39 +58,47 @@ class TiledPass {
 
   /// For a pass that gathers from `matrices` of `rows` rows each, and needs `more_rows` of scratch.
   void prepare(std::size_t matrices, std::size_t rows, Count more_rows) {
+    // In place, rows that are a power of two apart would share a few sets of the cache.
+    packing_pays_ = tiles_ > 1 && edges_.size() / edges_per_packed_row >= rows;
+    const bool is_ragged = !Tile{task_, kernels_, tiles_ - 1}.is_direct();
+    if (!packing_pays_ && Tile{task_, kernels_, 0}.is_direct()) {
+      banded_tiles_ = tiles_ - (is_ragged ? 1 : 0);
+      band_ = std::clamp<std::size_t>(relation_tiles_in_cache / (edges_.shape().relations + 1), 1,
+                                      std::min(widest_band, banded_tiles_));
+    }
     const Count gathered = Count{rows}.times(matrices);
     const auto threads = static_cast<std::size_t>(threads_);
     // A weight's gradient is a sum over the tiles, whose order must not vary.
-    const bool works_apart = (tiles_ % threads == 0 || tiles_ >= 4 * threads) &&
+    const bool works_apart = (steps() % threads == 0 || steps() >= 4 * threads) &&
                              gathered <= rows_in_own_cache && task_.weight_gradient == nullptr;
     teams_ = works_apart ? threads_ : 1;
     team_size_ = works_apart ? 1 : threads_;
-    // In place, rows that are a power of two apart would share a few sets of the cache.
-    packing_pays_ = tiles_ > 1 && edges_.size() / 4 >= rows;
-    const bool packs = packing_pays_ || !Tile{task_, kernels_, tiles_ - 1}.is_direct();
-    const Count team_rows =
-        Count{edges_.shape().relations} + more_rows + (packs ? gathered : Count{});
-    team_bytes_ = team_rows.times(tile_bytes).value();
+    const Count team_tiles = (Count{edges_.shape().relations} + more_rows).times(band_) +
+                             (packing_pays_ || is_ragged ? gathered : Count{});
+    team_bytes_ = team_tiles.times(tile_bytes).value();
     scratch_ = Array<std::byte>{Count{team_bytes_}.times(teams_)};
   }
 
-  /// Gives `work` each tile, and the scratch of the team that has it.
+  /// Gives `work` each tile or band of them, and the scratch of the team that has it.
   template <class Work>
   void for_each_tile(const Work& work) const {
-    share_out(tiles_, teams_, [&](std::size_t index, int team) {
-      work(Tile{task_, kernels_, index}, scratch_.data() + team * team_bytes_);
+    const std::size_t bands = divide_up(banded_tiles_, band_);
+    share_out(steps(), teams_, [&](std::size_t step, int team) {
+      const std::size_t first = step < bands ? step * band_ : banded_tiles_ + step - bands;
+      work(Tile{task_, kernels_, first, step < bands ? std::min(band_, banded_tiles_ - first) : 1},
+           scratch_.data() + team * team_bytes_);
     });
   }
 
-  static Rows take(std::byte*& scratch, std::size_t rows) {
-    return {std::exchange(scratch, scratch + rows * tile_bytes)};
+  static Rows take(const Tile& tile, std::byte*& scratch, std::size_t rows) {
+    return {std::exchange(scratch, scratch + rows * tile.size()), tile.size()};
   }
 
   Rows pack(const Tile& tile, const std::byte* matrix, std::size_t rows,
             std::byte*& scratch) const {
-    const Rows packed = take(scratch, rows);
+    const Rows packed = take(tile, scratch, rows);
     share_range(rows, rows_per_task, team_size_, [&](std::size_t first, std::size_t count) {
-      tile.pack(matrix, first, count, {packed[first]});
+      tile.pack(matrix, first, count, {packed[first], packed.stride});
     });
     return packed;
   }
@@ -168,9 +179,17 @@ class TiledPass {
   int team_size_ = 1;
 
  private:
+  [[nodiscard]] std::size_t steps() const {
+    return divide_up(banded_tiles_, band_) + tiles_ - banded_tiles_;
+  }
+
   Array<std::byte> weights_;
   Array<std::byte> scratch_;
   std::size_t team_bytes_ = 0;
+  // Where few edges share a row, the cache cannot help. Then several tiles go at once, in place, as
+  // memory is much faster in long stretches.
+  std::size_t banded_tiles_ = 0;
+  std::size_t band_ = 1;
   int teams_ = 1;
   bool packing_pays_ = false;
 };
