@@ -20,6 +20,8 @@ enum class Collective : std::uint8_t {
   allgather,
 };
 
+constexpr bool only_moves(Collective kind) { return kind >= Collective::bcast; }
+
 constexpr bool has_root(Collective kind) {
   using enum Collective;
   return kind == reduce || kind == bcast || kind == gather || kind == scatter;

@@ -30,6 +30,10 @@ struct Settings {
   std::optional<double> move_error_bound;
   bool compress_always = false;
 
+  /// Whether a plainly valid call may skip the general route.
+  [[nodiscard]] bool allows_shortcuts() const {
+    return !check && !reproducible && timeout.count() == 0;
+  }
   [[nodiscard]] bool disables(Function function) const {
     return disabled[static_cast<std::size_t>(function)];
   }

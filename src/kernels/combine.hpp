@@ -20,9 +20,4 @@ void combine(Op op, const Layout& layout, const void* in, void* inout, Count cou
 void combine(Op op, const Layout& layout, const void* left, const void* right, void* out,
              Count count);
 
-/// Copies the bytes of the type map, and no others.
-inline void copy(const Layout& layout, const void* from, void* to, Count count) {
-  combine(replace, layout, from, to, count);
-}
-
 }  // namespace allfold::kernels

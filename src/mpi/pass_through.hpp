@@ -15,7 +15,7 @@ namespace allfold::mpi {
 
 /// The state of an intracommunicator that we have seen before, unless a setting wants more of us.
 [[gnu::always_inline]] inline CommunicatorState* passable(MPI_Comm comm, const Settings& active) {
-  if (active.check || active.reproducible || active.timeout.count() != 0) return nullptr;
+  if (!active.allows_shortcuts()) return nullptr;
   CommunicatorState* state = CommunicatorState::known(comm);
   return state != nullptr && !state->is_inter() && !state->has_policy() ? state : nullptr;
 }

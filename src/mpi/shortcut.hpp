@@ -15,8 +15,7 @@
 namespace allfold::mpi {
 
 inline bool settings_allow_shortcuts() {
-  static const bool allowed =
-      !settings().check && !settings().reproducible && settings().timeout.count() == 0;
+  static const bool allowed = settings().allows_shortcuts();
   return allowed;
 }
 

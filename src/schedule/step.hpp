@@ -17,10 +17,6 @@ constexpr bool has_shares(Collective kind) {
   return kind == reduce_scatter || kind == gather || kind == scatter || kind == allgather;
 }
 
-constexpr bool only_moves(Collective kind) {
-  return kind == Collective::bcast || (has_shares(kind) && kind != Collective::reduce_scatter);
-}
-
 /// Consecutive chunks, slots or ranks.
 struct Range {
   int first = 0;

@@ -22,8 +22,8 @@ class DeviceRoute {
   /// Whether the ranks vote in such a call. All give the same answer. Without IPC a mover gains
   /// nothing.
   static bool holds_a_vote(const Call& call) {
-    return call.kind >= Collective::bcast ? device_tuning().tries_ipc
-                                          : call.send.size() >= device_tuning().threshold;
+    return only_moves(call.kind) ? device_tuning().tries_ipc
+                                 : call.send.size() >= device_tuning().threshold;
   }
 
   /// Collective. `staged` is null if this rank's buffers are on the host. Gives false on all ranks,

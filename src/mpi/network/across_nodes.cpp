@@ -13,7 +13,7 @@ constexpr Bytes largest_unit_within_nodes{32 << 10};
 Route perform_across_nodes(CommunicatorState& state, memory::Payload& payload, const Call& call,
                            bool may_forward) {
   Network& network = state.network();
-  if (may_forward && schedule::only_moves(call.kind) && network.has_nothing_for_movers()) {
+  if (may_forward && only_moves(call.kind) && network.has_nothing_for_movers()) {
     return Route::mpi_is_faster;
   }
   Window window{payload, call, state.rank(), state.size()};
@@ -23,7 +23,7 @@ Route perform_across_nodes(CommunicatorState& state, memory::Payload& payload, c
       .root = has_root(call.kind) ? call.root : 0,
       .units = is_size_shared ? window.longest() : Count{},
       .unit_size = payload.unit_size(),
-      .commutes = payload.commutes() || schedule::only_moves(call.kind),
+      .commutes = payload.commutes() || only_moves(call.kind),
       .shares_vary = call.shares_vary,
       .may_use_nodes =
           state.node_channel() != nullptr && payload.unit_size() <= largest_unit_within_nodes};

@@ -51,7 +51,7 @@ Collective collective_of(Action action) {
     call.shares = Shares{Count{size.value() / step.chunks.count}};
     call.send = call.send_block(channel.rank());
   }
-  if (schedule::only_moves(call.kind)) {
+  if (only_moves(call.kind)) {
     memory::BytePayload payload;
     node::perform(channel, payload, call);
   } else {

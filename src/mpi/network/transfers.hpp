@@ -32,7 +32,7 @@ inline bool is_awaited_at_once(const schedule::Step& transfer,
 class Transfers {
  public:
   Transfers(MPI_Comm comm, Window& window)
-      : comm_{comm}, window_{window}, is_mover_{schedule::only_moves(window.kind())} {}
+      : comm_{comm}, window_{window}, is_mover_{only_moves(window.kind())} {}
   /// For slots that hold streams. The ranks must have agreed on all sizes.
   Transfers(MPI_Comm comm, Window& window, StreamSlots& streams)
       : comm_{comm}, window_{window}, streams_{&streams}, is_mover_{false} {}
