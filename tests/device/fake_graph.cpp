@@ -46,7 +46,8 @@ void run_step(const graph::SortJob& job) {
   const std::uint64_t mask = ~std::uint64_t{0} >> (64 - job.bits);
   std::vector<std::uint64_t> order(job.size);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::uint64_t at) { return job.keys[at] & mask; });
+  std::ranges::sort(order, {},
+                    [&](std::uint64_t at) { return std::pair{job.keys[at] & mask, at}; });
   for (std::uint64_t at = 0; at < job.size; ++at) {
     job.sorted_keys[at] = job.keys[order[at]];
     job.sorted_places[at] = job.places[order[at]];
