@@ -150,7 +150,7 @@ def step(rspmm: Rspmm, problem: Problem) -> Work:
 
 
 def seconds(work: Work, budget: float, device: str) -> float:
-    """The median of the runs that fit the budget, or of three after a first, unless they are slow."""
+    """The median of at least three runs after a first, or of fewer if they are slow."""
     times: list[float] = []
     while sum(times) < (budget if len(times) > 3 else max(budget, SLOW)):
         start = time.perf_counter()
