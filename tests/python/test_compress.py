@@ -1,5 +1,6 @@
 """`allfold.compress` and `allfold.decompress`."""
 
+import ctypes
 import struct
 import zlib
 from pathlib import Path
@@ -172,3 +173,22 @@ def test_a_bad_output_is_refused_and_untouched(out, error, message):
     with pytest.raises(error, match=message):
         allfold.decompress(allfold.compress(field(2, 3), error_bound=0), out=out)
     assert not getattr(out, "tensor", out).any()
+
+
+@pytest.mark.parametrize(
+    ("device", "error", "message"), [(2, RuntimeError, "on a GPU"), (10, ValueError, "type 10")]
+)
+def test_memory_that_allfold_cannot_reach_is_refused(device, error, message):
+    class Elsewhere:
+        def __dlpack_device__(self):
+            return device, 0
+
+        def __dlpack__(self, **options):
+            capsule = field(3).__dlpack__()
+            prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+            tensor = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+            ctypes.c_int32.from_address(tensor + 8).value = device  # It follows the data pointer.
+            return capsule
+
+    with pytest.raises(error, match=message):
+        allfold.compress(Elsewhere(), error_bound=0)
