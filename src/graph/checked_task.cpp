@@ -35,8 +35,8 @@ std::uintptr_t check_address(const char* name, const void* data, Count count, Sc
   return (Bytes{begin} + count * each).value();
 }
 
-void check_index(const char* prefix, std::uint64_t position, std::int64_t index,
-                 const char* matrix, std::size_t rows) {
+void check_index(const char* prefix, std::uint64_t position, std::int64_t index, const char* matrix,
+                 std::size_t rows) {
   if (index >= 0 && std::cmp_less(index, rows)) return;
   fail(ErrorCode::invalid_argument, "{}{}] is {}, but {} has {} rows", prefix, position, index,
        matrix, rows);
@@ -90,8 +90,9 @@ int check_edges(const Edges& edges) {
 void check_shape(const Shape& shape) {
   const std::size_t nodes = std::max(shape.rows, shape.columns);
   if (std::bit_width(nodes | 1) + std::bit_width(shape.relations) > 63) {
-    fail(ErrorCode::overflow, "the ids of {} nodes and {} relations take more than 63 bits together",
-         nodes, shape.relations);
+    fail(ErrorCode::overflow,
+         "the ids of {} nodes and {} relations take more than 63 bits together", nodes,
+         shape.relations);
   }
 }
 

@@ -31,7 +31,8 @@ class EdgeBatch {
 
  private:
   const std::int64_t* widen(const Indices& indices, std::int64_t* room) const {
-    if (indices.type == Scalar::int64) return static_cast<const std::int64_t*>(indices.data) + first;
+    if (indices.type == Scalar::int64)
+      return static_cast<const std::int64_t*>(indices.data) + first;
     std::copy_n(static_cast<const std::int32_t*>(indices.data) + first, size, room);
     return room;
   }
@@ -46,7 +47,8 @@ bool all_batches(const Edges& edges, int threads, const Test& passes) {
   const std::size_t size = edges.row.size;
   share_out(divide_up(size, edges_per_task), threads, [&](std::size_t task, int /*thread*/) {
     const std::size_t end = std::min(size, (task + 1) * edges_per_task);
-    for (std::size_t first = task * edges_per_task; first < end && all_pass; first += batch_length) {
+    for (std::size_t first = task * edges_per_task; first < end && all_pass;
+         first += batch_length) {
       if (!passes(EdgeBatch{edges, first, end})) all_pass = false;
     }
   });

@@ -10,7 +10,8 @@ void reference_forward(const EdgeList& edges, const Task& task);
 void reference_backward(const EdgeList& edges, const Task& task);
 
 /// For a target that this CPU has.
-void tiled_forward(const EdgeList& edges, const Task& task, kernels::SimdTarget target, int threads);
+void tiled_forward(const EdgeList& edges, const Task& task, kernels::SimdTarget target,
+                   int threads);
 void tiled_backward(const EdgeList& edges, const Task& task, kernels::SimdTarget target,
                     int threads);
 

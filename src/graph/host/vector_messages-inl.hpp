@@ -46,9 +46,15 @@ struct Pair {
     }
   }
 
-  HWY_INLINE Pair operator+(Pair other) const { return {Add(low, other.low), Add(high, other.high)}; }
-  HWY_INLINE Pair operator*(Pair other) const { return {hn::Mul(low, other.low), hn::Mul(high, other.high)}; }
-  HWY_INLINE Pair operator/(Pair other) const { return {Div(low, other.low), Div(high, other.high)}; }
+  HWY_INLINE Pair operator+(Pair other) const {
+    return {Add(low, other.low), Add(high, other.high)};
+  }
+  HWY_INLINE Pair operator*(Pair other) const {
+    return {hn::Mul(low, other.low), hn::Mul(high, other.high)};
+  }
+  HWY_INLINE Pair operator/(Pair other) const {
+    return {Div(low, other.low), Div(high, other.high)};
+  }
 };
 
 template <Mul mul, class P>
