@@ -30,6 +30,9 @@ Work = Callable[[], object]
 CASES = "forward", "wide", "backward", "pna", "step", "memory"
 WIDE = 4096
 LAYERS = 6
+# Extra memory must not grow with the width. The fixed part covers whole pages and a first call.
+BYTES_EACH = 128
+BYTES_FIXED = 8 << 20
 SLOW = 1.5  # Seconds.
 # The least geometric mean, and the least single ratio, against the peer.
 TARGETS: dict[str, dict[str, tuple[float, float]]] = {
@@ -190,7 +193,8 @@ def measure(case: str, problem: Problem, peer: Rspmm | None, options: Any) -> di
             contenders["torch.sparse"] = sparse_rspmm(problem)
     if case == "memory":
         figures = {name: float(extra_memory(each, problem)) for name, each in contenders.items()}
-        return figures | {"edges x width": messages}
+        allowed = BYTES_EACH * (len(problem.edge_type) + len(problem.input)) + BYTES_FIXED
+        return figures | {"edges x width": messages, "allowed": allowed}
     if case == "forward":
         expected = forward(contenders["allfold"], problem)()
         for each in list(contenders.values())[1:]:
@@ -227,11 +231,9 @@ def judge(rows: list[Row], device: str) -> None:
                     print(
                         f"{case}: {name} {ratio:.1f}x, target {target}x: {verdict(ratio >= target)}"
                     )
-    widest = max((row.width for row in rows if row.case == "memory"), default=0)
-    sizes = [row.figures for row in rows if row.case == "memory" and row.width == widest]
-    if sizes:
-        share = max(figures["allfold"] / figures["edges x width"] for figures in sizes)
-        print(f"memory: at most {share:.1%} of edges x width, target 25%: {verdict(share <= 0.25)}")
+    if sizes := [row.figures for row in rows if row.case == "memory"]:
+        is_met = all(figures["allfold"] <= figures["allowed"] for figures in sizes)
+        print(f"memory: {BYTES_EACH} bytes an edge or node at every width: {verdict(is_met)}")
 
 
 def main() -> None:
