@@ -24,6 +24,10 @@ enum class ErrorCode {
   mismatch,       ///< Ranks disagree about a collective, or another rank has a bad argument.
   truncated,      ///< More data was sent than the receive buffer holds.
   timeout,        ///< Ranks did not arrive within ALLFOLD_TIMEOUT.
+  invalid_rank,
+  invalid_displacement,
+  outside_window,  ///< The target's items do not all lie in its window.
+  wrong_epoch,     ///< A call outside an epoch, or an epoch that cannot begin or end now.
 };
 
 /// What every Allfold function throws. The message names the argument and its value.

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <memory>
+
+#include "allfold/handles.hpp"
+#include "mpi/route.hpp"
+
+/// One-sided accumulates, for `allfold::Window` and the drop-in alike. docs/windows.md says how a
+/// route is chosen. Every function throws an `Error` before anything is written.
+namespace allfold::mpi::rma {
+
+enum class Flavor : std::uint8_t { create, allocate, allocate_shared, dynamic };
+
+/// Whether the program has the MPI handle too, and may use it for puts and gets.
+enum class Owner : bool { program, library };
+
+struct Creation {
+  Owner owner;
+  Flavor flavor;
+  MPI_Comm comm;
+  void* base;  ///< For `create`.
+  std::int64_t size;
+  std::int64_t displacement_unit;
+  MPI_Info info = MPI_INFO_NULL;
+};
+
+struct Items {
+  std::int64_t count = 0;
+  AnyType type = MPI_DATATYPE_NULL;
+};
+
+/// The arguments of any of the four calls, unchecked. With `no_op`, the origin is ignored.
+struct Access {
+  enum class Kind : std::uint8_t { accumulate, get_accumulate, fetch_and_op, compare_and_swap };
+
+  Kind kind;
+  AnyOp op;  ///< `replace` for a compare-and-swap.
+  const void* origin;
+  Items origin_items;
+  int target;  ///< May be MPI_PROC_NULL.
+  std::int64_t displacement;
+  Items target_items;
+  void* result = nullptr;
+  Items result_items{};
+  const void* compare = nullptr;
+  /// For a request form: the buffers are not used after a call that Allfold served.
+  bool completes_locally = false;
+};
+
+/// One rank's part of a window. Threads may use it as MPI allows them to.
+class WindowState {
+ public:
+  /// Collective. It makes the MPI's window too.
+  static std::unique_ptr<WindowState> create(const Creation& creation);
+
+  WindowState() = default;
+  WindowState(const WindowState&) = delete;
+  WindowState& operator=(const WindowState&) = delete;
+  /// Local, and calls no MPI function that could wait. Without `free`, the MPI's windows leak.
+  virtual ~WindowState() = default;
+
+  /// Collective. After it, only the destructor may be called.
+  virtual void free() = 0;
+
+  /// The library's windows may have none. For `Flavor::allocate` it may be a shared window.
+  [[nodiscard]] virtual MPI_Win handle() const = 0;
+  [[nodiscard]] virtual void* base() const = 0;
+
+  /// Any route but `served` means that nothing was done, and that the caller must make its own call
+  /// to the MPI. That happens only in the program's windows.
+  [[nodiscard]] virtual Route perform(const Access& access) = 0;
+
+  /// The program is about to call the MPI's put or get. A fence that follows neither may skip the
+  /// MPI's.
+  virtual void note_native_access() noexcept = 0;
+
+  /// As their namesakes in MPI, which they call as needed.
+  virtual void fence(int assertions) = 0;
+  virtual void post(MPI_Group origins, int assertions) = 0;
+  virtual void start(MPI_Group targets, int assertions) = 0;
+  virtual void complete() = 0;
+  virtual void wait() = 0;
+  [[nodiscard]] virtual bool test() = 0;
+  virtual void lock(int lock_type, int target, int assertions) = 0;
+  virtual void unlock(int target) = 0;
+  virtual void lock_all(int assertions) = 0;
+  virtual void unlock_all() = 0;
+  virtual void attach(void* base, std::int64_t size) = 0;
+  virtual void detach(const void* base) = 0;
+
+  /// What Allfold serves under a lock is complete at once, so the drop-in leaves flushes alone.
+  virtual void flush(int target) = 0;
+  virtual void flush_all() = 0;
+};
+
+}  // namespace allfold::mpi::rma
