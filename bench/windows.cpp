@@ -67,13 +67,13 @@ std::array<Series, 2> race(const std::array<Side, 2>& sides, Sync sync, const Wo
   constexpr double patience = 0.15;
   constexpr int least_samples = 4;
   constexpr int most_samples = 201;
+  pads_allocations = workload.has_padding();
   std::array<Series, 2> series;
   std::array<double, 2> spent{};
   for (int turn = 0; turn < most_samples; ++turn) {
     if (turn >= least_samples && spent[0] + spent[1] > 2 * budget) break;
     for (std::size_t at = 0; at < sides.size(); ++at) {
       if (spent[at] > patience) continue;
-      pads_allocations = at == 0 && workload.has_padding();
       const Sample sample = take_sample(sides[at], sync, workload);
       if (turn == 1) series[at].seconds.clear();  // The first was a warm-up.
       series[at].seconds.push_back(sample.seconds);
