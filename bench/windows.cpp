@@ -21,6 +21,9 @@ using Seconds = std::chrono::duration<double>;
 /// Open MPI 4.1 allocates 6 bytes for each MPI_SHORT_INT and writes 8, which wrecks the heap.
 bool pads_allocations = false;
 
+/// In seconds. A size is left out if the one before predicts that the MPI would take longer.
+constexpr double longest_call = 1;
+
 struct Settings {
   std::vector<std::string> filters;  ///< A case's name must have all these words.
   bool is_one_way = false;           ///< Only rank 1 is an origin.
@@ -105,13 +108,20 @@ struct Tally {
 void run_line(const std::string& name, const std::array<Side, 2>& sides, Flavor flavor, Sync sync,
               Work work, const Settings& settings, Tally& tally) {
   std::vector<double> ratios;
+  double native_seconds_per_byte = 0;
   for (const Size& size : sizes_of(work)) {
     const std::string label = name + " " + size.name;
     const auto is_in_label = [&](const std::string& filter) {
       return (" " + label + " ").find(" " + filter + " ") != std::string::npos;
     };
     if (!std::ranges::all_of(settings.filters, is_in_label)) continue;
+    const auto bytes = static_cast<double>(size.bytes);
+    if (native_seconds_per_byte * bytes > longest_call) {
+      if (sides[0].rank == 0) std::printf("  %-36s left out: the MPI is too slow\n", label.c_str());
+      continue;
+    }
     auto [native, ours] = race(sides, sync, Workload{work, size.bytes});
+    native_seconds_per_byte = native.median() / bytes;
     ratios.push_back(native.median() / ours.median());
     tally.wrong += ours.is_right ? 0 : 1;
     if (sides[0].rank != 0) continue;
