@@ -26,6 +26,8 @@ enum class ErrorCode {
   timeout,        ///< Ranks did not arrive within ALLFOLD_TIMEOUT.
   invalid_rank,
   invalid_displacement,
+  invalid_size,
+  invalid_group,
   outside_window,  ///< The target's items do not all lie in its window.
   wrong_epoch,     ///< A call outside an epoch, or an epoch that cannot begin or end now.
 };

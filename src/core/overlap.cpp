@@ -83,7 +83,62 @@ bool touches_any(const ConstBuffer& buffer, std::vector<Footprint>& ranges) {
   return shared || touches_any(b, ranges);
 }
 
+/// The span of a node whose entries are plainly apart: each clear of all the earlier ones.
+std::optional<Footprint> span_if_apart(const Layout::Node& node) {
+  Footprint body{Offset{}, true_extent_of(node.element)};
+  for (std::size_t i = 0; !node.is_leaf() && i < node.children->size(); ++i) {
+    const auto child = span_if_apart((*node.children)[i]);
+    if (!child || (i != 0 && intersect(*child, body))) return std::nullopt;
+    body = i == 0 ? *child
+                  : Footprint{std::min(body.begin, child->begin), std::max(body.end, child->end)};
+  }
+  if (node.count > Count{1} &&
+      std::max(node.stride, Offset{} - node.stride) < body.end - body.begin)
+    return std::nullopt;
+  const Offset last = (node.count - Count{1}) * node.stride;
+  return Footprint{node.offset + body.begin + std::min(last, Offset{}),
+                   node.offset + body.end + std::max(last, Offset{})};
+}
+
+bool repeats_a_byte_of_bitmap(const ConstBuffer& buffer, Footprint all) {
+  std::vector<std::uint64_t> seen(all.size().value() / 64 + 1);
+  std::uint64_t repeated = 0;
+  for_each_range(buffer, all, [&](Footprint range) {
+    const std::size_t end = (range.end - all.begin).value();
+    for (std::size_t at = (range.begin - all.begin).value(); at < end; at = (at | 63) + 1) {
+      const std::size_t length = std::min(end - at, 64 - at % 64);
+      const std::uint64_t bits = ~std::uint64_t{0} >> (64 - length) << at % 64;
+      repeated |= std::exchange(seen[at / 64], seen[at / 64] | bits) & bits;
+    }
+  });
+  return repeated != 0;
+}
+
+bool repeats_a_byte_when_sorted(const ConstBuffer& buffer, Footprint all) {
+  std::vector<Footprint> ranges;
+  for_each_range(buffer, all, [&](Footprint range) { ranges.push_back(range); });
+  std::ranges::sort(ranges, {}, &Footprint::begin);
+  return std::ranges::adjacent_find(ranges, intersect) != ranges.end();
+}
+
 }  // namespace
+
+bool overlaps_itself(const Layout& layout, Count count) {
+  const ConstBuffer buffer{nullptr, count, &layout};
+  if (layout.is_array(count) || buffer.size().is_zero()) return false;
+  const Footprint all = layout.footprint(count);
+  if (buffer.size() > all.size()) return true;
+  const bool items_are_apart =
+      count == Count{1} || std::abs(layout.extent().value()) >= layout.true_extent().value();
+  if (items_are_apart && span_if_apart(layout.root())) return false;
+  bool stands_still = false;  // The walk below takes such a strip for one block.
+  for_each_strip(layout, count, [&](const Strip& strip) {
+    stands_still |= strip.stride == 0 && strip.blocks > 1;
+  });
+  if (stands_still) return true;
+  return all.size().value() / 32 <= buffer.size().value() ? repeats_a_byte_of_bitmap(buffer, all)
+                                                          : repeats_a_byte_when_sorted(buffer, all);
+}
 
 bool overlap(const ConstBuffer& a, const ConstBuffer& b) {
   const Footprint first = addresses_of(a);

@@ -8,4 +8,8 @@ namespace allfold {
 /// matrix do, do not overlap. Takes constant time unless they interleave.
 bool overlap(const ConstBuffer& a, const ConstBuffer& b);
 
+/// Whether some byte belongs to two entries of the buffer. Where they lie in order, the time
+/// follows the layout's description; otherwise the number of its blocks.
+bool overlaps_itself(const Layout& layout, Count count);
+
 }  // namespace allfold

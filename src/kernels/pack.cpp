@@ -18,19 +18,17 @@ auto in_memory(const Strip& strip, Void* base) {
 }
 
 template <class Byte>
-Blocks<Byte> in_payload(const Strip& strip, std::span<Byte> packed) {
-  return {{packed.data() + strip.payload_offset, static_cast<std::int64_t>(strip.payload_stride)},
-          true};
+Blocks<Byte> in_payload(const Strip& strip, Byte* packed) {
+  return {{packed + strip.payload_offset, static_cast<std::int64_t>(strip.payload_stride)}, true};
 }
 
 template <class Byte>
-Blocks<Byte> in_array(const Strip& strip, std::span<Byte> array) {
+Blocks<Byte> in_array(const Strip& strip, Byte* array) {
   if (!has_padding(strip.element)) return in_payload(strip, array);
   const auto spread = [&strip](std::size_t payload) {
     return Bytes{payload} / size_of(strip.element) * extent_of(strip.element);
   };
-  return {
-      {displace(array.data(), spread(strip.payload_offset)), spread(strip.payload_stride).value()}};
+  return {{displace(array, spread(strip.payload_offset)), spread(strip.payload_stride).value()}};
 }
 
 /// Whether the range is one stretch of memory. A range past the end is not: the walk reports it.
@@ -79,7 +77,7 @@ void pack(const ConstBuffer& from, Bytes begin, std::span<std::byte> packed) {
     return;
   }
   for_each_strip(*from.layout, from.count, range, [&](const Strip& strip) {
-    move_blocks(shape_of(strip), in_memory(strip, from.base), in_payload(strip, packed));
+    move_blocks(shape_of(strip), in_memory(strip, from.base), in_payload(strip, packed.data()));
   });
 }
 
@@ -91,7 +89,7 @@ void unpack(std::span<const std::byte> packed, const Buffer& to, Bytes begin) {
     return;
   }
   for_each_strip(*to.layout, to.count, range, [&](const Strip& strip) {
-    move_blocks(shape_of(strip), in_payload(strip, packed), in_memory(strip, to.base));
+    move_blocks(shape_of(strip), in_payload(strip, packed.data()), in_memory(strip, to.base));
   });
 }
 
@@ -104,10 +102,21 @@ void combine_packed(BuiltinOp op, std::span<const std::byte> packed, const Buffe
   const KernelSet& kernels = active_kernels();
   for_each_strip(*inout.layout, inout.count, range, [&](const Strip& strip) {
     combine_blocks(kernels, op, shape_of(strip),
-                   {.left = in_payload(strip, packed),
+                   {.left = in_payload(strip, packed.data()),
                     .right = in_memory<const void>(strip, inout.base),
                     .out = in_memory(strip, inout.base)});
   });
+}
+
+void gather_strip(const Strip& strip, const void* base, std::byte* array) {
+  move_blocks(shape_of(strip), in_memory(strip, base), in_array(strip, array));
+}
+
+void combine_strip(BuiltinOp op, const Strip& strip, const std::byte* array, void* inout) {
+  combine_blocks(active_kernels(), op, shape_of(strip),
+                 {.left = in_array(strip, array),
+                  .right = in_memory<const void>(strip, inout),
+                  .out = in_memory(strip, inout)});
 }
 
 void gather(const ConstBuffer& from, Count first, std::span<std::byte> array) {
@@ -121,9 +130,8 @@ void gather(const ConstBuffer& from, Count first, std::span<std::byte> array) {
                to_bytes(span).value());
     return;
   }
-  for_each_strip(*from.layout, from.count, slice.payload, [&](const Strip& strip) {
-    move_blocks(shape_of(strip), in_memory(strip, from.base), in_array(strip, array));
-  });
+  for_each_strip(*from.layout, from.count, slice.payload,
+                 [&](const Strip& strip) { gather_strip(strip, from.base, array.data()); });
 }
 
 void scatter(std::span<const std::byte> array, const Buffer& to, Count first) {
@@ -135,7 +143,7 @@ void scatter(std::span<const std::byte> array, const Buffer& to, Count first) {
     return;
   }
   for_each_strip(*to.layout, to.count, slice.payload, [&](const Strip& strip) {
-    move_blocks(shape_of(strip), in_array(strip, array), in_memory(strip, to.base));
+    move_blocks(shape_of(strip), in_array(strip, array.data()), in_memory(strip, to.base));
   });
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "core/buffer.hpp"
+#include "core/layout_walk.hpp"
 #include "core/op.hpp"
 
 namespace allfold::kernels {
@@ -24,5 +25,12 @@ void gather(const ConstBuffer& from, Count first, std::span<std::byte> array);
 
 /// The reverse of `gather`. Holes and padding are not written.
 void scatter(std::span<const std::byte> array, const Buffer& to, Count first);
+
+/// One strip's part of `gather`. It leaves the array's padding alone.
+void gather_strip(const Strip& strip, const void* base, std::byte* array);
+
+/// Sets `inout = array OP inout` for one strip of the buffer `inout`, with `array` as `gather`
+/// fills it. The op must support the element.
+void combine_strip(BuiltinOp op, const Strip& strip, const std::byte* array, void* inout);
 
 }  // namespace allfold::kernels

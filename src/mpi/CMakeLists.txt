@@ -17,6 +17,7 @@ allfold_layer(
           packed_move.cpp
           pass_through.cpp
           predefined_types.cpp
+          progress.cpp
           reduce_local.cpp
           reduction.cpp
           shared_node.cpp
@@ -33,5 +34,6 @@ add_subdirectory(device)
 add_subdirectory(diagnosis)
 add_subdirectory(network)
 add_subdirectory(nonblocking)
+add_subdirectory(rma)
 set_source_files_properties(library_name.cpp PROPERTIES COMPILE_DEFINITIONS
                                                         ALLFOLD_VERSION="${PROJECT_VERSION}")

@@ -45,13 +45,6 @@ std::optional<Segment> share_any_segment(MPI_Comm comm, std::size_t ranks, const
   return std::nullopt;
 }
 
-int describe_request(void* /*state*/, MPI_Status* status) {
-  PMPI_Status_set_cancelled(status, 0);
-  return PMPI_Status_set_elements(status, MPI_BYTE, 0);
-}
-int free_request(void* /*state*/) { return MPI_SUCCESS; }
-int cancel_request(void* /*state*/, int /*complete*/) { return MPI_SUCCESS; }
-
 }  // namespace
 
 std::unique_ptr<SharedNode> SharedNode::connect(MPI_Comm comm, int rank,
@@ -69,29 +62,13 @@ std::unique_ptr<SharedNode> SharedNode::connect(MPI_Comm comm, int rank,
                                       place.local_ranks);
 }
 
-std::optional<Segment> SharedNode::share_more(MPI_Comm comm, Bytes area) const {
-  return share_any_segment(comm, channel_.ranks(), {0, channel_.rank(), channel_.ranks()}, area);
+std::optional<Segment> share_within_node(MPI_Comm comm, int rank, int ranks, Bytes area) {
+  return share_any_segment(comm, ranks, {0, rank, ranks}, area);
 }
 
 SharedNode::SharedNode(Quota::Ticket ticket, Segment segment, int local_rank, int local_ranks)
     : ticket_{std::move(ticket)},
       segment_{std::move(segment)},
       channel_{segment_.bytes(), local_rank, local_ranks, [this] { poke_progress(); }} {}
-
-SharedNode::~SharedNode() {
-  if (never_done_ == MPI_REQUEST_NULL) return;
-  PMPI_Grequest_complete(never_done_);
-  PMPI_Request_free(&never_done_);
-}
-
-// A probe would not do: it returns without making progress if it finds a message of the user's.
-void SharedNode::poke_progress() {
-  if (never_done_ == MPI_REQUEST_NULL) {
-    check(
-        PMPI_Grequest_start(describe_request, free_request, cancel_request, nullptr, &never_done_));
-  }
-  int done = 0;
-  check(PMPI_Test(&never_done_, &done, MPI_STATUS_IGNORE));
-}
 
 }  // namespace allfold::mpi

@@ -5,11 +5,16 @@
 #include <memory>
 #include <span>
 
+#include "mpi/progress.hpp"
 #include "mpi/quota.hpp"
 #include "node/channel.hpp"
 #include "node/segment.hpp"
 
 namespace allfold::mpi {
+
+/// Collective, on a communicator within one node: a segment with `area` bytes for each rank. Empty
+/// on all ranks if any cannot have it.
+std::optional<node::Segment> share_within_node(MPI_Comm comm, int rank, int ranks, Bytes area);
 
 /// The shared memory of this rank's node within one communicator. Destroying it is local.
 class SharedNode {
@@ -20,21 +25,17 @@ class SharedNode {
   SharedNode(Quota::Ticket ticket, node::Segment segment, int local_rank, int local_ranks);
   SharedNode(const SharedNode&) = delete;
   SharedNode& operator=(const SharedNode&) = delete;
-  ~SharedNode();
+  ~SharedNode() = default;
 
   node::Channel& channel() { return channel_; }
 
-  /// Collective, on a communicator within this node: a further segment, with `area` bytes for each
-  /// rank. Empty on all ranks if any cannot have it.
-  [[nodiscard]] std::optional<node::Segment> share_more(MPI_Comm comm, Bytes area) const;
-
-  void poke_progress();
+  void poke_progress() { progress_.poke(); }
 
  private:
   Quota::Ticket ticket_;
   node::Segment segment_;
   node::Channel channel_;
-  MPI_Request never_done_ = MPI_REQUEST_NULL;
+  Progress progress_;
 };
 
 }  // namespace allfold::mpi

@@ -29,6 +29,8 @@ int error_class(ErrorCode code) {
     case ErrorCode::invalid_type: return MPI_ERR_TYPE;
     case ErrorCode::out_of_memory: return MPI_ERR_NO_MEM;
     case ErrorCode::truncated: return MPI_ERR_TRUNCATE;
+    case ErrorCode::invalid_size: return MPI_ERR_SIZE;
+    case ErrorCode::invalid_group: return MPI_ERR_GROUP;
     case ErrorCode::invalid_rank: return MPI_ERR_RANK;
     case ErrorCode::invalid_displacement: return MPI_ERR_DISP;
     case ErrorCode::outside_window: return MPI_ERR_RMA_RANGE;

@@ -6,13 +6,10 @@
 #include <bit>
 #include <chrono>
 
+#include "node/relax.hpp"
+
 namespace allfold::node {
 namespace {
-
-/// A pause is a good part of the latency between two near cores.
-constexpr int spins_before_pausing = 200;
-constexpr int spins_before_yielding = 400;
-constexpr std::size_t yields_per_poke = 8;
 
 /// A yield that takes longer than this has run another process.
 constexpr std::chrono::nanoseconds lone_yield{1500};
@@ -22,14 +19,6 @@ constexpr std::chrono::nanoseconds lone_yield{1500};
 std::size_t ring_size_for(int ranks) {
   const std::size_t wanted = std::bit_ceil(static_cast<std::size_t>(ranks)) * (64 << 10);
   return std::clamp<std::size_t>(wanted, 512 << 10, 2 << 20);
-}
-
-void relax() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("isb");
-#endif
 }
 
 }  // namespace

@@ -65,7 +65,8 @@ DeviceTuning& device_tuning() {
 std::unique_ptr<DeviceNode> DeviceNode::connect(MPI_Comm comm, SharedNode& host, int ordinal) {
   Quota::Ticket ticket = device_nodes_per_process.take();
   if (!all_agree(comm, ticket != nullptr)) return nullptr;
-  auto flags = host.share_more(comm, node::Channel::area_size_without_ring());
+  auto flags = share_within_node(comm, host.channel().rank(), host.channel().ranks(),
+                                 node::Channel::area_size_without_ring());
   if (!flags) return nullptr;
   auto self = std::make_unique<DeviceNode>(std::move(ticket), std::move(*flags), ordinal);
   if (!works_everywhere(comm, [&] { self->queues_.emplace(ordinal); })) return nullptr;
@@ -144,7 +145,8 @@ std::optional<node::DeviceRings> DeviceNode::open_ipc_rings(MPI_Comm comm, int r
 
 std::optional<node::DeviceRings> DeviceNode::pin_rings(MPI_Comm comm, SharedNode& host) {
   const std::size_t size = device_tuning().pinned_ring;
-  auto segment = host.share_more(comm, Bytes{size});
+  auto segment =
+      share_within_node(comm, host.channel().rank(), host.channel().ranks(), Bytes{size});
   std::vector<std::byte*> rings;
   const auto pin = [&] {
     allocate_scratch(size);

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <mpi.h>
+#include <sched.h>
+
+#include "node/relax.hpp"
+
+namespace allfold::mpi {
+
+/// Runs MPI's progress engine, for a peer that is blocked on something of ours.
+class Progress {
+ public:
+  Progress() = default;
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  void poke();
+
+ private:
+  MPI_Request never_done_ = MPI_REQUEST_NULL;
+};
+
+template <class Condition>
+[[gnu::noinline]] void keep_waiting(const Condition& holds) {
+  for (int spin = 0; spin < node::spins_before_yielding; ++spin) {
+    if (holds()) return;
+    if (spin >= node::spins_before_pausing) node::relax();
+  }
+  Progress progress;
+  for (unsigned attempt = 0; !holds(); ++attempt) {
+    if (attempt % node::yields_per_poke == 0) progress.poke();
+    sched_yield();
+  }
+}
+
+/// Waits for another process of this node, which may need this core or MPI's progress.
+template <class Condition>
+void wait_until(const Condition& holds) {
+  if (!holds()) keep_waiting(holds);
+}
+
+}  // namespace allfold::mpi

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+
+#include "node/inbox.hpp"
+
+namespace allfold::mpi::rma {
+
+using Counter = std::atomic<std::uint64_t>;
+
+/// The memory that a rank has attached to a dynamic window. Entries never move, so a reader sees
+/// each that is in use whole.
+struct Regions {
+  struct Entry {
+    Counter begin;
+    Counter end;  ///< 0 if the entry is free.
+  };
+
+  Counter used;      ///< No later entry is.
+  Counter unlisted;  ///< While the table cannot hold all, no address is refused.
+  std::array<Entry, 255> entries;
+
+  void add(std::uint64_t begin, std::uint64_t end);
+  void remove(std::uint64_t begin);
+  [[nodiscard]] bool hold(std::uint64_t begin, std::uint64_t end) const;
+};
+
+/// What a rank shows its peers, in zeroed memory: shared on one node, and an MPI window otherwise.
+/// Two counters for each rank follow it.
+struct Control {
+  /// Whoever changes the window's memory or reads its inbox holds this.
+  node::SharedLock guard;
+
+  /// The library's own lock epochs, first come, first served.
+  alignas(memory::cache_line) Counter tickets;
+  Counter admitted;
+  Counter finished;
+
+  /// A rank is at most one fence ahead of another, so two are enough.
+  alignas(memory::cache_line) std::array<Counter, 2> arrivals;
+  Counter barriers;
+  alignas(memory::cache_line) Counter fences_left;
+  alignas(memory::cache_line) std::atomic<bool> empties_inbox;
+  alignas(memory::cache_line) Regions regions;
+
+  /// How often this rank has posted to `origin`, and how often `origin` has completed since.
+  Counter& posts(int origin) { return reinterpret_cast<Counter*>(this + 1)[2 * origin]; }
+  Counter& completions(int origin) { return (&posts(origin))[1]; }
+
+  static Bytes size(int ranks) {
+    return Bytes{memory::whole_cache_lines(sizeof(Control) + 2 * sizeof(Counter) * ranks)};
+  }
+};
+
+/// For a counter that only one thread changes.
+inline void advance(Counter& counter) {
+  counter.store(counter.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+}
+
+}  // namespace allfold::mpi::rma

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "mpi/rma/host_copy.hpp"
+#include "mpi/rma/update.hpp"
+#include "mpi/rma/window_state.hpp"
+
+namespace allfold::mpi::rma {
+
+/// A bit for each `Scalar` on which every op of the MPI is right.
+std::uint32_t scalars_that_mpi_gets_right();
+
+/// Makes the MPI's own call for buffers that it cannot be given as they are: C++ types, counts past
+/// its limit, and GPU memory.
+class Forwarder {
+ public:
+  /// Gives whether it made copies, which are then held until `finish`.
+  bool forward(const Access& access, const Update& update, MPI_Win window, std::int64_t unit);
+
+  /// For when the calls to `rank`, or to all, are complete here. It delivers their results.
+  void finish(std::optional<int> rank = {});
+
+ private:
+  struct Held {
+    int rank;
+    std::unique_ptr<HostCopy> copy;
+    Buffer buffer;
+    Layout layout;  ///< The user may free the type meanwhile.
+    bool is_result;
+  };
+
+  std::byte* as_host_array(const Update& update, const Buffer& buffer, Count count, bool is_result);
+
+  std::vector<Held> held_;
+};
+
+}  // namespace allfold::mpi::rma

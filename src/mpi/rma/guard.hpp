@@ -1,0 +1,46 @@
+#pragma once
+
+#include "mpi/progress.hpp"
+#include "mpi/rma/peers.hpp"
+#include "mpi/status.hpp"
+
+namespace allfold::mpi::rma {
+
+/// Keeps every other origin away from a target's memory. Across nodes it is the MPI's lock on the
+/// target's `Control`, which one thread of a process may ask for at a time, and which is sure to be
+/// held only after a `look`.
+class Guard {
+ public:
+  Guard(const Peers& peers, int rank) : peers_{peers}, rank_{rank} {
+    if (peers.share_a_node()) {
+      wait_until([&] { return peers.control(rank).guard.try_lock(); });
+    } else {
+      check_private(PMPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, peers.control_window()));
+    }
+  }
+  Guard(const Guard&) = delete;
+  Guard& operator=(const Guard&) = delete;
+  ~Guard() {
+    if (peers_.share_a_node()) {
+      peers_.control(rank_).guard.unlock();
+    } else {
+      PMPI_Win_unlock(rank_, peers_.control_window());
+    }
+  }
+
+  /// Across nodes: copies the target's counterpart of a member of this rank's `Control`.
+  void look(const void* member, std::size_t size, void* copy) const {
+    const auto* control = reinterpret_cast<const std::byte*>(&peers_.control(peers_.rank()));
+    const MPI_Win window = peers_.control_window();
+    check_private(PMPI_Get(copy, narrow<int>(size), MPI_BYTE, rank_,
+                           static_cast<const std::byte*>(member) - control, narrow<int>(size),
+                           MPI_BYTE, window));
+    check_private(PMPI_Win_flush(rank_, window));
+  }
+
+ private:
+  const Peers& peers_;
+  int rank_;
+};
+
+}  // namespace allfold::mpi::rma

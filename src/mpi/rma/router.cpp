@@ -1,0 +1,232 @@
+#include "mpi/rma/router.hpp"
+
+#include "kernels/move.hpp"
+#include "memory/device/resources.hpp"
+#include "mpi/buffers.hpp"
+#include "mpi/operation.hpp"
+#include "mpi/rma/checked_access.hpp"
+#include "mpi/rma/guard.hpp"
+
+namespace allfold::mpi::rma {
+namespace {
+
+bool lies_on_device(const ConstBuffer& buffer) {
+  return buffer.layout != nullptr && memory::residence_of(buffer).is_on_device();
+}
+
+bool are_same(const Items& left, const Items& right) {
+  return left.count == right.count && left.type.handle == right.type.handle &&
+         left.type.item_size == right.type.item_size && left.type.element == right.type.element;
+}
+
+bool is_host_array(const void* array) {
+  return is_plainly_valid(array) && !memory::is_on_device(array);
+}
+
+}  // namespace
+
+Router::Outcome Router::perform(const Access& access) {
+  if (access.target < 0 || access.target >= peers_.size()) [[unlikely]] {
+    if (access.target == MPI_PROC_NULL) return {Route::served, true};
+    fail(ErrorCode::invalid_rank, "the target is {}, but the window has {} ranks", access.target,
+         peers_.size());
+  }
+  const Mode mode = epochs_.mode_for(access.target);
+  if (const auto route = try_plain_array(access, mode)) return {*route, *route == Route::served};
+  return perform_checked(access, mode);
+}
+
+Route Router::route_of(Element element, Mode mode) const {
+  if (peers_.has_device_memory()) return Route::no_resources;
+  if (peers_.is_mapped() || (peers_.have_inboxes() && mode != Mode::lock) ||
+      !peers_.uses_mpi_epochs()) {
+    return Route::served;
+  }
+  return peers_.trusts_mpi_with(element) ? Route::mpi_is_faster : Route::served;
+}
+
+/// The general checks take as long as the MPI's whole call. So a plainly valid one on a short array
+/// goes straight to where they would have sent it. Otherwise this gives nothing and does nothing.
+[[gnu::always_inline]] inline std::optional<Route> Router::try_plain_array(const Access& access,
+                                                                           Mode mode) {
+  const Items& items = access.target_items;
+  const Element element = plain_element(items.type);
+  const auto op = builtin_op(access.op);
+  const bool fetches = access.kind != Access::Kind::accumulate;
+  const bool compares = access.kind == Access::Kind::compare_and_swap;
+  constexpr std::size_t most_fetched = 256;
+  if (mode == Mode::none || element == Element{} || !op || *op > no_op ||
+      static_cast<std::uint64_t>(items.count) - 1 >= most_scattered_elements ||
+      (*op != no_op && !(are_same(access.origin_items, items) && is_host_array(access.origin))) ||
+      (fetches && !(are_same(access.result_items, items) && is_host_array(access.result))) ||
+      (compares && !(is_comparable(element) && is_host_array(access.compare)))) {
+    return std::nullopt;
+  }
+  const Peer& peer = peers_[access.target];
+  const std::size_t size = Piece{*op, element, {}, Count(items.count)}.size();
+  std::int64_t start = 0;
+  if (access.displacement < 0 ||
+      __builtin_mul_overflow(access.displacement, peer.displacement_unit, &start) ||
+      start > peer.size - static_cast<std::int64_t>(size)) {
+    return std::nullopt;
+  }
+  const kernels::ArrayKernel kernel = kernels::active_kernels().array(*op, element);
+  if (!peers_.is_mapped()) {
+    const Route route = route_of(element, mode);
+    return route != Route::served && owner_ == Owner::program ? std::optional{route} : std::nullopt;
+  }
+  if (kernel == nullptr || (mode == Mode::start && !epochs_.is_confirmed(access.target)) ||
+      (fetches && (size > most_fetched || has_padding(element)))) {
+    return std::nullopt;
+  }
+
+  auto* target = static_cast<std::byte*>(
+      peers_.local_address(access.target, displace(peer.base, Offset{start})));
+  std::byte old[most_fetched];
+  node::SharedLock& guard = peers_.control(access.target).guard;
+  wait_until([&] { return guard.try_lock(); });
+  if (fetches) kernels::move_bytes(target, old, size);
+  if (*op != no_op && !(compares && std::memcmp(access.compare, old, size) != 0)) {
+    kernel(static_cast<const std::byte*>(access.origin), target, target, items.count);
+  }
+  guard.unlock();
+  if (fetches) kernels::move_bytes(old, static_cast<std::byte*>(access.result), size);
+  return Route::served;
+}
+
+[[gnu::noinline]] Router::Outcome Router::perform_checked(const Access& access, Mode mode) {
+  const CheckedAccess checked{access, peers_};
+  Update update = checked.update();
+  if (mode == Mode::none) {
+    fail(ErrorCode::wrong_epoch, "no fence, start or lock has opened an epoch on rank {}",
+         update.rank);
+  }
+  if (update.touched.is_zero()) return {Route::served, true};
+  const Route route = route_of(update.element, mode);
+  if (route == Route::served || owner_ == Owner::library)
+    require_support(update.op, *update.target.layout);
+  if (peers_.is_dynamic() && peers_.share_a_node())
+    require_attached(update, peers_.control(update.rank).regions);
+
+  const ConstBuffer compare{update.compare, Count{1},
+                            update.compare == nullptr ? nullptr : update.target.layout};
+  if (route != Route::served) {
+    const bool uses_gpu =
+        lies_on_device(update.origin) || lies_on_device(update.result) || lies_on_device(compare);
+    if (owner_ == Owner::program && (!uses_gpu || peers_.has_device_memory()))
+      return {route, false};
+    const std::scoped_lock lock{mutex_};
+    const bool holds_copies =
+        forwarder_.forward(access, update, peers_.window(), peers_[update.rank].displacement_unit);
+    if (mode == Mode::lock && (holds_copies || access.completes_locally)) {
+      check(PMPI_Win_flush_local(update.rank, peers_.window()));
+      forwarder_.finish(update.rank);
+    }
+    return {route, true};
+  }
+
+  const auto copy_of = [&](const ConstBuffer& buffer, Count count, bool is_read) {
+    auto copy =
+        lies_on_device(buffer) ? std::make_unique<HostCopy>(update.element, count) : nullptr;
+    if (copy && is_read) copy->read(buffer);
+    return copy;
+  };
+  auto origin = copy_of(update.origin, update.combined, true);
+  const auto result = copy_of(update.result, update.touched, false);
+  const auto compared = copy_of(compare, Count{1}, true);
+  if (origin) update.origin = origin->buffer();
+  if (result) update.result = result->buffer();
+  if (compared) update.compare = compared->buffer().base;
+  serve(update, mode, update.fetches() || access.completes_locally, std::move(origin));
+  if (result) result->write(checked.update().result);
+  return {Route::served, true};
+}
+
+void Router::serve(const Update& update, Mode mode, bool is_awaited,
+                   std::unique_ptr<HostCopy> origin) {
+  const int rank = update.rank;
+  const bool is_at_hand = peers_.is_mapped() || rank == peers_.rank();
+  if (!peers_.are_reachable()) {
+    fail(ErrorCode::out_of_memory,
+         "accumulating {} needs a second window, which could not be had; the limit is {} windows",
+         name_of(update.element), Peers::most_with_helpers);
+  }
+  if (!peers_.share_a_node()) return serve_across_nodes(update, mode);
+  const bool may_wait = !is_at_hand && peers_.have_inboxes() && mode != Mode::lock;
+  // Nothing in an inbox is applied before its target has left the opening fence.
+  if (!(mode == Mode::fence && (is_at_hand || (may_wait && !is_awaited)))) confirm(update, mode);
+
+  std::unique_lock lock{mutex_, std::defer_lock};
+  if (!is_at_hand) lock.lock();
+  if (may_wait && !is_awaited) return mailroom_.send(update, std::move(origin));
+  if (may_wait) mailroom_.deliver(rank);
+  for (Piece piece{}; piece.first + piece.count < update.touched;) {
+    piece = piece_at(update, piece.first + piece.count);
+    const Guard guard{peers_, rank};
+    if (is_at_hand) {
+      apply_in_place(update, piece, peers_.local_address(rank, update.target.base));
+    } else {
+      remote_.apply(update, piece);
+    }
+  }
+}
+
+void Router::serve_across_nodes(const Update& update, Mode mode) {
+  const int rank = update.rank;
+  if (mode == Mode::lock) confirm(update, mode);
+  for (bool is_done = false; !is_done;) {
+    const std::scoped_lock lock{mutex_};
+    const Guard guard{peers_, rank};
+    std::uint64_t opened = 0;
+    guard.look(&openings(rank, mode), sizeof opened, &opened);
+    // An origin of the target's last epoch may need the guard first.
+    if (mode != Mode::lock && opened < openings_needed(rank, mode)) continue;
+    if (peers_.is_dynamic()) {
+      Regions regions;
+      guard.look(&peers_.control(rank).regions, sizeof regions, &regions);
+      require_attached(update, regions);
+    }
+    for (Piece piece{}; piece.first + piece.count < update.touched;) {
+      piece = piece_at(update, piece.first + piece.count);
+      if (rank == peers_.rank()) {
+        apply_in_place(update, piece, update.target.base);
+      } else {
+        remote_.apply(update, piece);
+      }
+    }
+    is_done = true;
+  }
+}
+
+/// MPI lets an epoch's opening call return before the target has opened its own, or granted a lock.
+void Router::confirm(const Update& update, Mode mode) {
+  const int rank = update.rank;
+  if (epochs_.is_confirmed(rank)) return;
+  if (mode != Mode::lock) {
+    wait_until([&] {
+      return openings(rank, mode).load(std::memory_order_acquire) >= openings_needed(rank, mode);
+    });
+  } else if (peers_.uses_mpi_epochs() && !peers_.is_mapped() && rank != peers_.rank() &&
+             !(epochs_.locks_all() && epochs_.skips_all_locks())) {
+    // Only an access proves that the lock is held.
+    std::byte unused{};
+    const auto first =
+        reinterpret_cast<MPI_Aint>(update.target.layout->first_byte(update.target.base));
+    check(PMPI_Get(&unused, 1, MPI_BYTE, rank, peers_.is_dynamic() ? first : 0, 1, MPI_BYTE,
+                   peers_.window()));
+    check(PMPI_Win_flush_local(rank, peers_.window()));
+  }
+  epochs_.confirm(rank);
+}
+
+std::uint64_t Router::openings_needed(int target, Mode mode) const {
+  return mode == Mode::start ? epochs_.starts_to(target)
+                             : peers_.control(peers_.rank()).fences_left.load();
+}
+
+Counter& Router::openings(int target, Mode mode) const {
+  Control& control = peers_.control(target);
+  return mode == Mode::start ? control.posts(peers_.rank()) : control.fences_left;
+}
+
+}  // namespace allfold::mpi::rma

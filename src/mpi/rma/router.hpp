@@ -1,0 +1,49 @@
+#pragma once
+
+#include <mutex>
+
+#include "mpi/rma/epochs.hpp"
+#include "mpi/rma/forwarding.hpp"
+#include "mpi/rma/mailroom.hpp"
+
+namespace allfold::mpi::rma {
+
+/// Takes each call to its target. Our guard and the MPI's atomics do not exclude each other, so who
+/// does the work depends only on the window, the basic type and the kind of epoch.
+class Router {
+ public:
+  Router(const Peers& peers, Epochs& epochs, Owner owner)
+      : peers_{peers}, epochs_{epochs}, owner_{owner}, remote_{peers}, mailroom_{peers, remote_} {}
+
+  /// Any route but `served` is the MPI's. Then the caller makes the call, unless `is_done`.
+  struct Outcome {
+    Route route;
+    bool is_done;
+  };
+  Outcome perform(const Access& access);
+
+  /// No call may be in progress while this is used.
+  Mailroom& mailroom() { return mailroom_; }
+  /// For when the MPI has closed an active epoch.
+  void finish_forwarded() { forwarder_.finish(); }
+
+ private:
+  [[nodiscard]] Route route_of(Element element, Mode mode) const;
+  std::optional<Route> try_plain_array(const Access& access, Mode mode);
+  Outcome perform_checked(const Access& access, Mode mode);
+  void serve(const Update& update, Mode mode, bool is_awaited, std::unique_ptr<HostCopy> origin);
+  void serve_across_nodes(const Update& update, Mode mode);
+  void confirm(const Update& update, Mode mode);
+  [[nodiscard]] std::uint64_t openings_needed(int target, Mode mode) const;
+  [[nodiscard]] Counter& openings(int target, Mode mode) const;
+
+  const Peers& peers_;
+  Epochs& epochs_;
+  Owner owner_;
+  std::mutex mutex_;  // For all below.
+  RemoteCombiner remote_;
+  Mailroom mailroom_;
+  Forwarder forwarder_;
+};
+
+}  // namespace allfold::mpi::rma
