@@ -34,6 +34,12 @@ enum class Function : std::uint8_t {
   reduce_scatter_block_init,
   scan_init,
   exscan_init,
+  accumulate,
+  get_accumulate,
+  fetch_and_op,
+  compare_and_swap,
+  raccumulate,
+  rget_accumulate,
 };
 
 /// One name for each `Function`, in its order.
@@ -64,8 +70,14 @@ inline constexpr auto function_names = std::to_array<std::string_view>({
     "MPI_Reduce_scatter_block_init",
     "MPI_Scan_init",
     "MPI_Exscan_init",
+    "MPI_Accumulate",
+    "MPI_Get_accumulate",
+    "MPI_Fetch_and_op",
+    "MPI_Compare_and_swap",
+    "MPI_Raccumulate",
+    "MPI_Rget_accumulate",
 });
-static_assert(function_names.size() == static_cast<std::size_t>(Function::exscan_init) + 1);
+static_assert(function_names.size() == static_cast<std::size_t>(Function::rget_accumulate) + 1);
 
 constexpr std::string_view name_of(Function function) {
   return function_names[static_cast<std::size_t>(function)];

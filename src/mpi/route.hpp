@@ -14,6 +14,7 @@ enum class Route : std::uint8_t {
   nonblocking,
   mpi_is_faster,
   beyond_the_standard,
+  unknown_window,
 };
 
 }  // namespace allfold::mpi

@@ -1,5 +1,7 @@
 allfold_layer(preload SOURCES abi_check.cpp blocking.cpp completion.cpp entry.cpp fortran.cpp
-                              info.cpp lifecycle.cpp nonblocking.cpp ops.cpp report.cpp requests.cpp
+                              fortran_windows.cpp info.cpp lifecycle.cpp nonblocking.cpp ops.cpp
+                              report.cpp requests.cpp window_access.cpp window_epochs.cpp
+                              window_lifetime.cpp window_table.cpp
               USES mpi)
 
 add_library(allfold_preload_module MODULE $<TARGET_OBJECTS:allfold_preload>)

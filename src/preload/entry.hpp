@@ -27,6 +27,9 @@ int after_init(int status);
 /// Hands the current exception to the error handler of `comm`, and gives the status to return.
 int raise_current_error(std::string_view function, MPI_Comm comm);
 
+/// The same for a call on a window, which is known to be valid.
+int raise_current_window_error(std::string_view function, MPI_Win win);
+
 /// The body of every replaced function. `call` does the work and gives the route that it took.
 template <class Call>
 int serve(Function function, MPI_Comm comm, const Call& call) {

@@ -23,7 +23,7 @@ struct Plain {
     if constexpr (std::is_pointer_v<T>) {
       return static_cast<T>(address);
     } else {
-      return integer(address);
+      return *static_cast<const T*>(address);
     }
   }
 };
@@ -57,11 +57,14 @@ struct OutputHandle {
 template <> struct Argument<MPI_Comm> : InputHandle<MPI_Comm, PMPI_Comm_f2c> {};
 template <> struct Argument<MPI_Datatype> : InputHandle<MPI_Datatype, PMPI_Type_f2c> {};
 template <> struct Argument<MPI_Errhandler> : InputHandle<MPI_Errhandler, PMPI_Errhandler_f2c> {};
+template <> struct Argument<MPI_Group> : InputHandle<MPI_Group, PMPI_Group_f2c> {};
 template <> struct Argument<MPI_Info> : InputHandle<MPI_Info, PMPI_Info_f2c> {};
 template <> struct Argument<MPI_Op> : InputHandle<MPI_Op, PMPI_Op_f2c> {};
+template <> struct Argument<MPI_Win> : InputHandle<MPI_Win, PMPI_Win_f2c> {};
 template <> struct Argument<MPI_Comm*> : OutputHandle<MPI_Comm, PMPI_Comm_f2c, PMPI_Comm_c2f> {};
 template <> struct Argument<MPI_Op*> : OutputHandle<MPI_Op, PMPI_Op_f2c, PMPI_Op_c2f> {};
 template <> struct Argument<MPI_Request*> : OutputHandle<MPI_Request, PMPI_Request_f2c, PMPI_Request_c2f> {};
+template <> struct Argument<MPI_Win*> : OutputHandle<MPI_Win, PMPI_Win_f2c, PMPI_Win_c2f> {};
 #ifdef ALLFOLD_HAS_SESSIONS
 template <> struct Argument<MPI_Session*> : OutputHandle<MPI_Session, PMPI_Session_f2c, PMPI_Session_c2f> {};
 #endif

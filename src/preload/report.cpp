@@ -21,6 +21,7 @@ constexpr auto reasons = std::to_array<std::string_view>({
     "a nonblocking or persistent call on host memory",
     "the underlying MPI is as fast for this case",
     "the standard does not allow these arguments, so the underlying MPI decides",
+    "the window was not made through the drop-in",
 });
 
 constinit std::array<std::array<std::atomic<std::uint64_t>, reasons.size()>, function_names.size()>

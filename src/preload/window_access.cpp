@@ -1,0 +1,140 @@
+// The accumulates, and the puts and gets, of which a window must only know.
+#include "preload/window_table.hpp"
+
+namespace allfold::preload {
+namespace {
+
+using mpi::rma::Access;
+
+/// `request` counts only if the access completes locally. `native` makes the program's own call.
+template <class Native>
+[[gnu::always_inline]] inline int accumulate(Function function, MPI_Win win, const Access& access,
+                                             MPI_Request* request, const Native& native) {
+  const bool has_request = access.completes_locally;
+  mpi::rma::WindowState* state = find_window(win).state;
+  mpi::Route route = mpi::Route::unknown_window;
+  if (state != nullptr) {
+    try {
+      if (has_request) require_output(request, "request");
+      route = state->perform(access);
+    } catch (...) {
+      return raise_current_window_error(name_of(function), win);
+    }
+  } else if (windows_are_switched_off()) {
+    route = mpi::Route::switched_off;
+  }
+  if (start().report) record(function, route);
+  if (route != mpi::Route::served) return native();
+  // A put to nobody gives a request that is complete.
+  return has_request ? PMPI_Rput(nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, 0, MPI_BYTE, win, request)
+                     : MPI_SUCCESS;
+}
+
+[[gnu::always_inline]] inline void note_put_or_get(MPI_Win win) {
+  if (mpi::rma::WindowState* state = find_window(win).state) state->note_native_access();
+}
+
+}  // namespace
+
+ALLFOLD_REPLACES int MPI_Fetch_and_op(const void* origin_addr, void* result_addr,
+                                      MPI_Datatype datatype, int target_rank, MPI_Aint target_disp,
+                                      MPI_Op op, MPI_Win win) {
+  const Access access{Access::Kind::fetch_and_op,
+                      op,
+                      origin_addr,
+                      {1, datatype},
+                      target_rank,
+                      target_disp,
+                      {1, datatype},
+                      result_addr,
+                      {1, datatype}};
+  return accumulate(Function::fetch_and_op, win, access, nullptr, [&] {
+    return PMPI_Fetch_and_op(origin_addr, result_addr, datatype, target_rank, target_disp, op, win);
+  });
+}
+
+ALLFOLD_REPLACES int MPI_Compare_and_swap(const void* origin_addr, const void* compare_addr,
+                                          void* result_addr, MPI_Datatype datatype, int target_rank,
+                                          MPI_Aint target_disp, MPI_Win win) {
+  const Access access{Access::Kind::compare_and_swap,
+                      replace,
+                      origin_addr,
+                      {1, datatype},
+                      target_rank,
+                      target_disp,
+                      {1, datatype},
+                      result_addr,
+                      {1, datatype},
+                      compare_addr};
+  return accumulate(Function::compare_and_swap, win, access, nullptr, [&] {
+    return PMPI_Compare_and_swap(origin_addr, compare_addr, result_addr, datatype, target_rank,
+                                 target_disp, win);
+  });
+}
+
+// `IF_REQUEST` keeps or drops what goes with a request, and `Integer` is the type of a count.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define ALLFOLD_WITHOUT_REQUEST(...)
+#define ALLFOLD_WITH_REQUEST(...) __VA_ARGS__
+#define ALLFOLD_ORIGIN(Buffer, Integer) \
+  Buffer origin_addr, Integer origin_count, MPI_Datatype origin_datatype
+#define ALLFOLD_TARGET(Integer) \
+  int target_rank, MPI_Aint target_disp, Integer target_count, MPI_Datatype target_datatype
+
+#define ALLFOLD_WATCHED(name, Buffer, Integer, IF_REQUEST)                               \
+  ALLFOLD_REPLACES int name(ALLFOLD_ORIGIN(Buffer, Integer), ALLFOLD_TARGET(Integer),    \
+                            MPI_Win win IF_REQUEST(, MPI_Request* request)) {            \
+    note_put_or_get(win);                                                                \
+    return P##name(origin_addr, origin_count, origin_datatype, target_rank, target_disp, \
+                   target_count, target_datatype, win IF_REQUEST(, request));            \
+  }
+
+#define ALLFOLD_ACCUMULATE(name, function, Integer, IF_REQUEST)                            \
+  ALLFOLD_REPLACES int name(ALLFOLD_ORIGIN(const void*, Integer), ALLFOLD_TARGET(Integer), \
+                            MPI_Op op, MPI_Win win IF_REQUEST(, MPI_Request* request)) {   \
+    const Access access{Access::Kind::accumulate,        op,          origin_addr,         \
+                        {origin_count, origin_datatype}, target_rank, target_disp,         \
+                        {target_count, target_datatype}, nullptr,     {},                  \
+                        nullptr IF_REQUEST(, true)};                                       \
+    return accumulate(Function::function, win, access, {IF_REQUEST(request)}, [&] {        \
+      return P##name(origin_addr, origin_count, origin_datatype, target_rank, target_disp, \
+                     target_count, target_datatype, op, win IF_REQUEST(, request));        \
+    });                                                                                    \
+  }
+
+#define ALLFOLD_GET_ACCUMULATE(name, function, Integer, IF_REQUEST)                                \
+  ALLFOLD_REPLACES int name(ALLFOLD_ORIGIN(const void*, Integer), void* result_addr,               \
+                            Integer result_count, MPI_Datatype result_datatype,                    \
+                            ALLFOLD_TARGET(Integer), MPI_Op op,                                    \
+                            MPI_Win win IF_REQUEST(, MPI_Request* request)) {                      \
+    const Access access{                                                                           \
+        Access::Kind::get_accumulate,    op,          origin_addr,                                 \
+        {origin_count, origin_datatype}, target_rank, target_disp,                                 \
+        {target_count, target_datatype}, result_addr, {result_count, result_datatype},             \
+        nullptr IF_REQUEST(, true)};                                                               \
+    return accumulate(Function::function, win, access, {IF_REQUEST(request)}, [&] {                \
+      return P##name(origin_addr, origin_count, origin_datatype, result_addr, result_count,        \
+                     result_datatype, target_rank, target_disp, target_count, target_datatype, op, \
+                     win IF_REQUEST(, request));                                                   \
+    });                                                                                            \
+  }
+
+#define ALLFOLD_COUNTED_ACCESSES(Integer, suffix)                                          \
+  ALLFOLD_WATCHED(MPI_Put##suffix, const void*, Integer, ALLFOLD_WITHOUT_REQUEST)          \
+  ALLFOLD_WATCHED(MPI_Rput##suffix, const void*, Integer, ALLFOLD_WITH_REQUEST)            \
+  ALLFOLD_WATCHED(MPI_Get##suffix, void*, Integer, ALLFOLD_WITHOUT_REQUEST)                \
+  ALLFOLD_WATCHED(MPI_Rget##suffix, void*, Integer, ALLFOLD_WITH_REQUEST)                  \
+  ALLFOLD_ACCUMULATE(MPI_Accumulate##suffix, accumulate, Integer, ALLFOLD_WITHOUT_REQUEST) \
+  ALLFOLD_ACCUMULATE(MPI_Raccumulate##suffix, raccumulate, Integer, ALLFOLD_WITH_REQUEST)  \
+  ALLFOLD_GET_ACCUMULATE(MPI_Get_accumulate##suffix, get_accumulate, Integer,              \
+                         ALLFOLD_WITHOUT_REQUEST)                                          \
+  ALLFOLD_GET_ACCUMULATE(MPI_Rget_accumulate##suffix, rget_accumulate, Integer,            \
+                         ALLFOLD_WITH_REQUEST)
+// NOLINTEND(bugprone-macro-parentheses)
+
+ALLFOLD_COUNTED_ACCESSES(int, )
+#ifdef ALLFOLD_HAS_LARGE_COUNTS
+ALLFOLD_COUNTED_ACCESSES(MPI_Count, _c)
+#endif
+
+}  // namespace allfold::preload

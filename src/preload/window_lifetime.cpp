@@ -1,0 +1,110 @@
+// The calls that make and free windows, and those that would betray how we made one.
+#include "preload/window_table.hpp"
+
+namespace allfold::preload {
+namespace {
+
+using mpi::rma::Flavor;
+
+/// Whether the MPI would refuse the call, which it then does in its own words.
+bool is_refused_by_mpi(const mpi::rma::Creation& creation) {
+  if (creation.comm == MPI_COMM_NULL || creation.comm == MPI_Comm{} || creation.size < 0 ||
+      creation.displacement_unit <= 0) {
+    return true;
+  }
+  int is_inter = 0;
+  return PMPI_Comm_test_inter(creation.comm, &is_inter) != MPI_SUCCESS || is_inter != 0;
+}
+
+/// `memory` is the window's base, or the place for it if the flavour allocates.
+int make_window(const char* function, Flavor flavor, void* memory, MPI_Aint size, MPI_Aint unit,
+                MPI_Info info, MPI_Comm comm, MPI_Win* win, FunctionRef<int()> native) {
+  const bool allocates = flavor == Flavor::allocate || flavor == Flavor::allocate_shared;
+  const mpi::rma::Creation creation{
+      mpi::rma::Owner::program, flavor, comm, allocates ? nullptr : memory, size, unit, info};
+  if (windows_are_switched_off() || is_refused_by_mpi(creation)) return native();
+  try {
+    require_output(win, "win");
+    if (allocates) require_output(memory, "baseptr");
+    auto state = mpi::rma::WindowState::create(creation);
+    remember_window(state->handle(), {state.get(), flavor});
+    if (allocates) *static_cast<void**>(memory) = state->base();
+    *win = state.release()->handle();
+    return MPI_SUCCESS;
+  } catch (...) {
+    return raise_current_error(function, comm);
+  }
+}
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define ALLFOLD_ALLOCATING(name, flavor, Unit)                                                   \
+  ALLFOLD_REPLACES int name(MPI_Aint size, Unit disp_unit, MPI_Info info, MPI_Comm comm,         \
+                            void* baseptr, MPI_Win* win) {                                       \
+    return make_window("MPI_Win_" #flavor, Flavor::flavor, baseptr, size, disp_unit, info, comm, \
+                       win, [&] { return P##name(size, disp_unit, info, comm, baseptr, win); }); \
+  }
+
+#define ALLFOLD_WINDOW_MAKERS(Unit, suffix)                                                 \
+  ALLFOLD_ALLOCATING(MPI_Win_allocate##suffix, allocate, Unit)                              \
+  ALLFOLD_ALLOCATING(MPI_Win_allocate_shared##suffix, allocate_shared, Unit)                \
+  ALLFOLD_REPLACES int MPI_Win_create##suffix(void* base, MPI_Aint size, Unit disp_unit,    \
+                                              MPI_Info info, MPI_Comm comm, MPI_Win* win) { \
+    return make_window(                                                                     \
+        "MPI_Win_create", Flavor::create, base, size, disp_unit, info, comm, win,           \
+        [&] { return PMPI_Win_create##suffix(base, size, disp_unit, info, comm, win); });   \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+ALLFOLD_WINDOW_MAKERS(int, )
+#ifdef ALLFOLD_HAS_LARGE_COUNTS
+ALLFOLD_WINDOW_MAKERS(MPI_Aint, _c)
+#endif
+
+ALLFOLD_REPLACES int MPI_Win_create_dynamic(MPI_Info info, MPI_Comm comm, MPI_Win* win) {
+  return make_window("MPI_Win_create_dynamic", Flavor::dynamic, nullptr, 0, 1, info, comm, win,
+                     [&] { return PMPI_Win_create_dynamic(info, comm, win); });
+}
+
+ALLFOLD_REPLACES int MPI_Win_free(MPI_Win* win) {
+  try {
+    require_output(win, "win");
+  } catch (...) {
+    return raise_current_error("MPI_Win_free", MPI_COMM_NULL);
+  }
+  const KnownWindow window = find_window(*win);
+  if (window.state == nullptr) return PMPI_Win_free(win);
+  forget_window(*win);
+  try {
+    window.state->free();
+  } catch (...) {
+    remember_window(*win, window);  // An open epoch, say. The window lives on.
+    return raise_current_window_error("MPI_Win_free", *win);
+  }
+  delete window.state;
+  *win = MPI_WIN_NULL;
+  return MPI_SUCCESS;
+}
+
+ALLFOLD_REPLACES int MPI_Win_get_attr(MPI_Win win, int win_keyval, void* attribute_val, int* flag) {
+  static constinit int allocate_flavor = MPI_WIN_FLAVOR_ALLOCATE;
+  const int status = PMPI_Win_get_attr(win, win_keyval, attribute_val, flag);
+  if (status == MPI_SUCCESS && win_keyval == MPI_WIN_CREATE_FLAVOR && may_be_secretly_shared(win)) {
+    *static_cast<int**>(attribute_val) = &allocate_flavor;
+  }
+  return status;
+}
+
+// Later versions, and MPICH, answer this for a window from MPI_Win_allocate too.
+#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5
+ALLFOLD_REPLACES int MPI_Win_shared_query(MPI_Win win, int rank, MPI_Aint* size, int* disp_unit,
+                                          void* baseptr) {
+  if (!may_be_secretly_shared(win))
+    return PMPI_Win_shared_query(win, rank, size, disp_unit, baseptr);
+  PMPI_Win_call_errhandler(win, MPI_ERR_RMA_FLAVOR);
+  return MPI_ERR_RMA_FLAVOR;
+}
+#endif
+
+}  // namespace allfold::preload
