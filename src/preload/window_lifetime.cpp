@@ -36,6 +36,14 @@ int make_window(const char* function, Flavor flavor, void* memory, MPI_Aint size
   }
 }
 
+int query_shared(auto native, MPI_Win win, auto... arguments) {
+  // Only since MPI 4.1 may a window of another flavour be asked.
+  constexpr bool takes_any_flavor = MPI_VERSION * 10 + MPI_SUBVERSION >= 41;
+  if (takes_any_flavor || !may_be_secretly_shared(win)) return native(win, arguments...);
+  PMPI_Win_call_errhandler(win, MPI_ERR_RMA_FLAVOR);
+  return MPI_ERR_RMA_FLAVOR;
+}
+
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
@@ -96,14 +104,15 @@ ALLFOLD_REPLACES int MPI_Win_get_attr(MPI_Win win, int win_keyval, void* attribu
   return status;
 }
 
-// Later versions, and MPICH, answer this for a window from MPI_Win_allocate too.
-#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5
 ALLFOLD_REPLACES int MPI_Win_shared_query(MPI_Win win, int rank, MPI_Aint* size, int* disp_unit,
                                           void* baseptr) {
-  if (!may_be_secretly_shared(win))
-    return PMPI_Win_shared_query(win, rank, size, disp_unit, baseptr);
-  PMPI_Win_call_errhandler(win, MPI_ERR_RMA_FLAVOR);
-  return MPI_ERR_RMA_FLAVOR;
+  return query_shared(PMPI_Win_shared_query, win, rank, size, disp_unit, baseptr);
+}
+
+#ifdef ALLFOLD_HAS_LARGE_COUNTS
+ALLFOLD_REPLACES int MPI_Win_shared_query_c(MPI_Win win, int rank, MPI_Aint* size,
+                                            MPI_Aint* disp_unit, void* baseptr) {
+  return query_shared(PMPI_Win_shared_query_c, win, rank, size, disp_unit, baseptr);
 }
 #endif
 

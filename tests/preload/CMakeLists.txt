@@ -5,6 +5,13 @@ foreach(program bounded_program plain_program session_program)
   target_compile_definitions(${program} PRIVATE ${ALLFOLD_MPI_FEATURES})
 endforeach()
 
+add_executable(window_program windows/calls.cpp windows/errors.cpp windows/main.cpp
+                              windows/pairs.cpp)
+target_link_libraries(window_program PRIVATE MPI::MPI_C Threads::Threads)
+target_compile_definitions(window_program PRIVATE ${ALLFOLD_MPI_FEATURES} OMPI_SKIP_MPICXX
+                                                  MPICH_SKIP_MPICXX)
+target_compile_options(window_program PRIVATE -O0)
+
 allfold_pytest(drop_in ALLFOLD_TEST_PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
                ALLFOLD_TEST_SANITIZED=$<BOOL:${ALLFOLD_SANITIZE}>)
 

@@ -76,16 +76,16 @@ def test_mpi_may_start_again_after_its_last_session(allfold, launcher):
     assert result.stderr.count("MPI_Allreduce served=18 forwarded=62") == 2
 
 
-def build_fortran(launcher, family, binding):
-    source = Path(__file__).with_name("fortran_program.F90")
+def build_fortran(launcher, family, binding, names=("fortran_program.F90",)):
+    sources = [Path(__file__).parent / name for name in names]
     flags = [f"-DBINDING={binding}", "-w", "-fallow-argument-mismatch", "-ffree-line-length-none"]
     if family == "openmpi":
         flags += ["-DEXTENSION", "-DALLREDUCE_INIT=MPIX_Allreduce_init"]
     else:
-        flags += ["-DALLREDUCE_INIT=MPI_Allreduce_init"]
+        flags += ["-DLARGE_COUNTS", "-DALLREDUCE_INIT=MPI_Allreduce_init"]
     if IS_SANITIZED:
         flags += ["-fsanitize=address"]
-    result = launcher.run(f"mpif90.{family}", *flags, source, "-o", "fortran")
+    result = launcher.run(f"mpif90.{family}", *flags, *sources, "-o", "fortran")
     assert result.returncode == 0, result.stderr
     return "./fortran"
 
