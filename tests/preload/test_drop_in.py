@@ -5,9 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from drop_in_programs import IS_SANITIZED, PLAIN_PROGRAM, build_fortran, counts
 
-PLAIN_PROGRAM = Path(os.environ["ALLFOLD_TEST_PROGRAMS"]) / "plain_program"
-IS_SANITIZED = os.environ["ALLFOLD_TEST_SANITIZED"] == "1"
 needs_plain_build = pytest.mark.skipif(IS_SANITIZED, reason="Python is not built with ASan")
 
 MPI4PY_PROGRAM = """
@@ -26,13 +25,6 @@ assert first[0] == 5
 MPI.MAX.Reduce_local(np.array([9]), first)
 assert first[0] == 9
 """
-
-
-def counts(result):
-    assert result.returncode == 0, result.stderr
-    lines = re.findall(r"^allfold: (\w+) served=(\d+) forwarded=(\d+)$", result.stderr, re.M)
-    assert len(lines) == len({name for name, *_ in lines})
-    return {name: (int(served), int(forwarded)) for name, served, forwarded in lines}
 
 
 @pytest.fixture
@@ -74,20 +66,6 @@ def test_mpi_may_start_again_after_its_last_session(allfold, launcher):
     result = allfold("run", program, "twice", ranks=2, env={"ALLFOLD_REPORT": "1"})
     assert result.returncode == 0, result.stderr
     assert result.stderr.count("MPI_Allreduce served=18 forwarded=62") == 2
-
-
-def build_fortran(launcher, family, binding, names=("fortran_program.F90",)):
-    sources = [Path(__file__).parent / name for name in names]
-    flags = [f"-DBINDING={binding}", "-w", "-fallow-argument-mismatch", "-ffree-line-length-none"]
-    if family == "openmpi":
-        flags += ["-DEXTENSION", "-DALLREDUCE_INIT=MPIX_Allreduce_init"]
-    else:
-        flags += ["-DLARGE_COUNTS", "-DALLREDUCE_INIT=MPI_Allreduce_init"]
-    if IS_SANITIZED:
-        flags += ["-fsanitize=address"]
-    result = launcher.run(f"mpif90.{family}", *flags, *sources, "-o", "fortran")
-    assert result.returncode == 0, result.stderr
-    return "./fortran"
 
 
 @pytest.mark.parametrize("binding", [1, 2, 3], ids=["mpif.h", "mpi", "mpi_f08"])

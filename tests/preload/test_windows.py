@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from test_drop_in import PLAIN_PROGRAM, build_fortran, counts
+from drop_in_programs import PLAIN_PROGRAM, build_fortran, counts
 
 ACCUMULATES = "Accumulate Get_accumulate Fetch_and_op Compare_and_swap Raccumulate Rget_accumulate"
 NAMES = {f"MPI_{name}" for name in ACCUMULATES.split()}
