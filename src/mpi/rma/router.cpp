@@ -3,6 +3,7 @@
 #include "kernels/move.hpp"
 #include "memory/device/resources.hpp"
 #include "mpi/buffers.hpp"
+#include "mpi/mpich_rules.hpp"
 #include "mpi/operation.hpp"
 #include "mpi/rma/checked_access.hpp"
 #include "mpi/rma/guard.hpp"
@@ -71,11 +72,12 @@ Route Router::route_of(Element element, Mode mode) const {
     return std::nullopt;
   }
   const kernels::ArrayKernel kernel = kernels::active_kernels().array(*op, element);
+  if (kernel == nullptr) return std::nullopt;
   if (!peers_.is_mapped()) {
     const Route route = route_of(element, mode);
     return route != Route::served && owner_ == Owner::program ? std::optional{route} : std::nullopt;
   }
-  if (kernel == nullptr || (mode == Mode::start && !epochs_.is_confirmed(access.target)) ||
+  if ((mode == Mode::start && !epochs_.is_confirmed(access.target)) ||
       (fetches && (size > most_fetched || has_padding(element)))) {
     return std::nullopt;
   }
@@ -103,8 +105,11 @@ Route Router::route_of(Element element, Mode mode) const {
   }
   if (update.touched.is_zero()) return {Route::served, true};
   const Route route = route_of(update.element, mode);
-  if (route == Route::served || owner_ == Owner::library)
+  // Given an op that does not suit the type, Open MPI crashes and MPICH may ignore it.
+  if (route == Route::served || owner_ == Owner::library ||
+      !is_mpich_extension(predefined_type(update.element), access.op.handle)) {
     require_support(update.op, *update.target.layout);
+  }
   if (peers_.is_dynamic() && peers_.share_a_node())
     require_attached(update, peers_.control(update.rank).regions);
 

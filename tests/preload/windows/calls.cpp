@@ -120,7 +120,7 @@ void every_call() {
   }
 #ifdef ALLFOLD_HAS_LARGE_COUNTS
   std::array<MPI_Win, 3> wins{};
-  std::array<short, 1> own{};
+  alignas(16) std::array<short, 1> own{};
   std::array<short*, 3> bases{own.data()};
   MPI_Win_create_c(own.data(), 2, 2, MPI_INFO_NULL, MPI_COMM_WORLD, wins.data());
   MPI_Win_allocate_c(2, 2, MPI_INFO_NULL, MPI_COMM_WORLD, static_cast<void*>(&bases[1]), &wins[1]);
@@ -189,7 +189,7 @@ void unknown_windows() {
   {
     const Window freed{MPI_WIN_FLAVOR_CREATE, 8};
   }
-  std::array<short, 4> cells{};
+  alignas(16) std::array<short, 4> cells{};
   MPI_Win win = MPI_WIN_NULL;
   PMPI_Win_create(cells.data(), sizeof cells, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
   MPI_Win_fence(0, win);
