@@ -7,12 +7,15 @@ namespace allfold::preload::fortran {
 namespace {
 
 int get_window_attribute(void* routine, const std::array<void*, 4>& arguments) {
-  // MPICH tells the languages apart by their keys.
-  constexpr int flavor_key = MPI_WIN_CREATE_FLAVOR + (mpi::is_mpich ? 1 : 0);
   const int status = pass_on(routine, arguments);
-  if (status == MPI_SUCCESS && integer(arguments[1]) == flavor_key &&
-      may_be_secretly_shared(PMPI_Win_f2c(integer(arguments[0])))) {
-    *static_cast<MPI_Aint*>(arguments[2]) = MPI_WIN_FLAVOR_ALLOCATE;
+  if (status != MPI_SUCCESS) return status;
+  MPI_Win win = PMPI_Win_f2c(integer(arguments[0]));
+  // MPICH tells the languages apart by their keys.
+  const int key = integer(arguments[1]) - (mpi::is_mpich ? 1 : 0);
+  MPI_Aint& value = *static_cast<MPI_Aint*>(arguments[2]);
+  if (key == MPI_WIN_CREATE_FLAVOR && may_be_secretly_shared(win)) value = MPI_WIN_FLAVOR_ALLOCATE;
+  if (const auto base = true_base(win); base && key == MPI_WIN_BASE) {
+    value = reinterpret_cast<MPI_Aint>(*base);
   }
   return status;
 }

@@ -1,4 +1,4 @@
-// The accumulates, and the puts and gets, of which a window must only know.
+// The accumulates, and the puts and gets, which stay the MPI's.
 #include "preload/window_table.hpp"
 
 namespace allfold::preload {
@@ -11,12 +11,12 @@ template <class Native>
 [[gnu::always_inline]] inline int accumulate(Function function, MPI_Win win, const Access& access,
                                              MPI_Request* request, const Native& native) {
   const bool has_request = access.completes_locally;
-  mpi::rma::WindowState* state = find_window(win).state;
+  const KnownWindow* window = find_window(win);
   mpi::Route route = mpi::Route::unknown_window;
-  if (state != nullptr) {
+  if (window != nullptr) {
     try {
       if (has_request) require_output(request, "request");
-      route = state->perform(access);
+      route = window->state->perform(access);
     } catch (...) {
       return raise_current_window_error(name_of(function), win);
     }
@@ -30,8 +30,33 @@ template <class Native>
                      : MPI_SUCCESS;
 }
 
-[[gnu::always_inline]] inline void note_put_or_get(MPI_Win win) {
-  if (mpi::rma::WindowState* state = find_window(win).state) state->note_native_access();
+/// Makes the call with a target type that starts `bytes` later.
+[[gnu::noinline]] int call_shifted(MPI_Aint bytes, MPI_Datatype type,
+                                   FunctionRef<int(MPI_Datatype)> native) {
+  // Its extent is that of `type`, so any count of it is shifted alike.
+  MPI_Datatype shifted = MPI_DATATYPE_NULL;
+  int status = PMPI_Type_create_hindexed_block(1, 1, &bytes, type, &shifted);
+  if (status != MPI_SUCCESS) return status;
+  status = PMPI_Type_commit(&shifted);
+  if (status == MPI_SUCCESS) status = native(shifted);
+  PMPI_Type_free(&shifted);
+  return status;
+}
+
+/// `native` makes the program's own call with another target type.
+template <class Native>
+[[gnu::always_inline]] inline int put_or_get(MPI_Win win, int target, MPI_Datatype type,
+                                             const Native& native) {
+  const KnownWindow* window = find_window(win);
+  if (window == nullptr) return native(type);
+  window->state->note_native_access();
+  // It must meet the bytes that our accumulates meet.
+  const std::vector<MPI_Aint>& shifts = window->misplacements;
+  if (static_cast<std::size_t>(target) < shifts.size() && shifts[target] != 0 &&
+      type != MPI_DATATYPE_NULL) [[unlikely]] {
+    return call_shifted(shifts[target], type, Native{native});
+  }
+  return native(type);
 }
 
 }  // namespace
@@ -81,12 +106,13 @@ ALLFOLD_REPLACES int MPI_Compare_and_swap(const void* origin_addr, const void* c
 #define ALLFOLD_TARGET(Integer) \
   int target_rank, MPI_Aint target_disp, Integer target_count, MPI_Datatype target_datatype
 
-#define ALLFOLD_WATCHED(name, Buffer, Integer, IF_REQUEST)                               \
-  ALLFOLD_REPLACES int name(ALLFOLD_ORIGIN(Buffer, Integer), ALLFOLD_TARGET(Integer),    \
-                            MPI_Win win IF_REQUEST(, MPI_Request* request)) {            \
-    note_put_or_get(win);                                                                \
-    return P##name(origin_addr, origin_count, origin_datatype, target_rank, target_disp, \
-                   target_count, target_datatype, win IF_REQUEST(, request));            \
+#define ALLFOLD_WATCHED(name, Buffer, Integer, IF_REQUEST)                                 \
+  ALLFOLD_REPLACES int name(ALLFOLD_ORIGIN(Buffer, Integer), ALLFOLD_TARGET(Integer),      \
+                            MPI_Win win IF_REQUEST(, MPI_Request* request)) {              \
+    return put_or_get(win, target_rank, target_datatype, [=](MPI_Datatype chosen) {        \
+      return P##name(origin_addr, origin_count, origin_datatype, target_rank, target_disp, \
+                     target_count, chosen, win IF_REQUEST(, request));                     \
+    });                                                                                    \
   }
 
 #define ALLFOLD_ACCUMULATE(name, function, Integer, IF_REQUEST)                            \

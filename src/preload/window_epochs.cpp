@@ -9,10 +9,10 @@ using mpi::rma::WindowState;
 template <class Ours, class Native>
 [[gnu::always_inline]] inline int on_window(const char* function, MPI_Win win, const Ours& ours,
                                             const Native& native) {
-  WindowState* state = find_window(win).state;
-  if (state == nullptr) return native();
+  const KnownWindow* window = find_window(win);
+  if (window == nullptr) return native();
   try {
-    ours(*state);
+    ours(*window->state);
     return MPI_SUCCESS;
   } catch (...) {
     return raise_current_window_error(function, win);

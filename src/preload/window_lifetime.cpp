@@ -26,10 +26,11 @@ int make_window(const char* function, Flavor flavor, void* memory, MPI_Aint size
   try {
     require_output(win, "win");
     if (allocates) require_output(memory, "baseptr");
-    auto state = mpi::rma::WindowState::create(creation);
-    remember_window(state->handle(), {state.get(), flavor});
-    if (allocates) *static_cast<void**>(memory) = state->base();
-    *win = state.release()->handle();
+    std::unique_ptr<KnownWindow> window{
+        new KnownWindow{mpi::rma::WindowState::create(creation), flavor}};
+    remember_window(window->state->handle(), window.get());
+    if (allocates) *static_cast<void**>(memory) = window->state->base();
+    *win = window.release()->state->handle();
     return MPI_SUCCESS;
   } catch (...) {
     return raise_current_error(function, comm);
@@ -81,16 +82,16 @@ ALLFOLD_REPLACES int MPI_Win_free(MPI_Win* win) {
   } catch (...) {
     return raise_current_error("MPI_Win_free", MPI_COMM_NULL);
   }
-  const KnownWindow window = find_window(*win);
-  if (window.state == nullptr) return PMPI_Win_free(win);
+  KnownWindow* window = find_window(*win);
+  if (window == nullptr) return PMPI_Win_free(win);
   forget_window(*win);
   try {
-    window.state->free();
+    window->state->free();
   } catch (...) {
     remember_window(*win, window);  // An open epoch, say. The window lives on.
     return raise_current_window_error("MPI_Win_free", *win);
   }
-  delete window.state;
+  delete window;
   *win = MPI_WIN_NULL;
   return MPI_SUCCESS;
 }
@@ -100,6 +101,9 @@ ALLFOLD_REPLACES int MPI_Win_get_attr(MPI_Win win, int win_keyval, void* attribu
   const int status = PMPI_Win_get_attr(win, win_keyval, attribute_val, flag);
   if (status == MPI_SUCCESS && win_keyval == MPI_WIN_CREATE_FLAVOR && may_be_secretly_shared(win)) {
     *static_cast<int**>(attribute_val) = &allocate_flavor;
+  }
+  if (status == MPI_SUCCESS && win_keyval == MPI_WIN_BASE) {
+    if (const auto base = true_base(win)) *static_cast<void**>(attribute_val) = *base;
   }
   return status;
 }

@@ -10,14 +10,14 @@ constinit std::mutex window_writers;
 
 }  // namespace
 
-void remember_window(MPI_Win win, KnownWindow window) {
+void remember_window(MPI_Win win, KnownWindow* window) {
   const std::scoped_lock lock{window_writers};
   std::atomic<WindowSlot*>& chain = chain_of(win);
   // The handle is still here if its last window ended with a session, or through PMPI.
   WindowSlot* slot = slot_holding(win, chain);
   if (slot == nullptr) slot = slot_holding(MPI_WIN_NULL, chain);
   if (slot == nullptr) {
-    slot = new WindowSlot{.window = {}, .next = chain.load(std::memory_order_relaxed)};
+    slot = new WindowSlot{.next = chain.load(std::memory_order_relaxed)};
     chain.store(slot, std::memory_order_release);
   }
   slot->window = window;

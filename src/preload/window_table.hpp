@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <optional>
 
 #include "mpi/handle_hash.hpp"
 #include "mpi/rma/window_state.hpp"
@@ -11,15 +12,16 @@
 namespace allfold::preload {
 
 struct KnownWindow {
-  mpi::rma::WindowState* state = nullptr;  ///< Owned. It leaks with a window that is never freed.
-  mpi::rma::Flavor flavor{};               ///< As the program asked for it.
+  std::unique_ptr<mpi::rma::WindowState> state;
+  mpi::rma::Flavor flavor;  ///< As the program asked for it.
+  std::vector<MPI_Aint> misplacements = state->misplacements();
 };
 
 /// Slots are reused but never unlinked, so readers need no lock. `window` is written only while no
 /// thread may use the slot's handle.
 struct WindowSlot {
   std::atomic<MPI_Win> handle{MPI_WIN_NULL};
-  KnownWindow window;
+  KnownWindow* window = nullptr;  ///< Owned. It leaks if the program never frees it.
   WindowSlot* next = nullptr;
 };
 
@@ -39,13 +41,13 @@ inline constinit std::array<std::atomic<WindowSlot*>, 1 << window_chain_bits> wi
   return slot;
 }
 
-/// Has no state if the handle is not one of ours.
-[[gnu::always_inline]] inline KnownWindow find_window(MPI_Win win) {
+/// Null if the handle is not one of ours.
+[[gnu::always_inline]] inline KnownWindow* find_window(MPI_Win win) {
   const WindowSlot* slot = slot_holding(win, chain_of(win));
-  return slot == nullptr || win == MPI_WIN_NULL ? KnownWindow{} : slot->window;
+  return slot == nullptr || win == MPI_WIN_NULL ? nullptr : slot->window;
 }
 
-void remember_window(MPI_Win win, KnownWindow window);
+void remember_window(MPI_Win win, KnownWindow* window);
 /// Must come before the MPI frees the handle, which another thread may then get at once.
 void forget_window(MPI_Win win);
 
@@ -54,8 +56,15 @@ bool windows_are_switched_off();
 
 /// Whether the MPI may take `win` for a shared window, though the program did not ask for one.
 inline bool may_be_secretly_shared(MPI_Win win) {
-  const KnownWindow window = find_window(win);
-  return window.state != nullptr && window.flavor == mpi::rma::Flavor::allocate;
+  const KnownWindow* window = find_window(win);
+  return window != nullptr && window->flavor == mpi::rma::Flavor::allocate;
+}
+
+/// The base that the program gave, if the MPI may believe in another.
+inline std::optional<void*> true_base(MPI_Win win) {
+  const KnownWindow* window = find_window(win);
+  if (window == nullptr || window->misplacements.empty()) return std::nullopt;
+  return window->state->base();
 }
 
 inline void require_output(const void* pointer, const char* name) {

@@ -32,7 +32,7 @@ def test_every_pair_type_is_served_in_every_epoch_and_flavour(scenarios, nodes):
 
 @both_layouts
 def test_every_call_works_beside_the_native_ones(scenarios, nodes):
-    result = scenarios("calls", "derived", "puts", "flavors", **nodes)
+    result = scenarios("calls", "derived", "unaligned", "puts", "flavors", **nodes)
     calls = counts(result)
     assert set(calls) == NAMES
     assert all(served >= forwarded > 0 for served, forwarded in calls.values())

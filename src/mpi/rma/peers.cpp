@@ -48,6 +48,22 @@ NativeUnit unit_of(const Creation& creation) {
   return narrow<NativeUnit>(creation.displacement_unit, "the displacement unit");
 }
 
+/// A copy of `given`, to be freed, that makes the MPI align each rank's memory.
+MPI_Info with_aligned_parts(MPI_Info given) {
+  MPI_Info info = MPI_INFO_NULL;
+  check(given == MPI_INFO_NULL ? PMPI_Info_create(&info) : PMPI_Info_dup(given, &info));
+  PMPI_Info_set(info, "alloc_shared_noncontig", "true");
+  return info;
+}
+
+MPI_Aint misplacement_of(MPI_Win window, const void* base) {
+  if (window == MPI_WIN_NULL) return 0;
+  void* believed = nullptr;
+  int is_set = 0;
+  check(PMPI_Win_get_attr(window, MPI_WIN_BASE, static_cast<void*>(&believed), &is_set));
+  return is_set == 0 ? 0 : reinterpret_cast<MPI_Aint>(base) - reinterpret_cast<MPI_Aint>(believed);
+}
+
 void check_creation(const Creation& creation) {
   int is_inter = 0;
   check(PMPI_Comm_test_inter(creation.comm, &is_inter));
@@ -107,10 +123,7 @@ void* Peers::allocate_shared(const Creation& creation) {
     check(allocate(creation.info));
     is_shared_ = true;
   } else if (flavor_ == Flavor::allocate) {
-    MPI_Info info = MPI_INFO_NULL;
-    check(creation.info == MPI_INFO_NULL ? PMPI_Info_create(&info)
-                                         : PMPI_Info_dup(creation.info, &info));
-    PMPI_Info_set(info, "alloc_shared_noncontig", "true");  // Each rank's memory is then aligned.
+    MPI_Info info = with_aligned_parts(creation.info);
     const QuietErrors quiet{creation.comm};
     is_shared_ = all_agree(creation.comm, allocate(info) == MPI_SUCCESS);
     PMPI_Info_free(&info);
@@ -124,8 +137,12 @@ void* Peers::make_window(const Creation& creation) {
   if (flavor_ == Flavor::dynamic) {
     check(PMPI_Win_create_dynamic(creation.info, creation.comm, &window_));
   } else if (flavor_ != Flavor::create) {
-    check(ALLFOLD_WIDEST(PMPI_Win_allocate)(creation.size, unit_of(creation), creation.info,
-                                            creation.comm, static_cast<void*>(&base), &window_));
+    const NativeUnit unit = unit_of(creation);
+    MPI_Info info = with_aligned_parts(creation.info);
+    const int status = ALLFOLD_WIDEST(PMPI_Win_allocate)(creation.size, unit, info, creation.comm,
+                                                         static_cast<void*>(&base), &window_);
+    PMPI_Info_free(&info);
+    check(status);
   } else if (uses_mpi_epochs_) {
     check(ALLFOLD_WIDEST(PMPI_Win_create)(base, creation.size, unit_of(creation), creation.info,
                                           creation.comm, &window_));
@@ -148,14 +165,17 @@ void Peers::exchange(const Creation& creation, void* base) {
     PMPI_Win_set_errhandler(window_, MPI_ERRORS_RETURN);
   }
   if (getentropy(&token_, sizeof token_) != 0) token_ = reinterpret_cast<std::uintptr_t>(this);
+  const MPI_Aint misplacement =
+      flavor_ == Flavor::create && creation.size != 0 ? misplacement_of(window_, base) : 0;
   const Peer own{base,
                  is_dynamic() ? 0 : creation.size,
                  is_dynamic() ? 1 : creation.displacement_unit,
                  &token_,
                  token_,
                  getpid(),
-                 scalars_that_mpi_gets_right(),
-                 flavor_ == Flavor::create && creation.size != 0 && memory::is_on_device(base)};
+                 misplacement == 0 ? scalars_that_mpi_gets_right() : 0,
+                 flavor_ == Flavor::create && creation.size != 0 && memory::is_on_device(base),
+                 misplacement};
   check(PMPI_Allgather(&own, sizeof own, MPI_BYTE, peers_.data(), sizeof own, MPI_BYTE,
                        creation.comm));
   for (int rank = 0; rank < size(); ++rank) {
@@ -198,9 +218,11 @@ void Peers::make_helper_windows(MPI_Comm comm) {
     return;
   }
   const Peer& own = peers_[rank_];
+  const MPI_Aint lead = reinterpret_cast<MPI_Aint>(own.base) - own.shadow_start();
   are_reachable_ =
       made(is_dynamic() ? PMPI_Win_create_dynamic(MPI_INFO_NULL, comm, &shadow_)
-                        : PMPI_Win_create(own.base, own.size, 1, MPI_INFO_NULL, comm, &shadow_),
+                        : PMPI_Win_create(displace(own.base, Offset{-lead}), own.size + lead, 1,
+                                          MPI_INFO_NULL, comm, &shadow_),
            shadow_);
   if (are_reachable_) check_private(PMPI_Win_lock_all(MPI_MODE_NOCHECK, shadow_));
 }

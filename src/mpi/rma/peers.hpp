@@ -20,6 +20,10 @@ struct Peer {
   std::int32_t process;
   std::uint32_t trusted_scalars;  ///< A bit for each `Scalar` that the MPI accumulates rightly.
   bool is_on_device;
+  MPI_Aint misplacement;  ///< As in `WindowState`.
+
+  /// Where the shadow window starts. MPICH over UCX would round any other base down, unseen.
+  [[nodiscard]] MPI_Aint shadow_start() const { return reinterpret_cast<MPI_Aint>(base) / 16 * 16; }
 };
 
 /// The ranks of a window, and the ways to reach their memory. All ranks have the same ways.

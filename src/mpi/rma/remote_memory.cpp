@@ -37,7 +37,7 @@ void copy_through_mpi(const Peers& peers, int rank, Direction direction,
                             MPI_Datatype type) {
     const int size = narrow<int>(total_size(part));
     std::byte* local = std::exchange(here, here + size);
-    const MPI_Aint displacement = start - address(peers[rank].base);
+    const MPI_Aint displacement = start - peers[rank].shadow_start();
     return direction == Direction::read
                ? PMPI_Get(local, size, MPI_BYTE, rank, displacement, count, type, peers.shadow())
                : PMPI_Put(local, size, MPI_BYTE, rank, displacement, count, type, peers.shadow());

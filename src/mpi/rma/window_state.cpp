@@ -31,6 +31,13 @@ class ManagedWindow final : public WindowState {
   [[nodiscard]] MPI_Win handle() const override { return peers_.window(); }
   [[nodiscard]] void* base() const override { return peers_[peers_.rank()].base; }
 
+  [[nodiscard]] std::vector<MPI_Aint> misplacements() const override {
+    std::vector<MPI_Aint> each(peers_.size());
+    for (int rank = 0; rank < peers_.size(); ++rank) each[rank] = peers_[rank].misplacement;
+    if (std::ranges::all_of(each, [](MPI_Aint bytes) { return bytes == 0; })) each.clear();
+    return each;
+  }
+
   Route perform(const Access& access) override {
     const auto [route, is_done] = router_.perform(access);
     if (route != Route::served) note_native_access();

@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include <memory>
+#include <vector>
 
 #include "allfold/handles.hpp"
 #include "mpi/route.hpp"
@@ -71,6 +72,10 @@ class WindowState {
   /// Any route but `served` means that nothing was done, and that the caller must make its own call
   /// to the MPI. That happens only in the program's windows.
   [[nodiscard]] virtual Route perform(const Access& access) = 0;
+
+  /// By how many bytes the MPI's puts and gets fall short of each rank's memory; empty if by none.
+  /// MPICH over UCX rounds a base down to a multiple of 16.
+  [[nodiscard]] virtual std::vector<MPI_Aint> misplacements() const = 0;
 
   /// The program is about to call the MPI's put or get. A fence that follows neither may skip the
   /// MPI's.

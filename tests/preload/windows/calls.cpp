@@ -120,7 +120,7 @@ void every_call() {
   }
 #ifdef ALLFOLD_HAS_LARGE_COUNTS
   std::array<MPI_Win, 3> wins{};
-  alignas(16) std::array<short, 1> own{};
+  std::array<short, 1> own{};
   std::array<short*, 3> bases{own.data()};
   MPI_Win_create_c(own.data(), 2, 2, MPI_INFO_NULL, MPI_COMM_WORLD, wins.data());
   MPI_Win_allocate_c(2, 2, MPI_INFO_NULL, MPI_COMM_WORLD, static_cast<void*>(&bases[1]), &wins[1]);

@@ -1,4 +1,5 @@
 // Bad input gives the right class, calls the right handler once, and changes nothing.
+#include <cstdio>
 #include <utility>
 
 #include "program.hpp"
@@ -18,6 +19,7 @@ void expect_error(int status, int wanted, std::vector<int>& handled = window_err
                   std::source_location where = std::source_location::current()) {
   int found = MPI_SUCCESS;
   MPI_Error_class(status, &found);
+  if (found != wanted) std::fprintf(stderr, "the class is %d, not %d\n", found, wanted);
   check(found == wanted, where);
   check(std::exchange(handled, {}) == std::vector{status}, where);
   check(window_errors.empty() && communicator_errors.empty(), where);

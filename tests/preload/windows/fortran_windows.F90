@@ -31,7 +31,7 @@ program fortran_windows
   type(c_ptr) :: memory, queried
   integer(MPI_ADDRESS_KIND) :: start, length
   integer, pointer, volatile :: cells(:)
-  integer, target, volatile :: own(8)
+  integer, target, volatile :: own(4)
   integer :: ierror, rank, unit
 
   call MPI_Init(ierror)

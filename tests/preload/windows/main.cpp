@@ -29,8 +29,8 @@ Window::Window(int flavor, std::size_t size, MPI_Comm comm)
     const auto allocate =
         flavor == MPI_WIN_FLAVOR_SHARED ? MPI_Win_allocate_shared : MPI_Win_allocate;
     allocate(bytes, 1, MPI_INFO_NULL, comm, static_cast<void*>(&base), &win);
-    std::memset(base, 0, size);
   }
+  std::memset(base, 0, size);
   PMPI_Bcast(&start, 1, MPI_AINT, 0, comm);
 }
 
@@ -85,10 +85,10 @@ void Window::close(Epoch epoch) const {
 int main(int argc, char** argv) {
   using namespace window_program;
   const std::map<std::string_view, void (*)()> scenarios{
-      {"reported", reported_case},  {"pairs", every_pair_type}, {"derived", derived_types},
-      {"puts", puts_and_gets},      {"calls", every_call},      {"flavors", flavor_attributes},
-      {"unknown", unknown_windows}, {"threads", threads},       {"accesses", bad_accesses},
-      {"pointers", bad_pointers}};
+      {"reported", reported_case},  {"pairs", every_pair_type},     {"derived", derived_types},
+      {"puts", puts_and_gets},      {"calls", every_call},          {"flavors", flavor_attributes},
+      {"unknown", unknown_windows}, {"threads", threads},           {"accesses", bad_accesses},
+      {"pointers", bad_pointers},   {"unaligned", unaligned_window}};
   const int level =
       std::string_view{argv[1]} == "threads" ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
   int provided = 0;

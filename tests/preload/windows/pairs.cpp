@@ -135,6 +135,31 @@ void every_pair_type() {
   }
 }
 
+/// MPICH over UCX takes such a window to start at the multiple of 16 below it.
+void unaligned_window() {
+  alignas(16) std::array<int, 6> cells{};
+  int* base = &cells[1 + rank % 2];
+  const std::array first{10, 20};
+  const int peer = (rank + 1) % ranks;
+  std::array<int, 2> seen{};
+  MPI_Win win = MPI_WIN_NULL;
+  MPI_Win_create(base, sizeof first, sizeof first, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+  void* attribute = nullptr;
+  int is_set = 0;
+  MPI_Win_get_attr(win, MPI_WIN_BASE, static_cast<void*>(&attribute), &is_set);
+  check(attribute == base);
+  MPI_Win_lock_all(0, win);
+  MPI_Put(first.data(), 2, MPI_INT, peer, 0, 2, MPI_INT, win);
+  MPI_Win_flush(peer, win);
+  MPI_Accumulate(&first[1], 1, MPI_INT, peer, 0, 1, MPI_INT, MPI_SUM, win);
+  MPI_Win_flush(peer, win);
+  MPI_Get(seen.data(), 2, MPI_INT, peer, 0, 2, MPI_INT, win);
+  MPI_Win_unlock_all(win);
+  MPI_Win_free(&win);
+  check(seen == std::array{30, 20});
+  check(base[-1] == 0 && base[0] == 30 && base[1] == 20 && base[2] == 0 && cells[0] == 0);
+}
+
 void derived_types() {
   for (const int flavor : flavors) {
     const Window window{flavor, 64};

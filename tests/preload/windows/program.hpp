@@ -56,6 +56,7 @@ class Window {
 void reported_case();
 void every_pair_type();
 void derived_types();
+void unaligned_window();
 void puts_and_gets();
 void every_call();
 void flavor_attributes();
