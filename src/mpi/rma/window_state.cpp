@@ -1,5 +1,6 @@
 #include "mpi/rma/window_state.hpp"
 
+#include "mpi/mpich_rules.hpp"
 #include "mpi/progress.hpp"
 #include "mpi/rma/node_epochs.hpp"
 #include "mpi/rma/router.hpp"
@@ -20,8 +21,11 @@ class ManagedWindow final : public WindowState {
         node_{peers_, router_.mailroom()} {}
 
   void free() override {
-    require(!epochs_.is_started() && !epochs_.is_posted() && !epochs_.locks_any(),
-            "the window is freed inside an epoch");
+    // MPICH would refuse too, but only after our helpers are gone. Open MPI allows it.
+    if ((owner_ == Owner::library || is_mpich) &&
+        (epochs_.is_started() || epochs_.is_posted() || epochs_.locks_any())) {
+      fail(ErrorCode::wrong_epoch, "the window is freed inside an epoch");
+    }
     // No origin may still be at work on this rank's memory.
     if (peers_.share_a_node() && !has_met_) node_.fence(false, [] {});
     has_met_ = true;

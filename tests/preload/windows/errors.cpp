@@ -118,9 +118,12 @@ void bad_pointers() {
   expect_error(MPI_Fetch_and_op(&cell, nullptr, MPI_SHORT, 0, 0, MPI_SUM, win), MPI_ERR_BUFFER);
   short seen = 0;
   expect_error(MPI_Compare_and_swap(&cell, nullptr, &seen, MPI_SHORT, 0, 0, win), MPI_ERR_BUFFER);
+#ifndef OPEN_MPI
   // A window that cannot be freed yet is still ours.
   expect_error(MPI_Win_free(&window.win), MPI_ERR_RMA_SYNC);
+#endif
   expect_error(MPI_Fetch_and_op(&cell, &seen, MPI_SHORT, 0, 8, MPI_SUM, win), MPI_ERR_RMA_RANGE);
+  check(MPI_Fetch_and_op(&cell, &seen, MPI_SHORT, 0, 0, MPI_NO_OP, win) == MPI_SUCCESS);
   window.close(Epoch::lock_all);
   check(window.cells<short>()[0] == 0);
   MPI_Comm_set_errhandler(world, MPI_ERRORS_ARE_FATAL);
