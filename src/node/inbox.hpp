@@ -33,9 +33,10 @@ class Inbox {
   /// writer is at work.
   bool try_push(std::size_t size, FunctionRef<void(std::byte*)> fill);
 
-  [[nodiscard]] bool is_empty() const {
-    return read_.load(std::memory_order_acquire) == written_.load(std::memory_order_acquire);
-  }
+  /// Bytes so far. They only grow.
+  [[nodiscard]] std::uint64_t written() const { return written_.load(std::memory_order_acquire); }
+  [[nodiscard]] std::uint64_t read() const { return read_.load(std::memory_order_acquire); }
+  [[nodiscard]] bool is_empty() const { return read() == written(); }
 
   /// Gives `use` the oldest record, if there is one, and then drops it.
   bool pop(FunctionRef<void(const std::byte*)> use);

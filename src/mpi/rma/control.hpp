@@ -41,7 +41,9 @@ struct Control {
   alignas(memory::cache_line) std::array<Counter, 2> arrivals;
   Counter barriers;
   alignas(memory::cache_line) Counter fences_left;
-  alignas(memory::cache_line) std::atomic<bool> empties_inbox;
+  alignas(memory::cache_line) std::atomic<int> receivers;  ///< Threads that are emptying the inbox.
+  std::atomic<std::uint32_t> doorbell;
+  std::atomic<bool> has_clerk;
   alignas(memory::cache_line) Regions regions;
 
   /// How often this rank has posted to `origin`, and how often `origin` has completed since.
@@ -51,6 +53,14 @@ struct Control {
   static Bytes size(int ranks) {
     return Bytes{memory::whole_cache_lines(sizeof(Control) + 2 * sizeof(Counter) * ranks)};
   }
+};
+
+/// Follows each `Control` on one node, unless the window's memory is shared too.
+struct Mailbox {
+  static constexpr std::size_t reply_room = 32 << 10;
+
+  node::Inbox inbox;
+  std::byte replies[reply_room];  ///< Targets put here what this rank has fetched.
 };
 
 /// For a counter that only one thread changes.

@@ -30,7 +30,7 @@ void NodeEpochs::fence(bool needs_mpi, FunctionRef<void()> mpi_fence) {
   // A rank that knows of the MPI's fence goes there at once, so puts and gets do not wait twice.
   wait_until([&] {
     if ((all & wants_mpi) != 0 || all_have_arrived()) return true;
-    mailroom_.receive();
+    try_to_receive(peers_);
     return false;
   });
   if ((all & wants_mpi) != 0) {
@@ -38,13 +38,13 @@ void NodeEpochs::fence(bool needs_mpi, FunctionRef<void()> mpi_fence) {
     wait_until(all_have_arrived);
   }
   if ((all & has_more) != 0) {
-    mailroom_.send_deferred(Mailroom::Targets::will_come);
+    mailroom_.send_deferred(Mailroom::Expected::surely);
     barrier();
   }
   if ((all & has_sent) != 0) {
     mailroom_.receive();
-    mailroom_.forget_sent();
     barrier();
+    mailroom_.collect_replies(Mailroom::Expected::surely);
   }
 }
 
@@ -53,7 +53,7 @@ void NodeEpochs::barrier() {
   for (int rank = 0; rank < peers_.size(); ++rank) {
     wait_until([&] {
       if (peers_.control(rank).barriers.load(std::memory_order_acquire) >= barriers_) return true;
-      mailroom_.receive();
+      try_to_receive(peers_);
       return false;
     });
   }

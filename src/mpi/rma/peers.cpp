@@ -152,7 +152,7 @@ void* Peers::make_window(const Creation& creation) {
 
 void Peers::share_controls(const Creation& creation) {
   have_inboxes_ = !is_shared_ && flavor_ != Flavor::dynamic && size() > 1;
-  const Bytes area = Control::size(size()) + Bytes{have_inboxes_ ? sizeof(node::Inbox) : 0};
+  const Bytes area = Control::size(size()) + Bytes{have_inboxes_ ? sizeof(Mailbox) : 0};
   segment_ = share_within_node(creation.comm, rank_, size(), area);
   have_inboxes_ = have_inboxes_ && share_a_node();
   if (!segment_) return;

@@ -72,9 +72,8 @@ class Peers {
   }
 
   [[nodiscard]] bool have_inboxes() const { return have_inboxes_; }
-  [[nodiscard]] node::Inbox& inbox(int rank) const {
-    return *reinterpret_cast<node::Inbox*>(controls_ + (rank + 1) * control_stride_ -
-                                           sizeof(node::Inbox));
+  [[nodiscard]] Mailbox& mailbox(int rank) const {
+    return *reinterpret_cast<Mailbox*>(controls_ + (rank + 1) * control_stride_ - sizeof(Mailbox));
   }
 
   /// A second window on the same memory that is always locked, or null.

@@ -24,18 +24,17 @@ Offset block_offset(const Strip& strip, std::size_t block) {
 void RemoteCombiner::apply(const Update& update, const Piece& piece) {
   strips_.clear();
   for_each_strip(update, piece, [&](const Strip& strip) { strips_.push_back(strip); });
-  const std::byte* operands = operands_of(update, piece, room(2));
-  read(update.rank, update.target.base, strips_);
-  if (op_after_comparing(update, piece, old_values()) != no_op) {
-    write(update.rank, update.target.base, strips_, piece, operands);
-  }
-  if (update.fetches()) kernels::scatter({old_values(), piece.size()}, update.result, piece.first);
+  const std::byte* old = apply(update.rank, update.target.base, strips_, piece,
+                               operands_of(update, piece, room(2)), update.compare);
+  if (update.fetches()) kernels::scatter({old, piece.size()}, update.result, piece.first);
 }
 
-void RemoteCombiner::apply(int rank, void* base, std::span<const Strip> strips, const Piece& piece,
-                           const std::byte* operands) {
+const std::byte* RemoteCombiner::apply(int rank, void* base, std::span<const Strip> strips,
+                                       const Piece& piece, const std::byte* operands,
+                                       const void* compare) {
   read(rank, base, strips);
-  write(rank, base, strips, piece, operands);
+  if (changes_target(piece, compare, old_values())) write(rank, base, strips, piece, operands);
+  return old_values();
 }
 
 void RemoteCombiner::read(int rank, void* base, std::span<const Strip> strips) {

@@ -14,9 +14,9 @@ class RemoteCombiner {
   explicit RemoteCombiner(const Peers& peers) : peers_{peers} {}
 
   void apply(const Update& update, const Piece& piece);
-  /// For a piece that does not fetch. The strips' offsets count from the address `base`.
-  void apply(int rank, void* base, std::span<const Strip> strips, const Piece& piece,
-             const std::byte* operands);
+  /// The strips' offsets count from the address `base`. It gives the old values, as a plain array.
+  const std::byte* apply(int rank, void* base, std::span<const Strip> strips, const Piece& piece,
+                         const std::byte* operands, const void* compare);
 
  private:
   void read(int rank, void* base, std::span<const Strip> strips);

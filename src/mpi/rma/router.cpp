@@ -24,6 +24,12 @@ bool is_host_array(const void* array) {
   return is_plainly_valid(array) && !memory::is_on_device(array);
 }
 
+/// Whether writing the target from outside would take longer than waking its clerk.
+bool is_scattered(const Update& update) {
+  return update.combined >= Count{128} &&
+         (has_padding(update.element) || !update.target.layout->is_array(update.target.count));
+}
+
 }  // namespace
 
 Router::Outcome Router::perform(const Access& access) {
@@ -142,7 +148,7 @@ Route Router::route_of(Element element, Mode mode) const {
   if (origin) update.origin = origin->buffer();
   if (result) update.result = result->buffer();
   if (compared) update.compare = compared->buffer().base;
-  serve(update, mode, update.fetches() || access.completes_locally, std::move(origin));
+  serve(update, mode, result != nullptr || access.completes_locally, std::move(origin));
   if (result) result->write(checked.update().result);
   return {Route::served, true};
 }
@@ -157,14 +163,22 @@ void Router::serve(const Update& update, Mode mode, bool is_awaited,
          name_of(update.element), Peers::most_with_helpers);
   }
   if (!peers_.share_a_node()) return serve_across_nodes(update, mode);
-  const bool may_wait = !is_at_hand && peers_.have_inboxes() && mode != Mode::lock;
-  // Nothing in an inbox is applied before its target has left the opening fence.
-  if (!(mode == Mode::fence && (is_at_hand || (may_wait && !is_awaited)))) confirm(update, mode);
+  const bool has_inbox = !is_at_hand && peers_.have_inboxes();
+  const bool may_wait = has_inbox && mode != Mode::lock && !is_awaited;
+  // A target applies nothing before it has left the opening fence.
+  if (mode != Mode::fence || !(is_at_hand || may_wait)) confirm(update, mode);
 
   std::unique_lock lock{mutex_, std::defer_lock};
   if (!is_at_hand) lock.lock();
-  if (may_wait && !is_awaited) return mailroom_.send(update, std::move(origin));
-  if (may_wait) mailroom_.deliver(rank);
+  using enum Mailroom::Expected;
+  if (may_wait && mailroom_.send(update, origin)) return;
+  if (may_wait) confirm(update, mode);
+  if (has_inbox && mode != Mode::lock) mailroom_.deliver(rank, perhaps_soon);
+  if (has_inbox && mode == Mode::lock && is_scattered(update) && peers_.control(rank).has_clerk &&
+      mailroom_.send(update, origin)) {
+    mailroom_.deliver(rank, not_at_all);
+    return mailroom_.collect_replies(not_at_all);
+  }
   for (Piece piece{}; piece.first + piece.count < update.touched;) {
     piece = piece_at(update, piece.first + piece.count);
     const Guard guard{peers_, rank};

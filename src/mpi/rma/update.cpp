@@ -34,10 +34,8 @@ const std::byte* operands_of(const Update& update, const Piece& piece, std::byte
   return room;
 }
 
-BuiltinOp op_after_comparing(const Update& update, const Piece& piece, const std::byte* old) {
-  const bool differs =
-      update.compare != nullptr && std::memcmp(update.compare, old, piece.size()) != 0;
-  return differs ? no_op : piece.op;
+bool changes_target(const Piece& piece, const void* compare, const std::byte* old) {
+  return piece.op != no_op && (compare == nullptr || std::memcmp(compare, old, piece.size()) == 0);
 }
 
 void apply_in_place(const Update& update, const Piece& piece, void* base) {
@@ -46,8 +44,8 @@ void apply_in_place(const Update& update, const Piece& piece, void* base) {
   const std::byte* operands = operands_of(update, piece, room);
   for_each_strip(update, piece, [&](const Strip& strip) {
     if (update.fetches()) kernels::gather_strip(strip, base, old);
-    const BuiltinOp op = op_after_comparing(update, piece, old);
-    if (op != no_op) kernels::combine_strip(op, strip, operands, base);
+    if (changes_target(piece, update.compare, old))
+      kernels::combine_strip(piece.op, strip, operands, base);
   });
   // Last, since programs pass one variable as the operand and the result.
   if (update.fetches()) kernels::scatter({old, piece.size()}, update.result, piece.first);

@@ -47,8 +47,8 @@ void for_each_strip(const Update& update, const Piece& piece,
 /// The piece's operands as a plain array: where they lie, or else in `room`.
 const std::byte* operands_of(const Update& update, const Piece& piece, std::byte* room);
 
-/// The op for a piece whose target held `old`.
-BuiltinOp op_after_comparing(const Update& update, const Piece& piece, const std::byte* old);
+/// Whether to combine a piece whose target held `old`. `compare` is as in `Update`.
+bool changes_target(const Piece& piece, const void* compare, const std::byte* old);
 
 /// Applies a piece to memory that this process can reach at `base`.
 void apply_in_place(const Update& update, const Piece& piece, void* base);

@@ -97,8 +97,8 @@ class ManagedWindow final : public WindowState {
 
   void complete() override {
     if (!epochs_.is_started()) fail(ErrorCode::wrong_epoch, "a complete without a start");
-    router_.mailroom().send_deferred(Mailroom::Targets::may_stay_away);
-    router_.mailroom().forget_sent();
+    router_.mailroom().send_deferred(Mailroom::Expected::perhaps_soon);
+    router_.mailroom().collect_replies(Mailroom::Expected::perhaps_soon);
     if (!with_mpi([&] { return PMPI_Win_complete(handle()); })) {
       for (const int target : epochs_.started())
         advance(peers_.control(target).completions(peers_.rank()));
@@ -124,7 +124,8 @@ class ManagedWindow final : public WindowState {
         return own().completions(origin) >= own().posts(origin);
       });
     }
-    router_.mailroom().receive();
+    try_to_receive(peers_);
+    if (is_over != 0) router_.mailroom().receive();
     epochs_.set_posted(is_over == 0);
     return is_over != 0;
   }

@@ -1,0 +1,62 @@
+#include "mpi/rma/letter.hpp"
+
+#include <cstring>
+
+#include "kernels/pack.hpp"
+
+namespace allfold::mpi::rma {
+namespace {
+
+/// One operand shares a cache line with the rest; more are aligned for vectors.
+std::size_t operands_offset(std::size_t strips, std::size_t count) {
+  const std::size_t end = sizeof(Letter) + strips * sizeof(Strip);
+  return count == 1 ? end : memory::whole_cache_lines(end);
+}
+
+}  // namespace
+
+bool Letter::try_send(const Peers& peers, const Update& update, Piece& piece, std::int32_t reply,
+                      std::vector<Strip>& strips) {
+  std::size_t offset = 0;
+  for (;; piece.count = Count{piece.count.value() / 2}) {
+    strips.clear();
+    for_each_strip(update, piece, [&](const Strip& strip) { strips.push_back(strip); });
+    offset = operands_offset(strips.size(), piece.count.value());
+    if (offset + piece.size() <= node::Inbox::longest_record) break;
+  }
+  const std::size_t size = piece.op == no_op ? 0 : piece.size();
+  return peers.mailbox(update.rank).inbox.try_push(offset + size, [&](std::byte* record) {
+    auto* letter = new (record) Letter{.base = update.target.base,
+                                       .origin = peers.rank(),
+                                       .reply = reply,
+                                       .count = narrow<std::uint32_t>(piece.count.value()),
+                                       .strip_count = narrow<std::uint16_t>(strips.size()),
+                                       .op = piece.op,
+                                       .compares = update.compare != nullptr};
+    if (letter->compares) std::memcpy(&letter->compare, update.compare, size);
+    std::ranges::copy(strips, reinterpret_cast<Strip*>(letter + 1));
+    if (size != 0) kernels::gather(update.origin, piece.first, {record + offset, size});
+  });
+}
+
+void Letter::apply_here(const Peers& peers) const {
+  std::byte* old = reply < 0 ? nullptr : peers.mailbox(origin).replies + reply;
+  for (const Strip& strip : strips()) {
+    if (old != nullptr) kernels::gather_strip(strip, base, old);
+    if (changes_target(piece(), compares ? &compare : nullptr, old)) {
+      kernels::combine_strip(op, strip, operands(), base);
+    }
+  }
+}
+
+void Letter::apply_for(int rank, const Peers& peers, RemoteCombiner& remote) const {
+  const std::byte* old =
+      remote.apply(rank, base, strips(), piece(), operands(), compares ? &compare : nullptr);
+  if (reply >= 0) std::memcpy(peers.mailbox(origin).replies + reply, old, piece().size());
+}
+
+const std::byte* Letter::operands() const {
+  return reinterpret_cast<const std::byte*>(this) + operands_offset(strip_count, count);
+}
+
+}  // namespace allfold::mpi::rma

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "mpi/rma/remote.hpp"
+
+namespace allfold::mpi::rma {
+
+/// A piece of an update, as a record of an inbox. Its strips follow, and then its operands as a
+/// plain array.
+struct Letter {
+  node::Inbox::Header header;
+  void* base;
+  std::uint64_t compare;
+  std::int32_t origin;
+  std::int32_t reply;  ///< Where the old values go among the origin's replies, or -1.
+  std::uint32_t count;
+  std::uint16_t strip_count;
+  BuiltinOp op;
+  bool compares;
+
+  /// Gives false if the inbox cannot take it now. It may shorten the piece.
+  static bool try_send(const Peers& peers, const Update& update, Piece& piece, std::int32_t reply,
+                       std::vector<Strip>& strips);
+
+  /// In the target's process, and in any other.
+  void apply_here(const Peers& peers) const;
+  void apply_for(int rank, const Peers& peers, RemoteCombiner& remote) const;
+
+ private:
+  [[nodiscard]] std::span<const Strip> strips() const {
+    return {reinterpret_cast<const Strip*>(this + 1), strip_count};
+  }
+  [[nodiscard]] Piece piece() const { return {op, strips()[0].element, {}, Count{count}}; }
+  [[nodiscard]] const std::byte* operands() const;
+};
+
+}  // namespace allfold::mpi::rma
