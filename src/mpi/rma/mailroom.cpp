@@ -79,9 +79,12 @@ void Mailroom::wait_for(int rank, Expected expected, FunctionRef<bool()> is_done
   node::Inbox& inbox = peers_.mailbox(rank).inbox;
   const Receiving receiving{peers_};
   auto last_seen = Clock::now();
+  std::uint64_t known_read = inbox.read();
   bool has_rung = false;
   const auto help = [&] {
-    if (control.receivers.load(std::memory_order_relaxed) != 0) {
+    // A clerk that shares this core has come and gone between two looks.
+    const std::uint64_t earlier = std::exchange(known_read, inbox.read());
+    if (control.receivers.load(std::memory_order_relaxed) != 0 || known_read != earlier) {
       last_seen = Clock::now();
       has_rung = false;
       return;
@@ -97,6 +100,7 @@ void Mailroom::wait_for(int rank, Expected expected, FunctionRef<bool()> is_done
     inbox.pop([&](const std::byte* record) {
       reinterpret_cast<const Letter*>(record)->apply_for(rank, peers_, remote_);
     });
+    known_read = inbox.read();
   };
   // Each step starts a new wait, which spins before it yields.
   for (bool is_over = false; !is_over;) {
