@@ -21,7 +21,7 @@ void check_pairs(const Window& window, Epoch epoch, MPI_Datatype type, MPI_Op op
     pair.value = static_cast<Value>(value_at(owner, position));
     pair.index = ranks - owner;  // So that an origin wins a tie.
   };
-  Pair* cells = window.cells<Pair>();
+  std::array<Pair, pair_count> cells{};  // A copy, as Open MPI aligns a window to 8 bytes only.
   std::array<Pair, pair_count> mine{};
   std::memset(mine.data(), 0x77, sizeof mine);
   for (int at = 0; at < pair_count; ++at) {
@@ -29,9 +29,11 @@ void check_pairs(const Window& window, Epoch epoch, MPI_Datatype type, MPI_Op op
     set(cells[at], rank, at);
     set(mine[at], rank, at);
   }
+  std::memcpy(window.base, cells.data(), sizeof cells);
   window.open(epoch);
   MPI_Accumulate(mine.data(), pair_count, type, 0, window.start, pair_count, type, op, window.win);
   window.close(epoch);
+  std::memcpy(cells.data(), window.base, sizeof cells);
   for (int at = 0; at < pair_count && rank == 0; ++at) {
     const int sign = op == MPI_MINLOC ? 1 : -1;
     int best = 0;
