@@ -30,33 +30,38 @@ template <class Native>
                      : MPI_SUCCESS;
 }
 
-/// Makes the call with a target type that starts `bytes` later.
-[[gnu::noinline]] int call_shifted(MPI_Aint bytes, MPI_Datatype type,
-                                   FunctionRef<int(MPI_Datatype)> native) {
-  // Its extent is that of `type`, so any count of it is shifted alike.
-  MPI_Datatype shifted = MPI_DATATYPE_NULL;
-  int status = PMPI_Type_create_hindexed_block(1, 1, &bytes, type, &shifted);
-  if (status != MPI_SUCCESS) return status;
-  status = PMPI_Type_commit(&shifted);
-  if (status == MPI_SUCCESS) status = native(shifted);
-  PMPI_Type_free(&shifted);
-  return status;
+/// Tells the window of a put or get. Gives whether the MPI would miss the bytes that accumulates
+/// meet.
+[[gnu::always_inline]] inline bool announce_put_or_get(MPI_Win win) {
+  const KnownWindow* window = find_window(win);
+  if (window == nullptr) return false;
+  window->state->note_native_access();
+  return !window->misplacements.empty();
 }
 
-/// `native` makes the program's own call with another target type.
-template <class Native>
-[[gnu::always_inline]] inline int put_or_get(MPI_Win win, int target, MPI_Datatype type,
-                                             const Native& native) {
-  const KnownWindow* window = find_window(win);
-  if (window == nullptr) return native(type);
-  window->state->note_native_access();
-  // It must meet the bytes that our accumulates meet.
-  const std::vector<MPI_Aint>& shifts = window->misplacements;
-  if (static_cast<std::size_t>(target) < shifts.size() && shifts[target] != 0 &&
-      type != MPI_DATATYPE_NULL) [[unlikely]] {
-    return call_shifted(shifts[target], type, Native{native});
+/// Makes a put or get with a target type that makes up for the MPI's misplacement. It takes the
+/// call's own arguments, so that the usual path needs no stack frame.
+template <auto native>
+[[gnu::noinline]] int call_shifted(auto* origin, auto origin_count, MPI_Datatype origin_type,
+                                   int target, MPI_Aint displacement, auto count, MPI_Datatype type,
+                                   MPI_Win win, auto... request) {
+  const auto call = [&](MPI_Datatype chosen) {
+    return native(origin, origin_count, origin_type, target, displacement, count, chosen, win,
+                  request...);
+  };
+  const std::vector<MPI_Aint>& shifts = find_window(win)->misplacements;
+  if (static_cast<std::size_t>(target) >= shifts.size() || shifts[target] == 0 ||
+      type == MPI_DATATYPE_NULL) {
+    return call(type);
   }
-  return native(type);
+  // Its extent is that of `type`, so any count of it is shifted alike.
+  MPI_Datatype shifted = MPI_DATATYPE_NULL;
+  int status = PMPI_Type_create_hindexed_block(1, 1, &shifts[target], type, &shifted);
+  if (status != MPI_SUCCESS) return status;
+  status = PMPI_Type_commit(&shifted);
+  if (status == MPI_SUCCESS) status = call(shifted);
+  PMPI_Type_free(&shifted);
+  return status;
 }
 
 }  // namespace
@@ -106,13 +111,13 @@ ALLFOLD_REPLACES int MPI_Compare_and_swap(const void* origin_addr, const void* c
 #define ALLFOLD_TARGET(Integer) \
   int target_rank, MPI_Aint target_disp, Integer target_count, MPI_Datatype target_datatype
 
-#define ALLFOLD_WATCHED(name, Buffer, Integer, IF_REQUEST)                                 \
-  ALLFOLD_REPLACES int name(ALLFOLD_ORIGIN(Buffer, Integer), ALLFOLD_TARGET(Integer),      \
-                            MPI_Win win IF_REQUEST(, MPI_Request* request)) {              \
-    return put_or_get(win, target_rank, target_datatype, [=](MPI_Datatype chosen) {        \
-      return P##name(origin_addr, origin_count, origin_datatype, target_rank, target_disp, \
-                     target_count, chosen, win IF_REQUEST(, request));                     \
-    });                                                                                    \
+#define ALLFOLD_WATCHED(name, Buffer, Integer, IF_REQUEST)                            \
+  ALLFOLD_REPLACES int name(ALLFOLD_ORIGIN(Buffer, Integer), ALLFOLD_TARGET(Integer), \
+                            MPI_Win win IF_REQUEST(, MPI_Request* request)) {         \
+    decltype(&P##name) call = P##name;                                                \
+    if (announce_put_or_get(win)) call = call_shifted<P##name>;                       \
+    return call(origin_addr, origin_count, origin_datatype, target_rank, target_disp, \
+                target_count, target_datatype, win IF_REQUEST(, request));            \
   }
 
 #define ALLFOLD_ACCUMULATE(name, function, Integer, IF_REQUEST)                            \

@@ -48,10 +48,6 @@ class ManagedWindow final : public WindowState {
     return is_done ? Route::served : route;
   }
 
-  void note_native_access() noexcept override {
-    needs_mpi_fence_.store(true, std::memory_order_relaxed);
-  }
-
   void fence(int assertions) override {
     const bool opens = (assertions & MPI_MODE_NOSUCCEED) == 0;
     const bool is_inside =
@@ -238,7 +234,6 @@ class ManagedWindow final : public WindowState {
   Epochs epochs_;
   Router router_;
   NodeEpochs node_;
-  std::atomic<bool> needs_mpi_fence_ = true;
   std::atomic<bool> has_locked_ = false;  // Since the last fence.
   bool has_met_ = false;
   std::mutex attaching_;

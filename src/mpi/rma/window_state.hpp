@@ -2,6 +2,7 @@
 
 #include <mpi.h>
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -79,7 +80,7 @@ class WindowState {
 
   /// The program is about to call the MPI's put or get. A fence that follows neither may skip the
   /// MPI's.
-  virtual void note_native_access() noexcept = 0;
+  void note_native_access() noexcept { needs_mpi_fence_.store(true, std::memory_order_relaxed); }
 
   /// As their namesakes in MPI, which they call as needed.
   virtual void fence(int assertions) = 0;
@@ -98,6 +99,9 @@ class WindowState {
   /// What Allfold serves under a lock is complete at once, so the drop-in leaves flushes alone.
   virtual void flush(int target) = 0;
   virtual void flush_all() = 0;
+
+ protected:
+  std::atomic<bool> needs_mpi_fence_ = true;  // Here, as a virtual call would slow every put.
 };
 
 }  // namespace allfold::mpi::rma
