@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "kernels/pack.hpp"
+#include "memory/stream_copy.hpp"
 
 namespace allfold::mpi::rma {
 namespace {
@@ -13,10 +14,23 @@ std::size_t operands_offset(std::size_t strips, std::size_t count) {
   return count == 1 ? end : memory::whole_cache_lines(end);
 }
 
+void write_operands(const Update& update, const Piece& piece, std::byte* to,
+                    node::StoreChoice& choice) {
+  const ConstBuffer& origin = update.origin;
+  const auto copy = [&] { kernels::gather(origin, piece.first, {to, piece.size()}); };
+  if (piece.size() <= 8 * memory::cache_line || !origin.layout->is_array(origin.count))
+    return copy();
+  choice.write(piece.size(), [&](node::Stores stores) {
+    if (stores == node::Stores::cached) return copy();
+    memory::stream_copy({operands_of(update, piece, nullptr), piece.size()}, to);
+  });
+}
+
 }  // namespace
 
 bool Letter::try_send(const Peers& peers, const Update& update, Piece& piece, std::int32_t reply,
-                      std::vector<Strip>& strips) {
+                      Desk& desk) {
+  std::vector<Strip>& strips = desk.strips;
   std::size_t offset = 0;
   for (;; piece.count = Count{piece.count.value() / 2}) {
     strips.clear();
@@ -35,7 +49,7 @@ bool Letter::try_send(const Peers& peers, const Update& update, Piece& piece, st
                                        .compares = update.compare != nullptr};
     if (letter->compares) std::memcpy(&letter->compare, update.compare, size);
     std::ranges::copy(strips, reinterpret_cast<Strip*>(letter + 1));
-    if (size != 0) kernels::gather(update.origin, piece.first, {record + offset, size});
+    if (size != 0) write_operands(update, piece, record + offset, desk.stores);
   });
 }
 

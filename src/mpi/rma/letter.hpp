@@ -1,6 +1,7 @@
 #pragma once
 
 #include "mpi/rma/remote.hpp"
+#include "node/store_choice.hpp"
 
 namespace allfold::mpi::rma {
 
@@ -17,9 +18,15 @@ struct Letter {
   BuiltinOp op;
   bool compares;
 
+  /// What a writer keeps between letters.
+  struct Desk {
+    std::vector<Strip> strips;
+    node::StoreChoice stores;
+  };
+
   /// Gives false if the inbox cannot take it now. It may shorten the piece.
   static bool try_send(const Peers& peers, const Update& update, Piece& piece, std::int32_t reply,
-                       std::vector<Strip>& strips);
+                       Desk& desk);
 
   /// In the target's process, and in any other.
   void apply_here(const Peers& peers) const;

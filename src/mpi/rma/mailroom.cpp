@@ -5,7 +5,6 @@
 
 #include "kernels/pack.hpp"
 #include "mpi/rma/guard.hpp"
-#include "mpi/rma/letter.hpp"
 
 namespace allfold::mpi::rma {
 namespace {
@@ -65,7 +64,7 @@ Count Mailroom::push(const Update& update, Count from, std::int32_t reply) {
   while (from < update.touched) {
     Piece piece = piece_at(update, from);
     const std::int64_t place = reply < 0 ? -1 : reply + (from * extent_of(update.element)).value();
-    if (!Letter::try_send(peers_, update, piece, narrow<std::int32_t>(place), strips_)) break;
+    if (!Letter::try_send(peers_, update, piece, narrow<std::int32_t>(place), desk_)) break;
     targets_[update.rank].last_end = peers_.mailbox(update.rank).inbox.written();
     from += piece.count;
   }

@@ -5,7 +5,7 @@
 
 #include "mpi/rma/clerk.hpp"
 #include "mpi/rma/host_copy.hpp"
-#include "mpi/rma/remote.hpp"
+#include "mpi/rma/letter.hpp"
 
 namespace allfold::mpi::rma {
 
@@ -82,7 +82,7 @@ class Mailroom {
   std::vector<Reply> replies_;
   std::size_t reply_bytes_ = 0;
   std::vector<Target> targets_;
-  std::vector<Strip> strips_;
+  Letter::Desk desk_;
   bool has_sent_ = false;
   Clerk clerk_;
 };

@@ -66,6 +66,8 @@ class Peers {
 
   /// Whether all the memory is shared.
   [[nodiscard]] bool is_mapped() const { return !mapped_.empty(); }
+  /// The MPI's epochs on shared memory order loads and stores, so none opens before its target has.
+  [[nodiscard]] bool open_together() const { return is_mapped() && uses_mpi_epochs_; }
   /// Where this process has an address of `rank`, which is this rank or has mapped memory.
   [[nodiscard]] void* local_address(int rank, void* address) const {
     return rank == rank_ ? address : displace(address, mapped_[rank]);

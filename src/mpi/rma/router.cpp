@@ -83,11 +83,11 @@ Route Router::route_of(Element element, Mode mode) const {
     const Route route = route_of(element, mode);
     return route != Route::served && owner_ == Owner::program ? std::optional{route} : std::nullopt;
   }
-  if ((mode == Mode::start && !epochs_.is_confirmed(access.target)) ||
-      (fetches && (size > most_fetched || has_padding(element)))) {
+  if ((fetches && (size > most_fetched || has_padding(element)))) {
     return std::nullopt;
   }
 
+  if (mode == Mode::start && !peers_.open_together()) await_opening(access.target, mode);
   auto* target = static_cast<std::byte*>(
       peers_.local_address(access.target, displace(peer.base, Offset{start})));
   std::byte old[most_fetched];
@@ -220,13 +220,10 @@ void Router::serve_across_nodes(const Update& update, Mode mode) {
 /// MPI lets an epoch's opening call return before the target has opened its own, or granted a lock.
 void Router::confirm(const Update& update, Mode mode) {
   const int rank = update.rank;
-  if (epochs_.is_confirmed(rank)) return;
-  if (mode != Mode::lock) {
-    wait_until([&] {
-      return openings(rank, mode).load(std::memory_order_acquire) >= openings_needed(rank, mode);
-    });
-  } else if (peers_.uses_mpi_epochs() && !peers_.is_mapped() && rank != peers_.rank() &&
-             !(epochs_.locks_all() && epochs_.skips_all_locks())) {
+  if (peers_.open_together() || epochs_.is_confirmed(rank)) return;
+  if (mode != Mode::lock) return await_opening(rank, mode);
+  if (peers_.uses_mpi_epochs() && rank != peers_.rank() &&
+      !(epochs_.locks_all() && epochs_.skips_all_locks())) {
     // Only an access proves that the lock is held.
     std::byte unused{};
     const auto first =
@@ -236,6 +233,14 @@ void Router::confirm(const Update& update, Mode mode) {
     check(PMPI_Win_flush_local(rank, peers_.window()));
   }
   epochs_.confirm(rank);
+}
+
+void Router::await_opening(int target, Mode mode) {
+  if (epochs_.is_confirmed(target)) return;
+  wait_until([&] {
+    return openings(target, mode).load(std::memory_order_acquire) >= openings_needed(target, mode);
+  });
+  epochs_.confirm(target);
 }
 
 std::uint64_t Router::openings_needed(int target, Mode mode) const {

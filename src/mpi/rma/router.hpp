@@ -34,6 +34,7 @@ class Router {
   void serve(const Update& update, Mode mode, bool is_awaited, std::unique_ptr<HostCopy> origin);
   void serve_across_nodes(const Update& update, Mode mode);
   void confirm(const Update& update, Mode mode);
+  void await_opening(int target, Mode mode);
   [[nodiscard]] std::uint64_t openings_needed(int target, Mode mode) const;
   [[nodiscard]] Counter& openings(int target, Mode mode) const;
 

@@ -75,7 +75,7 @@ class ManagedWindow final : public WindowState {
 
   void post(MPI_Group origins, int assertions) override {
     if (epochs_.is_posted()) fail(ErrorCode::wrong_epoch, "a post before the last one's wait");
-    epochs_.name_origins(origins);
+    if (!peers_.open_together()) epochs_.name_origins(origins);
     with_mpi([&] { return PMPI_Win_post(origins, assertions, handle()); });
     for (const int origin : epochs_.posted()) advance(own().posts(origin));
     epochs_.set_posted(true);
