@@ -6,3 +6,4 @@
 #include "allfold/graph.hpp"         // IWYU pragma: export
 #include "allfold/reduce_local.hpp"  // IWYU pragma: export
 #include "allfold/version.hpp"       // IWYU pragma: export
+#include "allfold/window.hpp"        // IWYU pragma: export

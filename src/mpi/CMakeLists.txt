@@ -26,6 +26,7 @@ allfold_layer(
           type_contents.cpp
           type_import.cpp
           user_ops.cpp
+          window_api.cpp
   USES core kernels codec memory schedule node)
 target_link_libraries(allfold_mpi PUBLIC MPI::MPI_CXX)
 target_compile_definitions(allfold_mpi PUBLIC ${ALLFOLD_MPI_FEATURES})

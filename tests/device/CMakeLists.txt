@@ -8,7 +8,7 @@ set_target_properties(allfold_fake_device PROPERTIES OUTPUT_NAME allfold_cuda
 
 add_executable(device_test ../kernels/operands.cpp ../mpi/main.cpp behaviour_test.cpp codec_test.cpp device_twin.cpp
                            drop_in_test.cpp graph_case.cpp graph_plan_test.cpp graph_test.cpp
-                           kernels_test.cpp matrix_test.cpp)
+                           kernels_test.cpp matrix_test.cpp window_test.cpp)
 target_link_libraries(device_test PRIVATE allfold_compress allfold_cuda_bodies allfold_graph allfold_modelled
                                           ${CMAKE_DL_LIBS})
 add_dependencies(device_test allfold_fake_device allfold_command)
@@ -21,7 +21,7 @@ endfunction()
 allfold_device_test(1_rank 1 -DeviceDropIn.*)
 allfold_device_test(2_ranks 2 -DeviceDropIn.*:DeviceKernels.*:DeviceCodec.*:DeviceGraph*)
 allfold_device_test(3_ranks 3 -DeviceDropIn.*:DeviceKernels.*:DeviceCodec.*:DeviceGraph*)
-allfold_device_test(across_nodes 3 *Matrix*/0:DeviceApi.* ENVIRONMENT ALLFOLD_PRETEND_NODES=2,1)
+allfold_device_test(across_nodes 3 *Matrix*/0:DeviceApi.*:DeviceWindow.* ENVIRONMENT ALLFOLD_PRETEND_NODES=2,1)
 allfold_device_test(drop_in 3 DeviceDropIn.* DROP_IN)
 
 if(ALLFOLD_CUDA)

@@ -79,6 +79,13 @@ ModelledType::ModelledType(Random& shared, Random& own, std::span<const Element>
   MPI_Type_free(&members);
 }
 
+ModelledType::ModelledType(Element element)
+    : entries_{{0, element}},
+      offsets_{ModelledLayout{Layout::of(element), entries_}.byte_offsets(1)},
+      extent_{extent_of(element).value()},
+      handle_{mpi::predefined_type(element)},
+      is_derived_{false} {}
+
 ModelledType::~ModelledType() {
   if (is_derived_) MPI_Type_free(&handle_);
 }

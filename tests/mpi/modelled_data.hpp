@@ -18,6 +18,8 @@ class ModelledType {
  public:
   /// The type signature depends on `shared` alone. With `own`, a rank may lay it out its own way.
   ModelledType(Random& shared, Random& own, std::span<const Element> elements);
+  /// One element. The handle is null if MPI has no such type.
+  explicit ModelledType(Element element);
   ModelledType(const ModelledType&) = delete;
   ModelledType& operator=(const ModelledType&) = delete;
   ~ModelledType();

@@ -1,0 +1,2 @@
+add_executable(nearest_neighbours nearest_neighbours.cpp)
+target_link_libraries(nearest_neighbours PRIVATE allfold::allfold)
