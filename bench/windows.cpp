@@ -150,6 +150,9 @@ int run(const Settings& settings, int rank) {
                                     Side{drop_in_calls, flavor, settings.is_one_way}};
     for (const auto& [sync, sync_name] : syncs) {
       for (const auto& [work, work_name] : works) {
+#if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION < 5
+        if (flavor == Flavor::allocate && work == Work::compare_and_swap) continue;  // It crashes.
+#endif
         const std::string name = std::string{flavor_name} + " " + sync_name + " " + work_name;
         run_line(name, sides, flavor, sync, work, settings, tally);
       }

@@ -27,7 +27,7 @@ Expansion exactly(double value) {
 }
 
 long double half_ulp(Scalar scalar, long double magnitude) {
-  return codec::with_float(scalar, [&]<class T>(T) {
+  return with_float(scalar, [&]<class T>(T) {
     using Format = kernels::FloatFormat<T>;
     const int exponent = magnitude == 0 ? INT_MIN / 2 : std::ilogb(magnitude);
     return std::ldexp(0.5L, std::max(exponent - Format::fraction_bits, Format::lowest_exponent));
@@ -36,7 +36,7 @@ long double half_ulp(Scalar scalar, long double magnitude) {
 
 std::vector<codec::Kind> kinds_of(const codec::Grid& grid, const ByteVector& values) {
   const codec::Quantiser quantiser = codec::quantiser_of(grid);
-  return codec::with_float(grid.scalar, [&]<class T>(T) {
+  return with_float(grid.scalar, [&]<class T>(T) {
     std::vector<codec::Kind> kinds(values.size() / sizeof(T));
     for (std::size_t at = 0; at < kinds.size(); ++at) {
       kinds[at] = codec::quantise(quantiser, codec::read_at<T>(values.data(), at)).kind;

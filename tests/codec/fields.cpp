@@ -45,7 +45,7 @@ ByteVector written_by(Bytes room, FunctionRef<Bytes(std::span<std::byte>)> write
 }  // namespace
 
 ByteVector store_as(Scalar scalar, const std::vector<double>& numbers) {
-  return codec::with_float(scalar, [&]<class T>(T) {
+  return with_float(scalar, [&]<class T>(T) {
     ByteVector values(numbers.size() * sizeof(T));
     std::size_t at = 0;
     for (const double number : numbers) {
@@ -56,7 +56,7 @@ ByteVector store_as(Scalar scalar, const std::vector<double>& numbers) {
 }
 
 std::vector<double> load_as(Scalar scalar, const ByteVector& values) {
-  return codec::with_float(scalar, [&]<class T>(T) {
+  return with_float(scalar, [&]<class T>(T) {
     std::vector<double> numbers(values.size() / sizeof(T));
     std::size_t at = 0;
     for (double& number : numbers) number = codec::to_real(codec::read_at<T>(values.data(), at++));

@@ -35,7 +35,8 @@ def test_every_call_works_beside_the_native_ones(scenarios, nodes):
     result = scenarios("calls", "derived", "unaligned", "puts", "flavors", **nodes)
     calls = counts(result)
     assert set(calls) == NAMES
-    assert all(served >= forwarded > 0 for served, forwarded in calls.values())
+    assert all(served >= max(forwarded, 1) for served, forwarded in calls.values())
+    assert calls["MPI_Accumulate"][1] > 0
     assert "not made through the drop-in" not in result.stderr
 
 

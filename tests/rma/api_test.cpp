@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
+
 #include <sys/mman.h>
+#include <algorithm>
 
 #include <numeric>
 #include <optional>
@@ -151,6 +153,7 @@ TEST_P(WindowApi, AnExceptionClosesTheEpoch) {
 
 // The test passes if the process then ends cleanly.
 TEST_P(WindowApi, AWindowMayOutliveMpi) {
+  if (std::getenv("ALLFOLD_PRETEND_NODES") != nullptr) GTEST_SKIP() << "MPICH over UCX would abort";
   static std::array<std::vector<int>, 2> items{std::vector{7}, std::vector{7}};
   static std::vector<Window<int>> survivors;
   survivors.push_back(window_like(items.at(GetParam() ? 1 : 0)));

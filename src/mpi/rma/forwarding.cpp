@@ -48,11 +48,16 @@ std::uint32_t scalars_that_mpi_gets_right() {
       (mpi_orders<std::uint64_t>({MPI_UNSIGNED_LONG, MPI_UNSIGNED_LONG_LONG, MPI_UINT64_T})
            ? bit_of(Scalar::uint64)
            : 0);
+#if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION < 5
+  // Within a machine, its 8-byte compare-and-swap can crash, and 4-byte atomics fetch wrong values.
+  return scalars & (bit_of(Scalar::float32) | bit_of(Scalar::float64));
+#else
   return scalars;
+#endif
 }
 
-bool Forwarder::forward(const Access& access, const Update& update, MPI_Win window,
-                        std::int64_t unit) {
+bool Forwarder::forward(const Access& access, const Update& update, const Place& place) {
+  const auto [window, start, unit] = place;
   const AnyType& given = access.target_items.type;
   const MPI_Datatype type = given.item_size == 0 ? given.handle : predefined_type(update.element);
   const MPI_Datatype basic = basic_type_of(type);
@@ -67,10 +72,9 @@ bool Forwarder::forward(const Access& access, const Update& update, MPI_Win wind
   if (access.kind == Access::Kind::compare_and_swap) {
     const std::byte* compare = as_host_array(
         update, {const_cast<void*>(update.compare), Count{1}, from.layout}, Count{1}, false);
-    check(PMPI_Compare_and_swap(origin, compare, result, basic, update.rank, access.displacement,
-                                window));
+    check(PMPI_Compare_and_swap(origin, compare, result, basic, update.rank, start, window));
   } else if (access.kind == Access::Kind::fetch_and_op) {
-    check(PMPI_Fetch_and_op(origin, result, basic, update.rank, access.displacement, op, window));
+    check(PMPI_Fetch_and_op(origin, result, basic, update.rank, start, op, window));
   } else {
     // Slices of whole items start at whole displacements if their length is a multiple of the unit.
     const Layout& layout = *update.target.layout;
@@ -91,7 +95,7 @@ bool Forwarder::forward(const Access& access, const Update& update, MPI_Win wind
       const auto operands = narrow<NativeCount>(
           std::min(count, update.combined - std::min(first, update.combined)).value());
       const Offset skipped = first * extent_of(update.element);
-      const MPI_Aint displacement = access.displacement + (done * layout.extent()).value() / unit;
+      const MPI_Aint displacement = start + (done * layout.extent()).value() / unit;
       const auto length = narrow<NativeCount>(items.value());
       check(update.fetches() ? ALLFOLD_WIDEST(PMPI_Get_accumulate)(
                                    displace(origin, skipped), operands, basic,

@@ -17,8 +17,14 @@ std::uint32_t scalars_that_mpi_gets_right();
 /// its limit, and GPU memory.
 class Forwarder {
  public:
+  struct Place {
+    MPI_Win window;
+    MPI_Aint displacement;
+    std::int64_t unit;
+  };
+
   /// Gives whether it made copies, which are then held until `finish`.
-  bool forward(const Access& access, const Update& update, MPI_Win window, std::int64_t unit);
+  bool forward(const Access& access, const Update& update, const Place& place);
 
   /// For when the calls to `rank`, or to all, are complete here. It delivers their results.
   void finish(std::optional<int> rank = {});

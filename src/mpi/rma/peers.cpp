@@ -64,6 +64,16 @@ MPI_Aint misplacement_of(MPI_Win window, const void* base) {
   return is_set == 0 ? 0 : reinterpret_cast<MPI_Aint>(base) - reinterpret_cast<MPI_Aint>(believed);
 }
 
+/// Open MPI aligns a window's memory to 8 bytes or less, and the library's items may need more.
+std::int64_t slack_of(const Creation& creation) {
+  return creation.owner == Owner::library ? memory::cache_line : 0;
+}
+
+void* aligned_for(const Creation& creation, void* base) {
+  if (creation.owner == Owner::program) return base;
+  return displace(base, Offset{-reinterpret_cast<std::intptr_t>(base) & (slack_of(creation) - 1)});
+}
+
 void check_creation(const Creation& creation) {
   int is_inter = 0;
   check(PMPI_Comm_test_inter(creation.comm, &is_inter));
@@ -71,6 +81,10 @@ void check_creation(const Creation& creation) {
   if (creation.flavor == Flavor::dynamic) return;
   if (creation.size < 0) {
     fail(ErrorCode::invalid_size, "the size is {}, but must not be negative", creation.size);
+  }
+  if (std::cmp_greater(creation.size, address_space.value())) {
+    fail(ErrorCode::invalid_size, "the size is {}, which overflows the address space",
+         creation.size);
   }
   if (creation.displacement_unit < 1) {
     fail(ErrorCode::invalid_displacement, "the displacement unit is {}, but must be 1 or more",
@@ -116,8 +130,9 @@ Peers::Peers(const Creation& creation) : flavor_{creation.flavor} {
 void* Peers::allocate_shared(const Creation& creation) {
   void* base = nullptr;
   const auto allocate = [&](MPI_Info info) {
-    return ALLFOLD_WIDEST(PMPI_Win_allocate_shared)(
-        creation.size, unit_of(creation), info, creation.comm, static_cast<void*>(&base), &window_);
+    return ALLFOLD_WIDEST(PMPI_Win_allocate_shared)(creation.size + slack_of(creation),
+                                                    unit_of(creation), info, creation.comm,
+                                                    static_cast<void*>(&base), &window_);
   };
   if (flavor_ == Flavor::allocate_shared) {
     check(allocate(creation.info));
@@ -129,11 +144,16 @@ void* Peers::allocate_shared(const Creation& creation) {
     PMPI_Info_free(&info);
     if (!is_shared_) window_ = MPI_WIN_NULL;
   }
-  return base;
+  return aligned_for(creation, base);
 }
 
 void* Peers::make_window(const Creation& creation) {
   void* base = flavor_ == Flavor::create ? creation.base : nullptr;
+  if (flavor_ == Flavor::allocate && creation.owner == Owner::library) {
+    own_memory_ = memory::Allocation{Bytes{narrow<std::size_t>(creation.size)}};
+    base = own_memory_.data();
+    flavor_ = Flavor::create;
+  }
   if (flavor_ == Flavor::dynamic) {
     check(PMPI_Win_create_dynamic(creation.info, creation.comm, &window_));
   } else if (flavor_ != Flavor::create) {
@@ -173,7 +193,9 @@ void Peers::exchange(const Creation& creation, void* base) {
                  &token_,
                  token_,
                  getpid(),
-                 misplacement == 0 ? scalars_that_mpi_gets_right() : 0,
+                 misplacement == 0 && !(is_shared_ && creation.owner == Owner::library)
+                     ? scalars_that_mpi_gets_right()
+                     : 0,
                  flavor_ == Flavor::create && creation.size != 0 && memory::is_on_device(base),
                  misplacement};
   check(PMPI_Allgather(&own, sizeof own, MPI_BYTE, peers_.data(), sizeof own, MPI_BYTE,
@@ -187,7 +209,7 @@ void Peers::exchange(const Creation& creation, void* base) {
     void* here = nullptr;
     check(ALLFOLD_WIDEST(PMPI_Win_shared_query)(window_, rank, &length, &unit,
                                                 static_cast<void*>(&here)));
-    mapped_.emplace_back(reinterpret_cast<std::intptr_t>(here) -
+    mapped_.emplace_back(reinterpret_cast<std::intptr_t>(aligned_for(creation, here)) -
                          reinterpret_cast<std::intptr_t>(peers_[rank].base));
   }
 }
@@ -225,6 +247,12 @@ void Peers::make_helper_windows(MPI_Comm comm) {
                                           MPI_INFO_NULL, comm, &shadow_),
            shadow_);
   if (are_reachable_) check_private(PMPI_Win_lock_all(MPI_MODE_NOCHECK, shadow_));
+}
+
+Peers::~Peers() {
+  if (group_ == MPI_GROUP_NULL) return;
+  // Without `free`, other ranks may still write here.
+  std::ignore = new (std::nothrow) std::array{std::move(own_control_), std::move(own_memory_)};
 }
 
 void Peers::free() {

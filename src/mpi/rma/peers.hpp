@@ -36,7 +36,7 @@ class Peers {
   explicit Peers(const Creation& creation);
   Peers(const Peers&) = delete;
   Peers& operator=(const Peers&) = delete;
-  ~Peers() = default;
+  ~Peers();
 
   /// Collective.
   void free();
@@ -106,6 +106,7 @@ class Peers {
   std::uint64_t token_ = 0;
   std::optional<node::Segment> segment_;
   memory::Allocation own_control_;
+  memory::Allocation own_memory_;
   Quota::Ticket ticket_;
   MPI_Group group_ = MPI_GROUP_NULL;
   MPI_Win window_ = MPI_WIN_NULL;

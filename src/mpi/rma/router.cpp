@@ -6,7 +6,6 @@
 #include "mpi/mpich_rules.hpp"
 #include "mpi/operation.hpp"
 #include "mpi/rma/checked_access.hpp"
-#include "mpi/rma/guard.hpp"
 
 namespace allfold::mpi::rma {
 namespace {
@@ -126,13 +125,7 @@ Route Router::route_of(Element element, Mode mode) const {
         lies_on_device(update.origin) || lies_on_device(update.result) || lies_on_device(compare);
     if (owner_ == Owner::program && (!uses_gpu || peers_.has_device_memory()))
       return {route, false};
-    const std::scoped_lock lock{mutex_};
-    const bool holds_copies =
-        forwarder_.forward(access, update, peers_.window(), peers_[update.rank].displacement_unit);
-    if (mode == Mode::lock && (holds_copies || access.completes_locally)) {
-      check(PMPI_Win_flush_local(update.rank, peers_.window()));
-      forwarder_.finish(update.rank);
-    }
+    forward(access, update, mode);
     return {route, true};
   }
 
@@ -153,25 +146,57 @@ Route Router::route_of(Element element, Mode mode) const {
   return {Route::served, true};
 }
 
+void Router::forward(const Access& access, const Update& update, Mode mode) {
+  const Peer& peer = peers_[update.rank];
+  // In its own active epochs, the MPI cannot complete one call. The library needs that.
+  const bool uses_shadow = owner_ == Owner::library && mode != Mode::lock;
+  if (uses_shadow) require_reachable(update.element);
+  if (uses_shadow && !epochs_.is_confirmed(update.rank))
+    when_open(update.rank, mode, [](const Guard&) {});
+  const Forwarder::Place place =
+      uses_shadow
+          ? Forwarder::Place{peers_.shadow(),
+                             reinterpret_cast<MPI_Aint>(update.target.base) - peer.shadow_start(),
+                             1}
+          : Forwarder::Place{peers_.window(), access.displacement, peer.displacement_unit};
+  const std::scoped_lock lock{mutex_};
+  has_used_shadow_ |= uses_shadow;
+  const bool holds_copies = forwarder_.forward(access, update, place);
+  if ((uses_shadow || mode == Mode::lock) && (holds_copies || access.completes_locally)) {
+    check(PMPI_Win_flush_local(update.rank, place.window));
+    forwarder_.finish(update.rank);
+  }
+}
+
+void Router::flush_shadow() {
+  if (std::exchange(has_used_shadow_, false)) check_private(PMPI_Win_flush_all(peers_.shadow()));
+}
+
+void Router::require_reachable(Element element) const {
+  if (peers_.are_reachable()) return;
+  fail(ErrorCode::out_of_memory,
+       "accumulating {} needs a second window, which could not be had; the limit is {} windows",
+       name_of(element), Peers::most_with_helpers);
+}
+
 void Router::serve(const Update& update, Mode mode, bool is_awaited,
                    std::unique_ptr<HostCopy> origin) {
   const int rank = update.rank;
   const bool is_at_hand = peers_.is_mapped() || rank == peers_.rank();
-  if (!peers_.are_reachable()) {
-    fail(ErrorCode::out_of_memory,
-         "accumulating {} needs a second window, which could not be had; the limit is {} windows",
-         name_of(update.element), Peers::most_with_helpers);
-  }
+  require_reachable(update.element);
   if (!peers_.share_a_node()) return serve_across_nodes(update, mode);
   const bool has_inbox = !is_at_hand && peers_.have_inboxes();
-  const bool may_wait = has_inbox && mode != Mode::lock && !is_awaited;
+  const bool may_wait = has_inbox && mode != Mode::lock && !(is_awaited && update.fetches());
   // A target applies nothing before it has left the opening fence.
   if (mode != Mode::fence || !(is_at_hand || may_wait)) confirm(update, mode);
 
   std::unique_lock lock{mutex_, std::defer_lock};
   if (!is_at_hand) lock.lock();
   using enum Mailroom::Expected;
-  if (may_wait && mailroom_.send(update, origin)) return;
+  if (may_wait && mailroom_.send(update, origin)) {
+    if (is_awaited) mailroom_.send_deferred(perhaps_soon);
+    return;
+  }
   if (may_wait) confirm(update, mode);
   if (has_inbox && mode != Mode::lock) mailroom_.deliver(rank, perhaps_soon);
   if (has_inbox && mode == Mode::lock && is_scattered(update) && peers_.control(rank).has_clerk &&
@@ -182,24 +207,14 @@ void Router::serve(const Update& update, Mode mode, bool is_awaited,
   for (Piece piece{}; piece.first + piece.count < update.touched;) {
     piece = piece_at(update, piece.first + piece.count);
     const Guard guard{peers_, rank};
-    if (is_at_hand) {
-      apply_in_place(update, piece, peers_.local_address(rank, update.target.base));
-    } else {
-      remote_.apply(update, piece);
-    }
+    apply(update, piece);
   }
 }
 
 void Router::serve_across_nodes(const Update& update, Mode mode) {
   const int rank = update.rank;
   if (mode == Mode::lock) confirm(update, mode);
-  for (bool is_done = false; !is_done;) {
-    const std::scoped_lock lock{mutex_};
-    const Guard guard{peers_, rank};
-    std::uint64_t opened = 0;
-    guard.look(&openings(rank, mode), sizeof opened, &opened);
-    // An origin of the target's last epoch may need the guard first.
-    if (mode != Mode::lock && opened < openings_needed(rank, mode)) continue;
+  when_open(rank, mode, [&](const Guard& guard) {
     if (peers_.is_dynamic()) {
       Regions regions;
       guard.look(&peers_.control(rank).regions, sizeof regions, &regions);
@@ -207,13 +222,26 @@ void Router::serve_across_nodes(const Update& update, Mode mode) {
     }
     for (Piece piece{}; piece.first + piece.count < update.touched;) {
       piece = piece_at(update, piece.first + piece.count);
-      if (rank == peers_.rank()) {
-        apply_in_place(update, piece, update.target.base);
-      } else {
-        remote_.apply(update, piece);
-      }
+      apply(update, piece);
     }
-    is_done = true;
+  });
+}
+
+void Router::apply(const Update& update, const Piece& piece) {
+  if (!peers_.is_mapped() && update.rank != peers_.rank()) return remote_.apply(update, piece);
+  apply_in_place(update, piece, peers_.local_address(update.rank, update.target.base));
+}
+
+void Router::when_open(int target, Mode mode, FunctionRef<void(const Guard&)> work) {
+  // The guard is given back between looks, as an origin of the target's last epoch may need it.
+  for (;; sched_yield()) {
+    const std::scoped_lock lock{mutex_};
+    const Guard guard{peers_, target};
+    std::uint64_t opened = 0;
+    guard.look(&openings(target, mode), sizeof opened, &opened);
+    if (mode != Mode::lock && opened < openings_needed(target, mode)) continue;
+    epochs_.confirm(target);
+    return work(guard);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "mpi/rma/epochs.hpp"
 #include "mpi/rma/forwarding.hpp"
+#include "mpi/rma/guard.hpp"
 #include "mpi/rma/mailroom.hpp"
 
 namespace allfold::mpi::rma {
@@ -24,6 +25,8 @@ class Router {
 
   /// No call may be in progress while this is used.
   Mailroom& mailroom() { return mailroom_; }
+  /// For before an active epoch closes.
+  void flush_shadow();
   /// For when the MPI has closed an active epoch.
   void finish_forwarded() { forwarder_.finish(); }
 
@@ -33,6 +36,11 @@ class Router {
   Outcome perform_checked(const Access& access, Mode mode);
   void serve(const Update& update, Mode mode, bool is_awaited, std::unique_ptr<HostCopy> origin);
   void serve_across_nodes(const Update& update, Mode mode);
+  void forward(const Access& access, const Update& update, Mode mode);
+  void require_reachable(Element element) const;
+  void apply(const Update& update, const Piece& piece);
+  /// Across nodes: calls `work` under the target's guard, once the target has opened the epoch.
+  void when_open(int target, Mode mode, FunctionRef<void(const Guard&)> work);
   void confirm(const Update& update, Mode mode);
   void await_opening(int target, Mode mode);
   [[nodiscard]] std::uint64_t openings_needed(int target, Mode mode) const;
@@ -45,6 +53,7 @@ class Router {
   RemoteCombiner remote_;
   Mailroom mailroom_;
   Forwarder forwarder_;
+  bool has_used_shadow_ = false;
 };
 
 }  // namespace allfold::mpi::rma

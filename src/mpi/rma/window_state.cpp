@@ -66,6 +66,7 @@ class ManagedWindow final : public WindowState {
       const bool is_odd = is_inside || (assertions & ~known) != 0;
       node_.fence(peers_.uses_mpi_epochs() && (needs_mpi_fence_ || !opens || is_odd), mpi_fence);
     } else {
+      router_.flush_shadow();
       mpi_fence();
     }
     router_.finish_forwarded();
@@ -93,6 +94,7 @@ class ManagedWindow final : public WindowState {
 
   void complete() override {
     if (!epochs_.is_started()) fail(ErrorCode::wrong_epoch, "a complete without a start");
+    router_.flush_shadow();
     router_.mailroom().send_deferred(Mailroom::Expected::perhaps_soon);
     router_.mailroom().collect_replies(Mailroom::Expected::perhaps_soon);
     if (!with_mpi([&] { return PMPI_Win_complete(handle()); })) {
