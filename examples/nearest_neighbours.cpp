@@ -172,7 +172,7 @@ int main(int argc, char** argv) {
     run({argv + 1, argv + argc});
   } catch (const std::exception& error) {
     std::fprintf(stderr, "nearest_neighbours: %s\n", error.what());
-    MPI_Abort(MPI_COMM_WORLD, 1);
+    return 1;  // The launcher stops the other ranks. After MPI_Abort, it may drop the message.
   }
   MPI_Finalize();
 }
