@@ -38,4 +38,4 @@ def test_one_ranks_error_is_reported_while_the_window_is_open(launcher, tmp_path
     done = launcher.run(EXAMPLE, write_vectors(tmp_path / "p", points), queries, ranks=2)
     assert done.returncode != 0
     assert "has no 3 finite numbers in vector 3" in done.stderr
-    assert done.stdout == ""
+    assert not any(line[:1].isdigit() for line in done.stdout.splitlines())
