@@ -22,14 +22,18 @@ using Seconds = std::chrono::duration<double>;
 struct Declaration {
   const char* name;
   std::variant<bool Settings::*, std::string Settings::*, FunctionSet Settings::*,
-               Seconds Settings::*, std::vector<int> Settings::*, std::optional<double> Settings::*>
+               Seconds Settings::*, std::vector<int> Settings::*, std::optional<double> Settings::*,
+               std::optional<std::string> Settings::*>
       member;
   std::string_view meaning;
 };
 
 constexpr auto declarations = std::to_array<Declaration>({
     {"ALLFOLD_REPORT", &Settings::report,
-     "At MPI_Finalize, rank 0 prints how many calls were served and forwarded"},
+     "At MPI_Finalize, rank 0 prints each function's calls, bytes and time"},
+    {"ALLFOLD_REPORT_JSON", &Settings::report_json,
+     "Turns the report on, and also writes it to this file as JSON"},
+    {"ALLFOLD_TUNING", &Settings::tuning, "The table that `allfold tune` wrote for this machine"},
     {"ALLFOLD_SIMD", &Settings::simd,
      "The kernels to use: auto, avx512, avx2, sse4, neon or reference"},
     {"ALLFOLD_DISABLE", &Settings::disabled,
@@ -73,6 +77,10 @@ void parse(const char* name, const std::string& text, bool& value) {
 
 void parse(const char* /*name*/, const std::string& text, std::string& value) {
   value = lower_case(text);
+}
+
+void parse(const char* /*name*/, const std::string& text, std::optional<std::string>& path) {
+  path = text;
 }
 
 /// The words between commas and spaces.
@@ -139,6 +147,7 @@ std::string show(const FunctionSet& value) {
 std::string show(Seconds value) { return fmt::format("{}", value.count()); }
 std::string show(const std::vector<int>& value) { return fmt::format("{}", fmt::join(value, ",")); }
 std::string show(std::optional<double> value) { return value ? fmt::format("{}", *value) : "off"; }
+std::string show(const std::optional<std::string>& path) { return path.value_or(""); }
 std::string show(bool value) { return value ? "1" : "0"; }
 std::string show(const std::string& value) { return value; }
 
@@ -174,6 +183,7 @@ Settings parse_settings(FunctionRef<const char*(const char*)> lookup) {
     std::visit([&](auto member) { parse(declaration.name, text, values.*member); },
                declaration.member);
   }
+  if (values.report_json) values.report = true;
   return values;
 }
 

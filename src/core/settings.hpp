@@ -17,6 +17,8 @@ using FunctionSet = std::bitset<function_names.size()>;
 /// What the ALLFOLD_* environment variables ask for. settings.cpp declares and explains each.
 struct Settings {
   bool report = false;
+  std::optional<std::string> report_json;  ///< A path. It turns `report` on.
+  std::optional<std::string> tuning;       ///< A path.
   std::string simd = "auto";
   FunctionSet disabled;
   bool reproducible = false;
