@@ -10,6 +10,12 @@ namespace allfold::node {
 void fold_by_exchange(Channel& channel, memory::Payload& payload, const Call& call);
 /// The same four, with the work shared out. A slot must hold a unit for each rank.
 void fold_shared_out(Channel& channel, memory::Payload& payload, const Call& call);
+/// The same four, through partial folds of neighbouring ranks.
+void fold_by_tree(Channel& channel, memory::Payload& payload, const Call& call);
+/// By the rank that reads the most, in that tree.
+std::size_t slots_read_in_tree(int ranks);
+/// For equal shares that all fit one slot.
+void allgather_by_tree(Channel& channel, memory::Payload& payload, const Call& call);
 void reduce_scatter(Channel& channel, memory::Payload& payload, const Call& call);
 
 /// The movers give how many bytes were sent to this rank and did not fit.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -141,6 +142,12 @@ class Channel {
   [[nodiscard]] std::byte* slot(const Round& round, int owner) const {
     const int index = owner ^ round.slot_swap;
     return (round.is_in_ring ? rings_[index] : area(index)) + round.slot_offset;
+  }
+
+  /// For a round that each rank publishes only after releasing all earlier ones, once this rank has
+  /// heard from all, if only through others. No claim then needs to read their counters for those.
+  void note_that_all_reached(const Round& round) {
+    released_by_all_ = std::max(released_by_all_, round.number - 1);
   }
 
   /// Ends this rank's use of `round` and of all before it.

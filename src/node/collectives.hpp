@@ -13,7 +13,7 @@ inline bool carries(const Channel& channel, const memory::Payload& payload, Coll
 }
 
 /// Runs a collective among the two or more ranks of a channel that carries it. Operands are
-/// combined from the left, in rank order. Throws `truncated`, with the channel intact, if a receive
+/// combined in rank order. Throws `truncated`, with the channel intact, if a receive
 /// buffer was too short.
 void perform(Channel& channel, memory::Payload& payload, const Call& call);
 

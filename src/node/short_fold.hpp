@@ -10,6 +10,9 @@ namespace allfold::node {
 /// Up to this many bytes read by one rank, one exchange beats sharing out the work in two.
 inline constexpr Bytes exchange_limit{16 << 10};
 
+/// From this many ranks on, a tree moves fewer cache lines than an exchange: see docs/scale.md.
+inline constexpr int tree_from = 8;
+
 /// A rank's part in an allreduce, reduce, scan or exscan by exchange.
 struct Role {
   bool is_read;  ///< Whether another rank needs this one's input.
@@ -35,7 +38,8 @@ struct ShortFold {
   Role role;
 
   [[nodiscard]] bool suits(const Channel& channel) const {
-    return size <= Channel::shortest_host_piece && size * channel.ranks() <= exchange_limit.value();
+    return channel.ranks() < tree_from && size <= Channel::shortest_host_piece &&
+           size * channel.ranks() <= exchange_limit.value();
   }
 
   /// The one round of `fold_by_exchange`, which other ranks may be in, in a third of the

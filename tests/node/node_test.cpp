@@ -109,6 +109,52 @@ TEST_P(Ranks, EveryFoldIsRightAtEverySize) {
   });
 }
 
+TEST_P(Ranks, ShortFoldsKeepRankOrder) {
+  on_ranks(GetParam(), [](Channel& channel) {
+    using Span = std::array<int, 2>;  // Of ranks; -1 unless each operand continued the last.
+    const Layout layout = Layout::of(element_of<int>).repeated(Count{2});
+    const UserOp join = make_op<Span>([](Span left, Span right) {
+      return left[1] == right[0] ? Span{left[0], right[1]} : Span{-1, -1};
+    });
+    memory::ItemPayload payload{join, layout};
+    using enum Collective;
+    for (int step = 0; step < 80; ++step) {
+      Span span{channel.rank(), channel.rank() + 1};
+      Call call = in_place(std::array{allreduce, reduce, scan, exscan}.at(step % 4),
+                           {&span, Count{1}, &layout});
+      call.root = step / 4 % channel.ranks();
+      node::perform(channel, payload, call);
+      const int operands =
+          node::role_in(call.kind, call.root, channel.rank(), channel.ranks()).operands;
+      EXPECT_EQ(span,
+                (operands == 0 ? Span{channel.rank(), channel.rank() + 1} : Span{0, operands}));
+    }
+  });
+}
+
+TEST_P(Ranks, ShortAllgathersPutEveryShareInItsPlace) {
+  on_ranks(GetParam(), [](Channel& channel) {
+    const Layout layout = Layout::of(element_of<char>);
+    memory::BytePayload payload;
+    for (std::size_t step = 0; step < 40; ++step) {
+      const std::size_t size = step % 20 + 1;
+      const auto share_of = [&](int rank) {
+        return std::string(size, static_cast<char>('0' + rank + step % 7));
+      };
+      std::string expected;
+      for (int rank = 0; rank < channel.ranks(); ++rank) expected += share_of(rank);
+      std::string all(expected.size() + 1, '.');
+      const std::string own = share_of(channel.rank());
+      Call call{.kind = Collective::allgather,
+                .send = {own.data(), Count{size}, &layout},
+                .receive = {all.data(), Count{expected.size()}, &layout}};
+      call.shares = Shares{Count{size}};
+      node::perform(channel, payload, call);
+      EXPECT_EQ(all, expected + ".");
+    }
+  });
+}
+
 TEST(Node, ReceiversFollowTheRootsSizeAndNeverOverflow) {
   on_ranks(3, [](Channel& channel) {
     const Layout layout = Layout::of(element_of<char>);
