@@ -157,6 +157,7 @@ Route perform(const ReductionArguments& arguments, const Caller& caller) {
 Route perform(const MoveArguments& arguments, const Caller& caller) {
   if (diagnosis::is_on()) diagnosis::examine(arguments, caller);
   CommunicatorState& state = CommunicatorState::of(caller.comm);
+  if (move_by_shortcut(arguments, caller, state)) return Route::served;
   const Route route = try_to_move(arguments, caller, state);
   if (route != Route::served) {
     require_native(caller);

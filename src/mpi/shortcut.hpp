@@ -8,6 +8,7 @@
 #include "mpi/communicator_state.hpp"
 #include "mpi/native_reduction.hpp"
 #include "mpi/network/short_schedule.hpp"
+#include "mpi/pass_through.hpp"
 #include "mpi/route.hpp"
 #include "mpi/status.hpp"
 #include "node/short_fold.hpp"
@@ -30,6 +31,49 @@ inline bool policy_may_apply(std::size_t count, const compression::Policy& polic
          count * sizeof(double) >= compression::Policy::threshold.value();
 }
 
+inline std::optional<Route> scatter_by_shortcut(const ReductionArguments& arguments,
+                                                CommunicatorState& state,
+                                                kernels::ArrayKernel kernel, Element element) {
+  const std::size_t count = arguments.amount.count.bits();
+  const std::size_t size = count * size_of(element).value();
+  if (!are_plain_arrays(arguments.receive, arguments.send, size, state.size())) return std::nullopt;
+  const auto* send = static_cast<const std::byte*>(arguments.send);
+  auto* receive = static_cast<std::byte*>(arguments.receive);
+  if (node::Channel* channel = state.channel()) {
+    const node::ShortFold fold{send, receive, count, size, kernel};
+    if (!fold.suits(*channel)) return std::nullopt;
+    channel->run([&] { fold.run_scattered(*channel); });
+  } else if (!state.is_set_up() ||
+             !try_short_schedule(state, {arguments.kind, 0, send, receive, count, size_of(element),
+                                         kernel, false})) {
+    return std::nullopt;
+  }
+  return Route::served;
+}
+
+/// For the C++ API across nodes. The drop-in leaves such calls to the MPI.
+inline bool move_by_shortcut(const MoveArguments& arguments, const Caller& caller,
+                             CommunicatorState& state) {
+  if (caller.native != nullptr || !state.is_set_up() || state.channel() != nullptr ||
+      !asks_for_nothing(caller.options) || !settings_allow_shortcuts() ||
+      arguments.send_type.handle != arguments.receive_type.handle ||
+      arguments.send == MPI_IN_PLACE || arguments.receive == MPI_IN_PLACE ||
+      !is_plain_move(arguments, state)) {
+    return false;
+  }
+  using enum Collective;
+  const Collective kind = arguments.kind;
+  const bool is_root = state.rank() == arguments.root;
+  const bool sends = is_root || kind == gather || kind == allgather;
+  const bool receives = kind == gather ? is_root : kind != bcast || !is_root;
+  const std::size_t count = (sends ? arguments.send_amount : arguments.receive_amount).count.bits();
+  return try_short_schedule(
+      state, {kind, arguments.root, sends ? static_cast<const std::byte*>(arguments.send) : nullptr,
+              receives ? static_cast<std::byte*>(arguments.receive) : nullptr,
+              count * predefined_layout(arguments.send_type.handle)->size().value(), Bytes{1},
+              nullptr, false});
+}
+
 /// The general checks take a third of a short call's time. So a reduction that is plainly valid
 /// goes straight to the route that they would have chosen. Otherwise this gives nothing and does
 /// nothing.
@@ -38,9 +82,8 @@ inline bool policy_may_apply(std::size_t count, const compression::Policy& polic
   const Element element = plain_element(arguments.type);
   const auto op = builtin_op(arguments.op);
   const auto count = static_cast<std::size_t>(arguments.amount.count.bits());
-  if (!op || *op > maxloc || count - 1 >= native_window.value() ||
-      arguments.kind == Collective::reduce_scatter || arguments.root < 0 ||
-      arguments.root >= state.size() || !asks_for_nothing(caller.options) ||
+  if (!op || *op > maxloc || count - 1 >= native_window.value() || arguments.amount.varies() ||
+      arguments.root < 0 || arguments.root >= state.size() || !asks_for_nothing(caller.options) ||
       (state.has_policy() && policy_may_apply(count, state.policy())) ||
       !settings_allow_shortcuts()) {
     return std::nullopt;
@@ -50,6 +93,9 @@ inline bool policy_may_apply(std::size_t count, const compression::Policy& polic
       element.value == Scalar::float16 || element.value == Scalar::bfloat16;
   if (kernel == nullptr || has_padding(element) || is_narrow_float) return std::nullopt;
 
+  if (arguments.kind == Collective::reduce_scatter) {
+    return scatter_by_shortcut(arguments, state, kernel, element);
+  }
   const node::Role role = node::role_in(arguments.kind, arguments.root, state.rank(), state.size());
   const bool in_place = arguments.send == MPI_IN_PLACE && role.operands != 0;
   const void* send = in_place ? arguments.receive : arguments.send;
@@ -74,9 +120,10 @@ inline bool policy_may_apply(std::size_t count, const compression::Policy& polic
     return Route::served;
   }
   if (state.is_set_up()) {
-    if (!try_short_schedule(state, arguments.kind, arguments.root, size_of(element), fold)) {
-      return std::nullopt;
-    }
+    const ShortCall call{
+        arguments.kind, arguments.root,   fold.send, role.operands != 0 ? fold.receive : nullptr,
+        count,          size_of(element), kernel,    in_place};
+    if (!try_short_schedule(state, call)) return std::nullopt;
     return Route::served;
   }
   if (caller.native == nullptr || state.is_inter() || state.size() == 1 ||

@@ -62,6 +62,29 @@ struct ShortFold {
     channel.release(round);
   }
 
+  /// Likewise the one round of `reduce_scatter`. `send` has a share for each rank, apart from
+  /// `receive`.
+  void run_scattered(Channel& channel) const {
+    const int self = channel.rank();
+    const std::size_t before = self * size;
+    const std::size_t others = (channel.ranks() - 1) * size;
+    channel.announce(Bytes{size});
+    const Round round = channel.open(Bytes{others});
+    std::byte* slot = channel.claim(round);
+    kernels::move_bytes(send, slot, before);
+    kernels::move_bytes(send + before + size, slot + before, others - before);
+    channel.publish(round);
+    const std::byte* result = nullptr;
+    for (int rank = 0; rank < channel.ranks(); ++rank) {
+      const std::byte* operand =
+          rank == self ? send + before
+                       : channel.await(round, rank) + before - (rank < self ? size : 0);
+      if (rank != 0) kernel(result, operand, receive, count);
+      result = rank != 0 ? receive : operand;
+    }
+    channel.release(round);
+  }
+
   void fill(Channel& channel, std::byte* slot) const {
     if (is_always_cached(channel, size, role.operands == channel.ranks()))
       return kernels::move_bytes(send, slot, size);

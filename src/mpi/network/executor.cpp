@@ -132,9 +132,7 @@ class Track {
     run_window(schedule.steps, window, transfers, channel);
   }
   link.is_busy = false;
-  if (const int peer = transfers.overflowed_by(); peer >= 0) {
-    fail(ErrorCode::truncated, "rank {} sent more than the receive buffer holds", peer);
-  }
+  if (const int peer = transfers.overflowed_by(); peer >= 0) refuse_overflow(peer);
 }
 
 Traffic execute(const schedule::Plan& plan, const schedule::Schedule& schedule, Window& window,

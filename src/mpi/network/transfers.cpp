@@ -45,6 +45,29 @@ std::size_t size_in(const MPI_Status& status) {
 
 }  // namespace
 
+bool was_truncated(int result) {
+  if (result == MPI_SUCCESS) return false;
+  int error_class = 0;
+  PMPI_Error_class(result, &error_class);
+  if (error_class != MPI_ERR_TRUNCATE) check_private(result);
+  return true;
+}
+
+void drop_the_rest(int peer, MPI_Comm comm) {
+  for (int tag = tag_of_others; tag == tag_of_others;) {
+    MPI_Status next{};
+    check_private(PMPI_Probe(peer, MPI_ANY_TAG, comm, &next));
+    tag = next.MPI_TAG;
+    const memory::Allocation dropped{Bytes{size_in(next)}};
+    check_private(PMPI_Recv(dropped.data(), narrow<int>(dropped.size()), MPI_BYTE, peer, tag, comm,
+                            MPI_STATUS_IGNORE));
+  }
+}
+
+void refuse_overflow(int peer) {
+  fail(ErrorCode::truncated, "rank {} sent more than the receive buffer holds", peer);
+}
+
 void Transfers::send(const schedule::Step& step, bool blocks) {
   const std::size_t size = window_.bytes(step.chunks);
   if (size == 0) return;
@@ -121,32 +144,19 @@ void Transfers::note_arrival(const schedule::Step& step, int result, const MPI_S
     if (streams_ != nullptr) streams_->set_size(step.to, Bytes{size_in(status)});
     return;
   }
-  const bool is_truncated = was_truncated(result, step.peer);
+  const bool is_truncated = was_truncated(result);
+  if (is_truncated) overflowed_by_ = step.peer;
   const int chunk = step.chunks.first;
   if (status.MPI_TAG == tag_of_others) {
     if (!window_.is_last(chunk)) return;
     overflowed_by_ = step.peer;
-    for (MPI_Status rest = status; rest.MPI_TAG == tag_of_others;) {
-      check_private(PMPI_Probe(step.peer, MPI_ANY_TAG, comm_, &rest));
-      const memory::Allocation dropped{Bytes{size_in(rest)}};
-      check_private(PMPI_Recv(dropped.data(), narrow<int>(dropped.size()), MPI_BYTE, step.peer,
-                              rest.MPI_TAG, comm_, MPI_STATUS_IGNORE));
-    }
+    drop_the_rest(step.peer, comm_);
   } else if (!is_truncated && step.chunks.count == 1) {
     const std::size_t size = size_in(status);
     if (size < window_.bytes(step.chunks) || !window_.is_last(chunk)) {
       window_.cut_short(chunk, size);
     }
   }
-}
-
-bool Transfers::was_truncated(int result, int peer) {
-  if (result == MPI_SUCCESS) return false;
-  int error_class = 0;
-  PMPI_Error_class(result, &error_class);
-  if (error_class != MPI_ERR_TRUNCATE) check_private(result);
-  overflowed_by_ = peer;
-  return true;
 }
 
 /// No receive may write to the user's buffer once the call has thrown.

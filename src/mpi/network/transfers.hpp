@@ -10,6 +10,12 @@ namespace allfold::mpi {
 
 inline constexpr int tag_of_last = 0;
 inline constexpr int tag_of_others = 1;
+
+/// For the result of a mover's receive. Throws for any other error.
+bool was_truncated(int result);
+/// Receives the chunks that a mover has no room for, up to the last.
+void drop_the_rest(int peer, MPI_Comm comm);
+[[noreturn]] void refuse_overflow(int peer);
 /// Windows of streams that run at the same time have different tags, from this one on.
 inline constexpr int first_stream_tag = 2;
 
@@ -63,7 +69,6 @@ class Transfers {
   void note_start(const schedule::Step& step);
   void complete(unsigned transfers);
   void note_arrival(const schedule::Step& step, int result, const MPI_Status& status);
-  bool was_truncated(int result, int peer);
   void abandon();
 
   MPI_Comm comm_;
