@@ -147,7 +147,7 @@ void check_contention(DrivenWindow& window, Sync sync, MPI_Datatype type, int tu
   if (world_rank() != 0) return;
   EXPECT_EQ(*std::max_element(takers.begin(), takers.end() - 1), 1);
   Row expected;
-  expected.fill(static_cast<T>(2 * turns * world_size()));
+  expected.fill(static_cast<T>(std::int64_t{2} * turns * world_size()));
   expected[0] = static_cast<T>(3 * turns * world_size() + swaps);
   Row counters;
   std::memcpy(&counters, window.memory().data(), sizeof counters);
