@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <climits>
 #include <cstdint>
 #include <cstdlib>
 #include <fstream>
@@ -34,7 +36,8 @@ int rank_in_job() {
     return rank;
   }
   for (const char* name : {"PMIX_RANK", "PMI_RANK"}) {
-    if (const char* text = std::getenv(name)) return std::max(0, std::atoi(text));
+    if (const char* text = std::getenv(name))
+      return static_cast<int>(std::clamp(std::strtol(text, nullptr, 10), 0L, long{INT_MAX}));
   }
   return rank;
 }
