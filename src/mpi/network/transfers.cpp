@@ -3,6 +3,7 @@
 #include <bit>
 #include <climits>
 
+#include "memory/allocation.hpp"
 #include "mpi/status.hpp"
 
 namespace allfold::mpi {
