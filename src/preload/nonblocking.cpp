@@ -38,6 +38,8 @@ mpi::Amount amount_of(const Integer* counts) {
   });
 }
 
+using InfoOrNull = const MPI_Info*;
+
 /// `info` is null for a nonblocking call. `native` makes the program's own call with another op.
 template <class Native>
 [[gnu::always_inline]] inline int defer(Function function, const mpi::ReductionArguments& arguments,
@@ -68,7 +70,7 @@ template <class Native>
     return defer(                                                                                \
         Function::function,                                                                      \
         {Collective::kind, sendbuf, recvbuf, amount_of(amount), datatype, op IF_ROOT(, root)},   \
-        comm, {IF_INFO(&info)}, request, [&](MPI_Op chosen) {                                    \
+        comm, InfoOrNull{IF_INFO(&info)}, request, [&](MPI_Op chosen) {                          \
           return ALLFOLD_PASTED(native, suffix)(sendbuf, recvbuf, amount, datatype, chosen,      \
                                                 IF_ROOT(root, ) comm, IF_INFO(info, ) request);  \
         });                                                                                      \

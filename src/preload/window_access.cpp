@@ -4,6 +4,8 @@
 namespace allfold::preload {
 namespace {
 
+using RequestOrNull = MPI_Request*;
+
 using mpi::rma::Access;
 
 /// `request` counts only if the access completes locally. `native` makes the program's own call.
@@ -120,17 +122,17 @@ ALLFOLD_REPLACES int MPI_Compare_and_swap(const void* origin_addr, const void* c
                 target_count, target_datatype, win IF_REQUEST(, request));            \
   }
 
-#define ALLFOLD_ACCUMULATE(name, function, Integer, IF_REQUEST)                            \
-  ALLFOLD_REPLACES int name(ALLFOLD_ORIGIN(const void*, Integer), ALLFOLD_TARGET(Integer), \
-                            MPI_Op op, MPI_Win win IF_REQUEST(, MPI_Request* request)) {   \
-    const Access access{Access::Kind::accumulate,        op,          origin_addr,         \
-                        {origin_count, origin_datatype}, target_rank, target_disp,         \
-                        {target_count, target_datatype}, nullptr,     {},                  \
-                        nullptr IF_REQUEST(, true)};                                       \
-    return accumulate(Function::function, win, access, {IF_REQUEST(request)}, [&] {        \
-      return P##name(origin_addr, origin_count, origin_datatype, target_rank, target_disp, \
-                     target_count, target_datatype, op, win IF_REQUEST(, request));        \
-    });                                                                                    \
+#define ALLFOLD_ACCUMULATE(name, function, Integer, IF_REQUEST)                                  \
+  ALLFOLD_REPLACES int name(ALLFOLD_ORIGIN(const void*, Integer), ALLFOLD_TARGET(Integer),       \
+                            MPI_Op op, MPI_Win win IF_REQUEST(, MPI_Request* request)) {         \
+    const Access access{Access::Kind::accumulate,        op,          origin_addr,               \
+                        {origin_count, origin_datatype}, target_rank, target_disp,               \
+                        {target_count, target_datatype}, nullptr,     {},                        \
+                        nullptr IF_REQUEST(, true)};                                             \
+    return accumulate(Function::function, win, access, RequestOrNull{IF_REQUEST(request)}, [&] { \
+      return P##name(origin_addr, origin_count, origin_datatype, target_rank, target_disp,       \
+                     target_count, target_datatype, op, win IF_REQUEST(, request));              \
+    });                                                                                          \
   }
 
 #define ALLFOLD_GET_ACCUMULATE(name, function, Integer, IF_REQUEST)                                \
@@ -143,7 +145,7 @@ ALLFOLD_REPLACES int MPI_Compare_and_swap(const void* origin_addr, const void* c
         {origin_count, origin_datatype}, target_rank, target_disp,                                 \
         {target_count, target_datatype}, result_addr, {result_count, result_datatype},             \
         nullptr IF_REQUEST(, true)};                                                               \
-    return accumulate(Function::function, win, access, {IF_REQUEST(request)}, [&] {                \
+    return accumulate(Function::function, win, access, RequestOrNull{IF_REQUEST(request)}, [&] {   \
       return P##name(origin_addr, origin_count, origin_datatype, result_addr, result_count,        \
                      result_datatype, target_rank, target_disp, target_count, target_datatype, op, \
                      win IF_REQUEST(, request));                                                   \
