@@ -7,6 +7,12 @@ function(allfold_use_highway target)
   target_compile_definitions(
     ${target}
     PRIVATE "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR)")
+  # Every 64-bit Arm has NEON. This stops Highway from switching it on by a pragma, which GCC does not
+  # apply to the implicit constructor of a struct of vectors.
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    target_compile_definitions(${target} PRIVATE TOOLCHAIN_MISS_SYS_AUXV_H)
+    target_compile_options(${target} PRIVATE -Wno-psabi)
+  endif()
   set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   # Unoptimised, each of Highway's many inlined temporaries gets checks of its own, which is slow to
   # compile. Accesses to the buffers are checked either way.
