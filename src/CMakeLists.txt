@@ -7,16 +7,18 @@ add_subdirectory(graph)
 add_subdirectory(cuda)
 add_subdirectory(compress)
 
+# These three are built only for what links them, which without MPI is their tests.
+add_subdirectory(schedule EXCLUDE_FROM_ALL)
+add_subdirectory(node EXCLUDE_FROM_ALL)
+add_subdirectory(io EXCLUDE_FROM_ALL)
+
 if(NOT ALLFOLD_MPI)
   return()
 endif()
-add_subdirectory(schedule)
-add_subdirectory(node)
 add_subdirectory(mpi)
 
 if(NOT ALLFOLD_BUILD_COMMAND)
   return()
 endif()
-add_subdirectory(io)
 add_subdirectory(preload)
 add_subdirectory(cli)

@@ -60,7 +60,8 @@ class ALLFOLD_API DeferredReductions : public detail::TypedReductions<DeferredRe
       : comm_{comm}, rank_{rank}, size_{size}, is_persistent_{is_persistent} {}
 
   template <class Arguments>
-  Request make(const char* function, const Arguments& arguments, const Options& options) const;
+  [[gnu::visibility("hidden")]] Request make(const char* function, const Arguments& arguments,
+                                             const Options& options) const;
 
   MPI_Comm comm_;
   int rank_;

@@ -6,6 +6,8 @@ allfold_layer(
   SOURCES agreement.cpp compress.cpp field_file.cpp fold.cpp fold_plan.cpp info.cpp input_files.cpp
           progress_bar.cpp reduce.cpp run.cpp session.cpp terminal.cpp
   USES io kernels mpi)
+set_source_files_properties(run.cpp PROPERTIES COMPILE_DEFINITIONS
+                                               ALLFOLD_INSTALLED_LIBRARIES="${ALLFOLD_BIN_TO_LIB}")
 
 add_library(allfold_bench OBJECT bench/bench.cpp bench/cases.cpp bench/codec_trial.cpp
                                  bench/collective_contest.cpp bench/field.cpp

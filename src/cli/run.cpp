@@ -28,6 +28,15 @@ void set_list(const char* name, const std::string& first, const std::string& sec
   setenv(name, (first + separator + second).c_str(), 1);
 }
 
+/// An installed tree may call its library folder otherwise than the build tree does.
+fs::path drop_in_path() {
+  const fs::path programs = fs::read_symlink("/proc/self/exe").parent_path();
+  const fs::path name = "liballfold_preload.so";
+  const fs::path installed = (programs / ALLFOLD_INSTALLED_LIBRARIES / name).lexically_normal();
+  const fs::path built = programs.parent_path() / "lib" / name;
+  return !fs::exists(installed) && fs::exists(built) ? built : installed;
+}
+
 void preload(const fs::path& library) {
   if (!fs::exists(library)) fail(ErrorCode::io, "the drop-in {} is missing", library.string());
   if (library.string().find_first_of(":;") != std::string::npos) {
@@ -45,8 +54,7 @@ void preload(const fs::path& library) {
 }  // namespace
 
 int execute(const RunOptions& options) {
-  preload(fs::read_symlink("/proc/self/exe").parent_path().parent_path() /
-          "lib/liballfold_preload.so");
+  preload(drop_in_path());
   std::vector<std::string> words = options.command;
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);

@@ -36,5 +36,3 @@ add_subdirectory(diagnosis)
 add_subdirectory(network)
 add_subdirectory(nonblocking)
 add_subdirectory(rma)
-set_source_files_properties(library_name.cpp PROPERTIES COMPILE_DEFINITIONS
-                                                        ALLFOLD_VERSION="${PROJECT_VERSION}")

@@ -25,8 +25,6 @@ std::string mpi::library_name(GetLibraryVersion get_version) {
   return name;
 }
 
-std::string_view version() { return ALLFOLD_VERSION; }
-
 std::string mpi_library() { return mpi::library_name(PMPI_Get_library_version); }
 
 }  // namespace allfold

@@ -1,0 +1,35 @@
+# `cpack` in the build folder makes allfold-openmpi, allfold-mpich or allfold-serial. They hold the
+# same files, so each takes the place of the others.
+set(flavour serial)
+if(ALLFOLD_MPI)
+  set(flavour ${ALLFOLD_MPI_FAMILY})
+  # dpkg-shlibdeps finds the libraries. Our headers need MPI's too, and the command its launcher.
+  set(launcher_package_openmpi openmpi-bin)
+  set(launcher_package_mpich mpich)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "lib${flavour}-dev, ${launcher_package_${flavour}}")
+endif()
+# These are opened at run time, if at all, so dpkg-shlibdeps does not see them.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libgomp1)
+get_target_property(definitions allfold_io COMPILE_DEFINITIONS)
+if(TARGET allfold_command AND definitions MATCHES "libnetcdf\\.so\\.([0-9]+)")
+  string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", libnetcdf${CMAKE_MATCH_1}")
+endif()
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_NAME allfold-${flavour})
+set(CPACK_PACKAGE_CONTACT "The Allfold developers" CACHE STRING "The package's maintainer")
+set(CPACK_PACKAGE_DESCRIPTION "The C++ library and its headers, with the command and the drop-in
+for unchanged programs where the build has an MPI.")
+set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} ${PROJECT_NAME} allfold /)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+set(CPACK_DEBIAN_PACKAGE_PROVIDES allfold)
+set(CPACK_DEBIAN_PACKAGE_CONFLICTS allfold)
+set(CPACK_DEBIAN_PACKAGE_REPLACES allfold)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# For packages that link liballfold. The modules beside it are not for linking.
+file(WRITE ${PROJECT_BINARY_DIR}/package/shlibs
+     "liballfold 0 ${CPACK_PACKAGE_NAME} (>= ${PROJECT_VERSION})\n")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/package/shlibs)
+include(CPack)
