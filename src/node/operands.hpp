@@ -83,6 +83,8 @@ class Sink {
         view_{payload.view(buffer)},
         streams_{view_ != nullptr && !payload.has_padding() && buffer.size() >= stream_from} {}
 
+  [[nodiscard]] bool streams() const { return streams_; }
+
   /// Where to combine the piece: in the buffer itself if that is best, or else at `fallback`.
   [[nodiscard]] std::byte* target(Piece piece, std::byte* fallback) const {
     return view_ == nullptr || streams_ ? fallback : view(piece);

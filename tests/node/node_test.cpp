@@ -155,6 +155,19 @@ TEST_P(Ranks, ShortAllgathersPutEveryShareInItsPlace) {
   });
 }
 
+TEST(Node, AResultTooLongForTheCacheIsRight) {
+  on_ranks(2, [](Channel& channel) {
+    const Layout layout = Layout::of(element_of<int>);
+    memory::ElementPayload payload{sum, element_of<int>};
+    std::vector<int> data((2 << 20) + 1027);
+    std::iota(data.begin(), data.end(), channel.rank());
+    node::perform(channel, payload,
+                  in_place(Collective::allreduce, {data.data(), Count{data.size()}, &layout}));
+    int expected = -1;
+    EXPECT_TRUE(std::ranges::all_of(data, [&](int value) { return value == (expected += 2); }));
+  });
+}
+
 TEST(Node, ReceiversFollowTheRootsSizeAndNeverOverflow) {
   on_ranks(3, [](Channel& channel) {
     const Layout layout = Layout::of(element_of<char>);
