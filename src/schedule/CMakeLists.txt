@@ -6,6 +6,7 @@ allfold_layer(
           compressed.cpp
           direct.cpp
           doubling.cpp
+          halving.cpp
           hierarchy.cpp
           node_map.cpp
           ring.cpp

@@ -8,8 +8,13 @@ using Pattern = void (*)(const Task&);
 
 // doubling.cpp
 void allreduce_by_doubling(const Task& task);
-void allreduce_by_halving(const Task& task);
 void allgather_by_doubling(const Task& task);
+
+// halving.cpp
+void allreduce_by_halving(const Task& task);
+void reduce_by_halving(const Task& task);
+void bcast_by_halving(const Task& task);
+void reduce_scatter_by_halving(const Task& task);
 
 // ring.cpp
 void allreduce_by_ring(const Task& task);
@@ -17,11 +22,11 @@ void reduce_scatter_by_ring(const Task& task);
 void allgather_by_ring(const Task& task);
 
 // trees.cpp
-enum class TreeShape : std::uint8_t { binomial, binary, chain };
+enum class TreeShape : std::uint8_t { binomial, four_nomial, binary, chain };
 void reduce_by_tree(const Task& task, TreeShape shape);
 void bcast_by_tree(const Task& task, TreeShape shape);
-void gather_by_tree(const Task& task);
-void scatter_by_tree(const Task& task);
+void gather_by_tree(const Task& task, TreeShape shape);
+void scatter_by_tree(const Task& task, TreeShape shape);
 
 // scan.cpp
 void scan_by_doubling(const Task& task);

@@ -75,6 +75,7 @@ void Builder::node_step(Action action, Value from, Value to, int local_root) {
 
 void Builder::add(Step step) {
   if (step.chunks.count == 0) return;
+  step.awaits = std::exchange(due_, 0);
   for (unsigned rest = under_way_; rest != 0; rest &= rest - 1) {
     const int transfer = std::countr_zero(rest);
     const Step& earlier = schedule_.steps[started_by_[transfer]];

@@ -40,6 +40,9 @@ class Builder {
   /// At least one of the two must be in wire form.
   void copy(Value from, Value to);
   void node_step(Action action, Value from, Value to, int local_root);
+  /// The next step waits for all transfers. Urgent sends then do not share the link with later
+  /// ones.
+  void await_transfers() { due_ = under_way_; }
 
   Schedule finish() && { return std::move(schedule_); }
 
@@ -52,6 +55,7 @@ class Builder {
   Access access_;
   Schedule schedule_;
   Transfers under_way_ = 0;
+  Transfers due_ = 0;
   std::array<std::size_t, max_transfers> started_by_{};
 };
 

@@ -3,15 +3,19 @@
 namespace allfold::schedule {
 namespace {
 
-template <TreeShape shape>
-void reduce_by(const Task& task) {
-  reduce_by_tree(task, shape);
+template <void (*pattern)(const Task&, TreeShape), TreeShape shape>
+void on_tree(const Task& task) {
+  pattern(task, shape);
 }
 
 template <TreeShape shape>
-void bcast_by(const Task& task) {
-  bcast_by_tree(task, shape);
-}
+constexpr Pattern reduce_by = on_tree<reduce_by_tree, shape>;
+template <TreeShape shape>
+constexpr Pattern bcast_by = on_tree<bcast_by_tree, shape>;
+template <TreeShape shape>
+constexpr Pattern gather_by = on_tree<gather_by_tree, shape>;
+template <TreeShape shape>
+constexpr Pattern scatter_by = on_tree<scatter_by_tree, shape>;
 
 constexpr auto list_recipes() {
   using enum Collective;
@@ -25,11 +29,12 @@ constexpr auto list_recipes() {
       {allreduce, ring, per_member, allreduce_by_ring, allreduce_by_ring, 5, 0, any_order},
       {reduce, binomial_tree, whole, reduce_by<binomial>, reduce_by<binomial>, 3, 0},
       {reduce, pipelined_tree, pipeline, reduce_by<binary>, reduce_by<binary>, 3, 0},
+      {reduce, halving_doubling, per_member, reduce_by_halving, reduce_by_halving, 0, 2},
       {reduce, ring, pipeline, reduce_by<chain>, reduce_by<chain>, 3, 0, any_order},
       {reduce_scatter, recursive_doubling, per_share, allreduce_by_doubling, allreduce_by_doubling,
-       0, 3, true, true},
-      {reduce_scatter, halving_doubling, per_share, allreduce_by_halving, allreduce_by_halving, 0,
-       3, true, true},
+       0, 2, true, true},
+      {reduce_scatter, halving_doubling, per_share, reduce_scatter_by_halving, allreduce_by_halving,
+       0, 2, true, true},
       {reduce_scatter, ring, per_share, reduce_scatter_by_ring, nullptr, 3, 0, any_order},
       {reduce_scatter, direct, per_share, reduce_scatter_directly, nullptr, 5, 0},
       {scan, recursive_doubling, whole, scan_by_doubling, exscan_by_doubling, 0, 2},
@@ -37,11 +42,15 @@ constexpr auto list_recipes() {
       {exscan, recursive_doubling, whole, exscan_by_doubling, exscan_by_doubling, 0, 2},
       {exscan, ring, pipeline, exscan_by_chain, exscan_by_chain, 3, 0},
       {bcast, binomial_tree, whole, bcast_by<binomial>, bcast_by<binomial>, 2, 0},
+      {bcast, knomial_tree, whole, bcast_by<four_nomial>, bcast_by<four_nomial>, 2, 0},
+      {bcast, halving_doubling, per_member, bcast_by_halving, bcast_by_halving, 0, 1},
       {bcast, pipelined_tree, pipeline, bcast_by<binary>, bcast_by<binary>, 2, 0},
       {bcast, ring, pipeline, bcast_by<chain>, bcast_by<chain>, 2, 0},
-      {gather, binomial_tree, per_share, gather_by_tree, nullptr, 0, 1},
+      {gather, binomial_tree, per_share, gather_by<binomial>, nullptr, 0, 1},
+      {gather, knomial_tree, per_share, gather_by<four_nomial>, nullptr, 0, 1},
       {gather, direct, per_share, gather_directly, nullptr, 8, 0},
-      {scatter, binomial_tree, per_share, scatter_by_tree, nullptr, 0, 1},
+      {scatter, binomial_tree, per_share, scatter_by<binomial>, nullptr, 0, 1},
+      {scatter, knomial_tree, per_share, scatter_by<four_nomial>, nullptr, 0, 1},
       {scatter, direct, per_share, scatter_directly, nullptr, 8, 0},
       {allgather, recursive_doubling, per_share, allgather_by_doubling, allgather_by_doubling, 0,
        1},

@@ -15,17 +15,18 @@ enum class Algorithm : std::uint8_t {
   binomial_tree,
   pipelined_tree,
   direct,
+  knomial_tree,
 };
 
 inline constexpr auto algorithm_names =
     std::to_array<std::string_view>({"recursive_doubling", "halving_doubling", "ring",
-                                     "binomial_tree", "pipelined_tree", "direct"});
+                                     "binomial_tree", "pipelined_tree", "direct", "knomial_tree"});
 
 /// How a window is cut.
 enum class Cut : std::uint8_t {
   whole,       ///< One chunk.
   pipeline,    ///< A few chunks, which follow each other.
-  per_member,  ///< One or two chunks for each member of the team.
+  per_member,  ///< Up to two chunks for each member of the team.
   per_share,   ///< One chunk for each rank.
 };
 
@@ -39,7 +40,8 @@ struct Recipe {
   int fixed_slots;        ///< With the next, a bound on the slots that the patterns take.
   int slots_per_chunk;
   bool keeps_order = true;
-  bool is_allreduce = false;  ///< A reduce_scatter that folds all shares everywhere.
+  bool is_allreduce =
+      false;  ///< A reduce_scatter with slots for all shares, which leaders allreduce.
 };
 
 std::span<const Recipe> recipes();

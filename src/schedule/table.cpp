@@ -16,7 +16,7 @@ constexpr int any_team = std::numeric_limits<int>::max();
 /// The first row that fits a problem wins. It goes through node leaders if it can.
 struct Row {
   Collective kind;
-  int most_members;        ///< Leaders in a hierarchical form, or else ranks.
+  int most_members;        ///< Nodes in a hierarchical form or a flat row, or else ranks.
   std::size_t most_bytes;  ///< In the message, or in the longest share.
   Algorithm algorithm;
   std::size_t chunk_bytes;
@@ -32,17 +32,19 @@ constexpr auto list_rows() {
       // Two halves stay under the 4 KiB up to which Open MPI sends without a handshake.
       {allreduce, 2, 8000, halving_doubling, 4000},
       {allreduce, 2, 512 * kib, recursive_doubling, 512 * kib},
-      {allreduce, any_team, 16 * kib, recursive_doubling, 256 * kib},
+      {allreduce, any_team, 8 * kib, recursive_doubling, 256 * kib},
       {allreduce, 2, any_size, halving_doubling, 512 * kib},
       {allreduce, any_team, 1024 * kib, halving_doubling, 512 * kib},
       {allreduce, 64, any_size, ring, 512 * kib},
       {allreduce, any_team, any_size, halving_doubling, 512 * kib},
       {reduce, 2, any_size, binomial_tree, 2048 * kib},
-      {reduce, any_team, 256 * kib, binomial_tree, 256 * kib},
-      {reduce, any_team, any_size, pipelined_tree, 256 * kib},
+      {reduce, any_team, 8 * kib, binomial_tree, 256 * kib},
+      {reduce, any_team, any_size, halving_doubling, 512 * kib},
       {reduce_scatter, 3, any_size, direct, 512 * kib},
-      {reduce_scatter, any_team, 256, recursive_doubling, 256},
+      {reduce_scatter, 8, 256, recursive_doubling, 256},
       {reduce_scatter, any_team, 4 * kib, halving_doubling, 4 * kib},
+      {reduce_scatter, 2, any_size, ring, 512 * kib, flat},
+      {reduce_scatter, any_team, 256 * kib, halving_doubling, 256 * kib, flat},
       {reduce_scatter, any_team, any_size, ring, 512 * kib},
       {reduce_scatter, any_team, any_size, direct, 512 * kib},
       {scan, 2, 4096 * kib, recursive_doubling, 1024 * kib},
@@ -52,16 +54,20 @@ constexpr auto list_rows() {
       {exscan, any_team, 256 * kib, recursive_doubling, 256 * kib},
       {exscan, any_team, any_size, ring, 256 * kib},
       {bcast, 2, any_size, binomial_tree, 4096 * kib},
-      {bcast, any_team, 256 * kib, binomial_tree, 256 * kib},
-      {bcast, any_team, any_size, pipelined_tree, 256 * kib},
+      {bcast, 4, 256 * kib, binomial_tree, 256 * kib},
+      {bcast, 4, any_size, pipelined_tree, 256 * kib},
+      {bcast, any_team, 8 * kib, knomial_tree, 256 * kib},
+      {bcast, any_team, 32 * kib, binomial_tree, 256 * kib},
+      {bcast, any_team, any_size, halving_doubling, 512 * kib},
       {gather, 8, any_size, direct, 1024 * kib},
-      {gather, any_team, 2 * kib, binomial_tree, 2 * kib},
+      {gather, any_team, 16 * kib, knomial_tree, 16 * kib},
       {gather, any_team, any_size, direct, 1024 * kib},
       {scatter, 8, any_size, direct, 1024 * kib},
-      {scatter, any_team, 2 * kib, binomial_tree, 2 * kib},
+      {scatter, any_team, 512, knomial_tree, 2 * kib},
       {scatter, any_team, any_size, direct, 1024 * kib},
       {allgather, 2, 8 * kib, ring, 8 * kib},
-      {allgather, any_team, 8 * kib, recursive_doubling, 8 * kib},
+      {allgather, 2, any_size, ring, 2048 * kib, flat},
+      {allgather, any_team, 256 * kib, recursive_doubling, 256 * kib},
       {allgather, any_team, any_size, ring, 2048 * kib, flat},
   });
 }
@@ -69,6 +75,8 @@ constexpr auto list_rows() {
 constexpr auto rows = list_rows();
 constexpr std::size_t forced_chunk_bytes = 256 * kib;
 constexpr int pipeline_depth = 4;
+/// To halve less than twice this saves less than the hop that joins the halves again.
+constexpr std::size_t shortest_half = 8 * kib;
 
 int members_of(const Shape& shape, const NodeMap& map) {
   return shape.is_hierarchical ? map.nodes() : map.ranks();
@@ -98,13 +106,15 @@ std::optional<Shape> shape_for(const Problem& problem, const NodeMap& map, Algor
   return shape;
 }
 
-int chunks_for(const Shape& shape, const NodeMap& map, std::size_t units, std::size_t longest) {
+int chunks_for(const Shape& shape, const NodeMap& map, const Problem& problem, bool is_long) {
   const int members = members_of(shape, map);
   switch (shape.recipe->cut) {
-    case Cut::pipeline: return units > longest ? pipeline_depth : 1;
+    case Cut::pipeline: return is_long ? pipeline_depth : 1;
     case Cut::per_member:
       if (shape.recipe->algorithm == Algorithm::ring) return 2 * members;
-      return static_cast<int>(std::bit_floor(static_cast<unsigned>(members)));
+      return static_cast<int>(std::bit_floor(std::clamp<std::size_t>(
+          std::min(problem.units * problem.unit_size, scratch_budget).value() / shortest_half, 2,
+          members)));
     default: return shape.chunks;
   }
 }
@@ -114,19 +124,21 @@ Plan cut_up(Shape shape, const Problem& problem, const NodeMap& map, std::size_t
   const std::size_t affordable = (scratch_budget / problem.unit_size).value();
   std::size_t longest = std::max<std::size_t>(1, chunk_bytes / problem.unit_size.value());
   Shape deepest = shape;
-  deepest.chunks = chunks_for(shape, map, any_size, longest);
+  deepest.chunks = chunks_for(shape, map, problem, true);
   while (shape.recipe->cut != Cut::per_share && deepest.chunks > 1 &&
          std::cmp_greater(deepest.slot_bound(), affordable) &&
          (shape.recipe->slots_per_chunk > 0 || shape.is_hierarchical)) {
     deepest.chunks /= 2;
   }
   longest = std::clamp<std::size_t>(affordable / deepest.slot_bound(), 1, longest);
-  shape.chunks = std::min(deepest.chunks, chunks_for(shape, map, units, longest));
-  // A mover's chunks must not depend on its size, which a receiver may overstate.
-  if (only_moves(problem.kind)) return {shape, Count{longest}, true};
+  shape.chunks = std::min(deepest.chunks, chunks_for(shape, map, problem, units > longest));
+  // A mover's chunks must not depend on its size, which a receiver may overstate. Where halves do,
+  // the root announces it.
+  if (only_moves(problem.kind) && shape.recipe->cut != Cut::per_member)
+    return {shape, Count{longest}, true};
   const std::size_t chunks = has_shares(problem.kind) ? 1 : shape.chunks;
   const std::size_t windows = divide_up(divide_up(units, chunks), longest);
-  return {shape, Count{divide_up(divide_up(units, chunks), windows)}};
+  return {shape, Count{divide_up(divide_up(units, chunks), windows)}, only_moves(problem.kind)};
 }
 
 }  // namespace
@@ -145,6 +157,7 @@ Override Override::named(std::string_view name) {
 }
 
 Plan choose(const Problem& problem, const NodeMap& map, Override wish) {
+  if (problem.required) wish.algorithm = problem.required;
   if (wish.algorithm) {
     if (const auto shape = shape_for(problem, map, *wish.algorithm, wish.is_flat)) {
       Plan plan = cut_up(*shape, problem, map, forced_chunk_bytes);
@@ -157,7 +170,8 @@ Plan choose(const Problem& problem, const NodeMap& map, Override wish) {
   for (const Row& row : rows) {
     if (row.kind != problem.kind || bytes > row.most_bytes) continue;
     const auto shape = shape_for(problem, map, row.algorithm, row.is_flat || wish.is_flat);
-    if (!shape || members_of(*shape, map) > row.most_members) continue;
+    if (!shape || (row.is_flat ? map.nodes() : members_of(*shape, map)) > row.most_members)
+      continue;
     Plan plan = cut_up(*shape, problem, map, row.chunk_bytes);
     plan.mpi_is_level = plan.mpi_is_level && !shape->is_hierarchical && !wish.is_flat;
     return plan;

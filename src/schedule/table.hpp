@@ -19,6 +19,8 @@ struct Problem {
   bool commutes = true;
   bool shares_vary = false;
   bool may_use_nodes = true;  ///< Whether a unit fits a node's channel.
+  /// For a part of another algorithm: it overrides both the table and the settings.
+  std::optional<Algorithm> required;
 
   friend bool operator==(const Problem&, const Problem&) = default;
 };

@@ -10,6 +10,7 @@ struct Branch {
   int member;
   Range below;  ///< The members of its subtree. A chain has no use for this.
   bool is_left = false;
+  bool ends_level = false;  ///< The subtrees after this one are smaller, so they can wait.
 };
 
 /// One member's place in a tree. Except in a chain, every subtree is a run of neighbours, so
@@ -20,14 +21,21 @@ struct Tree {
   std::vector<Branch> children;  ///< The farthest first.
 };
 
-/// The root keeps its half of the members and hands the other half to a child, again and again.
-std::vector<Branch> binomial_children(Branch top) {
+/// The root keeps one of `radix` parts of the members and hands each other part to a child, again
+/// and again.
+std::vector<Branch> nomial_children(Branch top, int radix) {
   std::vector<Branch> children;
   for (Range kept = top.below; kept.count > 1;) {
-    const bool is_upper = kept.part(1, 2).contains(top.member);
-    const Range given = kept.part(is_upper ? 0 : 1, 2);
-    children.push_back({given.first, given, is_upper});
-    kept = kept.part(is_upper ? 1 : 0, 2);
+    const Range whole = kept;
+    for (int index = 0; index < std::min(radix, whole.count); ++index) {
+      const Range part = whole.part(index, radix);
+      if (part.contains(top.member)) {
+        kept = part;
+      } else {
+        children.push_back({part.first, part, part.first < top.member});
+      }
+    }
+    children.back().ends_level = true;
   }
   return children;
 }
@@ -50,11 +58,22 @@ Tree place_in_tree(const Team& team, TreeShape shape) {
     return tree;
   }
   while (true) {
-    tree.children = (shape == TreeShape::binomial ? binomial_children : binary_children)(tree.self);
+    tree.children = shape == TreeShape::binary
+                        ? binary_children(tree.self)
+                        : nomial_children(tree.self, shape == TreeShape::binomial ? 2 : 4);
     if (tree.self.member == team.self()) return tree;
     tree.parent = tree.self.member;
     tree.self = *std::ranges::find_if(
         tree.children, [&](const Branch& child) { return child.below.contains(team.self()); });
+  }
+}
+
+/// Sends each child what `value_for` gives.
+template <class ValueFor>
+void send_down(const Task& task, const Tree& tree, const ValueFor& value_for) {
+  for (const Branch& child : tree.children) {
+    task.send(value_for(child), child.member);
+    if (child.ends_level && &child != &tree.children.back()) task.steps.await_transfers();
   }
 }
 
@@ -91,13 +110,13 @@ void bcast_by_tree(const Task& task, TreeShape shape) {
     const Value value = tree.parent ? steps.target(task.sink.part(chunk), room)
                                     : steps.read(task.source.part(chunk), room);
     if (tree.parent) task.receive(value, *tree.parent);
-    for (const Branch& child : tree.children) task.send(value, child.member);
+    send_down(task, tree, [&](const Branch& /*child*/) { return value; });
     if (tree.parent) steps.copy(value, task.sink.part(chunk));
   }
 }
 
-void gather_by_tree(const Task& task) {
-  const Tree tree = place_in_tree(task.team, TreeShape::binomial);
+void gather_by_tree(const Task& task, TreeShape shape) {
+  const Tree tree = place_in_tree(task.team, shape);
   const Value held = task.steps.spare(tree.self.below);
   const Range own{task.team.self(), 1};
   task.steps.copy(task.source.part(own), held.part(own));
@@ -111,15 +130,15 @@ void gather_by_tree(const Task& task) {
   }
 }
 
-void scatter_by_tree(const Task& task) {
-  const Tree tree = place_in_tree(task.team, TreeShape::binomial);
+void scatter_by_tree(const Task& task, TreeShape shape) {
+  const Tree tree = place_in_tree(task.team, shape);
   const Value held = task.steps.spare(tree.self.below);
   if (tree.parent) {
     task.receive(held, *tree.parent);
   } else {
     task.steps.copy(task.source, held);
   }
-  for (const Branch& child : tree.children) task.send(held.part(child.below), child.member);
+  send_down(task, tree, [&](const Branch& child) { return held.part(child.below); });
   // In place, the root's share stays in its send buffer, which may be read-only.
   const Range own{task.team.self(), 1};
   if (!task.steps.overlap(task.source.part(own), task.sink.part(own))) {

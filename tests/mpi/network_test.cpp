@@ -145,6 +145,29 @@ TEST(Network, AScattervStopsWhereItsSenderDoesAndReportsTruncation) {
   MPI_Type_free(&spaced);
 }
 
+TEST(Network, ABcastInHalvesFollowsTheRootsSize) {
+  const ForcedWorld world{"flat_halving_doubling"};
+  const Communicator comm = world.api();
+  constexpr std::size_t sent = 100'003;
+  std::vector<char> data(sent);
+  for (std::size_t at = 0; at < sent; ++at) data[at] = static_cast<char>(at % 101);
+  for (const std::size_t room : {sent + 1, 3 * sent, sent - 1, std::size_t{5}, sent}) {
+    SCOPED_TRACE(room);
+    const std::size_t count = comm.rank() == 1 ? room : sent;
+    std::vector<char> expected(3 * sent + 8, '-');
+    std::vector<char> got = expected;
+    std::copy_n(data.begin(), std::min(count, sent), expected.begin());
+    if (comm.rank() == 0) got = expected;
+    const auto bcast = [&] { comm.bcast(std::span{got}.first(count), 0); };
+    if (count < sent) {
+      EXPECT_TRUE(fails_with(ErrorCode::truncated, "rank 0 sent more", bcast));
+    } else {
+      bcast();
+    }
+    EXPECT_TRUE(got == expected);
+  }
+}
+
 TEST(Network, TheUsersReceivesAndAttributesNeverSeeIt) {
   const ForcedWorld world;
   int copies = 0;

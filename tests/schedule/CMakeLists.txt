@@ -1,4 +1,4 @@
-allfold_test(schedule SOURCES checker_test.cpp proof_test.cpp USES schedule)
+allfold_test(schedule SOURCES checker_test.cpp growth_test.cpp proof_test.cpp USES schedule)
 if(ALLFOLD_SANITIZE)
   target_compile_definitions(schedule_test PRIVATE ALLFOLD_PROOF_RANKS=18)
 else()

@@ -56,12 +56,14 @@ void prove(const Shape& shape, const NodeMap& map, std::size_t turn, bool is_mix
 }
 
 std::vector<int> chunk_counts(const Recipe& recipe, const NodeMap& map) {
+  const auto corners = static_cast<int>(std::bit_floor<unsigned>(map.nodes()));
   switch (recipe.cut) {
     case Cut::whole: return {1};
     case Cut::pipeline: return {4, 2, 1};
     case Cut::per_member:
       if (recipe.algorithm == Algorithm::ring) return {2 * map.nodes(), map.nodes(), 1};
-      return {static_cast<int>(std::bit_floor<unsigned>(map.nodes())), 1};
+      // Sizes take turns to have as many chunks as corners, a half or a quarter of that.
+      return {std::max(1, corners >> map.ranks() % 3), corners, 2, 1};
     default: return {map.ranks()};
   }
 }

@@ -38,6 +38,8 @@ class Network {
   /// Null until `link` has made one.
   [[nodiscard]] Link* open_link() const { return link_.get(); }
 
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int ranks() const { return map_.ranks(); }
   [[nodiscard]] bool spans_nodes() const { return map_.nodes() > 1; }
   [[nodiscard]] schedule::Override wish() const { return wish_; }
 
