@@ -21,3 +21,4 @@ if(NOT ALLFOLD_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 endif()
 
 add_subdirectory(gpu)
+add_subdirectory(scale)
