@@ -74,6 +74,18 @@ TEST(WindowModel, AFewOperationsMatchInEveryKindOfEpoch) {
   });
 }
 
+// Across nodes, a courier comes on duty after the first such epoch, and leaves after idle ones.
+TEST(WindowModel, FenceEpochsMatchAfterBusyAndIdleOnes) {
+  std::uint64_t seed = 30'000;
+  on_every_window(1 << 20, [&](DrivenWindow& window) {
+    for (int turn = 0; turn < 12; ++turn) {
+      check_scripts(window, seed += 4, element_of<Loc<short, int>>, minloc, 300);
+      for (int idle = 0; turn % 4 == 3 && idle < 6 + turn / 4; ++idle)
+        window.epoch(Sync::fence, 0, [] {});
+    }
+  });
+}
+
 // Each rank is its origin's origin, so a rank that waited for room in an inbox would wait for ever.
 TEST(WindowModel, LongOperationsOfMutualTargetsKeepTheirOrder) {
   const std::size_t bytes = world_is_one_node() ? 300'000 : 70'000;

@@ -8,8 +8,8 @@ namespace {
 
 constinit Quota links_per_process{Link::cap};
 
-/// Null if MPI is out of contexts. MPI_Comm_dup would run the user's attribute callbacks, and
-/// MPI_Comm_create_group may send messages that the user's wildcard receives can match.
+}  // namespace
+
 MPI_Comm create_twin(MPI_Comm parent) {
   MPI_Group group = MPI_GROUP_NULL;
   MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
@@ -26,8 +26,6 @@ MPI_Comm create_twin(MPI_Comm parent) {
   PMPI_Comm_set_errhandler(twin, MPI_ERRORS_RETURN);
   return twin;
 }
-
-}  // namespace
 
 std::unique_ptr<Link> Link::open(MPI_Comm parent, bool obeys_cap) {
   Quota::Ticket ticket = links_per_process.take();

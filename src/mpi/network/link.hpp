@@ -9,6 +9,11 @@
 
 namespace allfold::mpi {
 
+/// Collective. A communicator of the same ranks whose errors return, or null if MPI is out of
+/// contexts. MPI_Comm_dup would run the user's attribute callbacks, and
+/// MPI_Comm_create_group may send messages that the user's wildcard receives can match.
+MPI_Comm create_twin(MPI_Comm parent);
+
 /// A private communicator, which no receive of the user's can match, with its scratch memory.
 /// Its errors return to us. Destroying it is local.
 class Link {

@@ -41,6 +41,8 @@ struct Control {
   alignas(memory::cache_line) std::array<Counter, 2> arrivals;
   Counter barriers;
   alignas(memory::cache_line) Counter fences_left;
+  std::array<std::atomic<std::uint8_t>, 2>
+      wants_courier;  ///< From an even fence on, and an odd one.
   alignas(memory::cache_line) std::atomic<int> receivers;  ///< Threads that are emptying the inbox.
   std::atomic<std::uint32_t> doorbell;
   std::atomic<bool> has_clerk;

@@ -28,17 +28,24 @@ class Guard {
     }
   }
 
-  /// Across nodes: copies the target's counterpart of a member of this rank's `Control`.
-  void look(const void* member, std::size_t size, void* copy) const {
-    const auto* control = reinterpret_cast<const std::byte*>(&peers_.control(peers_.rank()));
-    const MPI_Win window = peers_.control_window();
-    check_private(PMPI_Get(copy, narrow<int>(size), MPI_BYTE, rank_,
-                           static_cast<const std::byte*>(member) - control, narrow<int>(size),
-                           MPI_BYTE, window));
-    check_private(PMPI_Win_flush(rank_, window));
+  /// Across nodes, these two read and write the target's counterpart of a member of this rank's
+  /// `Control`.
+  void look(const void* member, int size, void* copy) const {
+    check_private(PMPI_Get(copy, size, MPI_BYTE, rank_, offset_of(member), size, MPI_BYTE,
+                           peers_.control_window()));
+    check_private(PMPI_Win_flush(rank_, peers_.control_window()));
+  }
+  void tell(const void* member, int size, const void* value) const {
+    check_private(PMPI_Put(value, size, MPI_BYTE, rank_, offset_of(member), size, MPI_BYTE,
+                           peers_.control_window()));
   }
 
  private:
+  [[nodiscard]] MPI_Aint offset_of(const void* member) const {
+    return static_cast<const std::byte*>(member) -
+           reinterpret_cast<const std::byte*>(&peers_.control(peers_.rank()));
+  }
+
   const Peers& peers_;
   int rank_;
 };

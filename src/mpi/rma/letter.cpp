@@ -28,8 +28,8 @@ void write_operands(const Update& update, const Piece& piece, std::byte* to,
 
 }  // namespace
 
-bool Letter::try_send(const Peers& peers, const Update& update, Piece& piece, std::int32_t reply,
-                      Desk& desk) {
+bool Letter::try_write(int origin, const Update& update, Piece& piece, std::int32_t reply,
+                       Desk& desk, Box box) {
   std::vector<Strip>& strips = desk.strips;
   std::size_t offset = 0;
   for (;; piece.count = Count{piece.count.value() / 2}) {
@@ -39,9 +39,9 @@ bool Letter::try_send(const Peers& peers, const Update& update, Piece& piece, st
     if (offset + piece.size() <= node::Inbox::longest_record) break;
   }
   const std::size_t size = piece.op == no_op ? 0 : piece.size();
-  return peers.mailbox(update.rank).inbox.try_push(offset + size, [&](std::byte* record) {
+  return box(offset + size, [&](std::byte* record) {
     auto* letter = new (record) Letter{.base = update.target.base,
-                                       .origin = peers.rank(),
+                                       .origin = origin,
                                        .reply = reply,
                                        .count = narrow<std::uint32_t>(piece.count.value()),
                                        .strip_count = narrow<std::uint16_t>(strips.size()),

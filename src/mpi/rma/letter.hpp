@@ -24,9 +24,12 @@ struct Letter {
     node::StoreChoice stores;
   };
 
-  /// Gives false if the inbox cannot take it now. It may shorten the piece.
-  static bool try_send(const Peers& peers, const Update& update, Piece& piece, std::int32_t reply,
-                       Desk& desk);
+  /// Has a record of some size filled, or gives false if there is no room.
+  using Box = FunctionRef<bool(std::size_t, FunctionRef<void(std::byte*)>)>;
+
+  /// Gives false if the box cannot take it now. It may shorten the piece.
+  static bool try_write(int origin, const Update& update, Piece& piece, std::int32_t reply,
+                        Desk& desk, Box box);
 
   /// In the target's process, and in any other.
   void apply_here(const Peers& peers) const;

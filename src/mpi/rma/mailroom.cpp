@@ -61,11 +61,17 @@ bool Mailroom::send(const Update& update, std::unique_ptr<HostCopy>& origin) {
 }
 
 Count Mailroom::push(const Update& update, Count from, std::int32_t reply) {
+  node::Inbox& inbox = peers_.mailbox(update.rank).inbox;
+  const auto push_to_inbox = [&](std::size_t size, FunctionRef<void(std::byte*)> fill) {
+    return inbox.try_push(size, fill);
+  };
   while (from < update.touched) {
     Piece piece = piece_at(update, from);
     const std::int64_t place = reply < 0 ? -1 : reply + (from * extent_of(update.element)).value();
-    if (!Letter::try_send(peers_, update, piece, narrow<std::int32_t>(place), desk_)) break;
-    targets_[update.rank].last_end = peers_.mailbox(update.rank).inbox.written();
+    if (!Letter::try_write(peers_.rank(), update, piece, narrow<std::int32_t>(place), desk_,
+                           push_to_inbox))
+      break;
+    targets_[update.rank].last_end = inbox.written();
     from += piece.count;
   }
   return from;

@@ -9,6 +9,7 @@
 #include "memory/device/resources.hpp"
 #include "mpi/buffers.hpp"
 #include "mpi/native_count.hpp"
+#include "mpi/network/link.hpp"
 #include "mpi/rma/forwarding.hpp"
 #include "mpi/shared_node.hpp"
 #include "mpi/status.hpp"
@@ -247,6 +248,10 @@ void Peers::make_helper_windows(MPI_Comm comm) {
                                           MPI_INFO_NULL, comm, &shadow_),
            shadow_);
   if (are_reachable_) check_private(PMPI_Win_lock_all(MPI_MODE_NOCHECK, shadow_));
+  if (!are_reachable_ || share_a_node() || is_dynamic()) return;
+  messages_ = create_twin(comm);
+  if (!all_agree(comm, messages_ != MPI_COMM_NULL) && messages_ != MPI_COMM_NULL)
+    PMPI_Comm_free(&messages_);
 }
 
 Peers::~Peers() {
@@ -265,6 +270,7 @@ void Peers::free() {
   }
   // The shadow may not outlive memory that the MPI allocated.
   if (window_ != MPI_WIN_NULL) check(PMPI_Win_free(&window_));
+  if (messages_ != MPI_COMM_NULL) PMPI_Comm_free(&messages_);
   if (group_ != MPI_GROUP_NULL) PMPI_Group_free(&group_);
 }
 

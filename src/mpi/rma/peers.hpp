@@ -29,7 +29,7 @@ struct Peer {
 /// The ranks of a window, and the ways to reach their memory. All ranks have the same ways.
 class Peers {
  public:
-  /// Each takes up to two more of MPICH's 2,048 context ids.
+  /// Each takes up to three more of MPICH's 2,048 context ids.
   static constexpr int most_with_helpers = 256;
 
   /// Collective.
@@ -80,6 +80,8 @@ class Peers {
 
   /// A second window on the same memory that is always locked, or null.
   [[nodiscard]] MPI_Win shadow() const { return shadow_; }
+  /// A private communicator, for a window across nodes that is not dynamic. It may be null.
+  [[nodiscard]] MPI_Comm messages() const { return messages_; }
   /// Whether an origin can read and write a target's memory by some means.
   [[nodiscard]] bool are_reachable() const { return are_reachable_; }
 
@@ -111,6 +113,7 @@ class Peers {
   MPI_Group group_ = MPI_GROUP_NULL;
   MPI_Win window_ = MPI_WIN_NULL;
   MPI_Win control_window_ = MPI_WIN_NULL;
+  MPI_Comm messages_ = MPI_COMM_NULL;
   MPI_Win shadow_ = MPI_WIN_NULL;
 };
 

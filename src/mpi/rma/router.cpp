@@ -214,7 +214,12 @@ void Router::serve(const Update& update, Mode mode, bool is_awaited,
 void Router::serve_across_nodes(const Update& update, Mode mode) {
   const int rank = update.rank;
   if (mode == Mode::lock) confirm(update, mode);
+  if (mode == Mode::fence && !update.fetches()) {
+    const std::scoped_lock lock{mutex_};
+    if (courier_.take(update)) return;
+  }
   when_open(rank, mode, [&](const Guard& guard) {
+    courier_.deliver_by_hand(rank);
     if (peers_.is_dynamic()) {
       Regions regions;
       guard.look(&peers_.control(rank).regions, sizeof regions, &regions);

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "mpi/rma/courier.hpp"
 #include "mpi/rma/epochs.hpp"
 #include "mpi/rma/forwarding.hpp"
 #include "mpi/rma/guard.hpp"
@@ -25,6 +26,7 @@ class Router {
 
   /// No call may be in progress while this is used.
   Mailroom& mailroom() { return mailroom_; }
+  Courier& courier() { return courier_; }
   /// For before an active epoch closes.
   void flush_shadow();
   /// For when the MPI has closed an active epoch.
@@ -52,6 +54,7 @@ class Router {
   std::mutex mutex_;  // For all below.
   RemoteCombiner remote_;
   Mailroom mailroom_;
+  Courier courier_{peers_, remote_};
   Forwarder forwarder_;
   bool has_used_shadow_ = false;
 };

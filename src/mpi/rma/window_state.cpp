@@ -28,6 +28,7 @@ class ManagedWindow final : public WindowState {
     }
     // No origin may still be at work on this rank's memory.
     if (peers_.share_a_node() && !has_met_) node_.fence(false, [] {});
+    if (!has_met_) router_.courier().before_fence();
     has_met_ = true;
     peers_.free();
   }
@@ -67,7 +68,9 @@ class ManagedWindow final : public WindowState {
       node_.fence(peers_.uses_mpi_epochs() && (needs_mpi_fence_ || !opens || is_odd), mpi_fence);
     } else {
       router_.flush_shadow();
+      router_.courier().before_fence();
       mpi_fence();
+      router_.courier().after_fence();
     }
     router_.finish_forwarded();
     advance(own().fences_left);
@@ -219,7 +222,8 @@ class ManagedWindow final : public WindowState {
 
   /// The MPI has not seen those, so it cannot object.
   void require_no_unfenced_update() {
-    if (!epochs_.is_started() && router_.mailroom().has_sent()) {
+    if (!epochs_.is_started() &&
+        (router_.mailroom().has_sent() || router_.courier().has_letters())) {
       fail(ErrorCode::wrong_epoch, "an epoch begins before a fence has closed the last one");
     }
   }

@@ -1,0 +1,112 @@
+#include "mpi/rma/courier.hpp"
+
+#include "mpi/rma/guard.hpp"
+
+namespace allfold::mpi::rma {
+namespace {
+
+constexpr int most_idle_fences = 16;
+
+template <class Use>
+void for_each_letter(std::span<const std::byte> bag, const Use& use) {
+  while (!bag.empty()) {
+    const auto& letter = *reinterpret_cast<const Letter*>(bag.data());
+    use(letter);
+    bag = bag.subspan(letter.header.size);
+  }
+}
+
+}  // namespace
+
+bool Courier::take(const Update& update) {
+  if (peers_.messages() == MPI_COMM_NULL || update.rank == peers_.rank()) return false;
+  if (bags_.empty()) {
+    if (!std::exchange(has_asked_, true)) ask_all_ranks();
+    return false;
+  }
+  std::vector<std::byte>& bag = bags_[update.rank];
+  const std::size_t before = bag.size();
+  const auto put_in_bag = [&](std::size_t size, FunctionRef<void(std::byte*)> fill) {
+    size = memory::whole_cache_lines(size);
+    if (held_ + (bag.size() - before) + size > most_bytes) return false;
+    bag.resize(bag.size() + size);
+    std::byte* record = &bag[bag.size() - size];
+    fill(record);
+    reinterpret_cast<Letter*>(record)->header.size = size;
+    return true;
+  };
+  for (Piece piece{}; piece.first + piece.count < update.touched;) {
+    piece = piece_at(update, piece.first + piece.count);
+    if (Letter::try_write(peers_.rank(), update, piece, -1, desk_, put_in_bag)) continue;
+    bag.resize(before);
+    return false;
+  }
+  held_ += bag.size() - before;
+  return true;
+}
+
+void Courier::deliver_by_hand(int rank) {
+  if (bags_.empty()) return;
+  for_each_letter(bags_[rank],
+                  [&](const Letter& letter) { letter.apply_for(rank, peers_, remote_); });
+  held_ -= bags_[rank].size();
+  bags_[rank].clear();
+}
+
+// Whoever has left the coming fence sees the flag. Those that are still in the last one read the
+// other.
+void Courier::ask_all_ranks() {
+  const std::uint8_t yes = 1;
+  for (int rank = 0; rank < peers_.size(); ++rank) {
+    Guard{peers_, rank}.tell(&peers_.control(rank).wants_courier[(fences_ + 1) % 2], sizeof yes,
+                             &yes);
+  }
+}
+
+void Courier::before_fence() {
+  if (bags_.empty()) return;
+  const MPI_Comm comm = peers_.messages();
+  // -1 says that a rank has no letter for anyone.
+  std::vector<int> sent(bags_.size(), -1);
+  std::vector<int> coming(bags_.size());
+  for (int rank = 0; rank < peers_.size() && held_ != 0; ++rank)
+    sent[rank] = narrow<int>(bags_[rank].size());
+  check_private(PMPI_Alltoall(sent.data(), 1, MPI_INT, coming.data(), 1, MPI_INT, comm));
+  idle_fences_ = std::ranges::max(coming) < 0 ? idle_fences_ + 1 : 0;
+
+  // All ranks are here now, so none holds a guard.
+  std::vector<MPI_Request> sends;
+  for (int rank = 0; rank < peers_.size(); ++rank) {
+    if (sent[rank] <= 0) continue;
+    check_private(
+        PMPI_Isend(bags_[rank].data(), sent[rank], MPI_BYTE, rank, 0, comm, &sends.emplace_back()));
+  }
+  for (int rank = 0; rank < peers_.size(); ++rank) {
+    if (coming[rank] <= 0) continue;
+    std::byte* bag = arrived_.at_least(Bytes(coming[rank]));
+    check_private(PMPI_Recv(bag, coming[rank], MPI_BYTE, rank, 0, comm, MPI_STATUS_IGNORE));
+    for_each_letter({bag, narrow<std::size_t>(coming[rank])},
+                    [&](const Letter& letter) { letter.apply_here(peers_); });
+  }
+  for (MPI_Request& send : sends) check_private(PMPI_Wait(&send, MPI_STATUS_IGNORE));
+
+  std::size_t kept = 0;
+  for (std::vector<std::byte>& bag : bags_) {
+    bag.clear();
+    if ((kept += bag.capacity()) > most_bytes) bag.shrink_to_fit();
+  }
+  held_ = 0;
+}
+
+void Courier::after_fence() {
+  if (idle_fences_ == most_idle_fences) {
+    bags_.clear();
+    arrived_ = {};
+    idle_fences_ = 0;
+  }
+  if (peers_.control(peers_.rank()).wants_courier[++fences_ % 2].exchange(0) == 0) return;
+  bags_.resize(peers_.size());
+  has_asked_ = false;
+}
+
+}  // namespace allfold::mpi::rma
