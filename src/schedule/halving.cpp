@@ -118,6 +118,7 @@ void bcast_by_halving(const Task& task) {
     const int partner = cube.partner(split.bit);
     if ((from_root ^ split.bit) >= split.bit) task.send(all.part(split.kept), partner);
     if (from_root >= split.bit) task.receive(all.part(split.given), partner);
+    steps.await_transfers();
   }
   if (cube.is_paired()) task.send(all, cube.twin());
   if (!is_root) steps.copy(all, task.sink);
