@@ -8,14 +8,16 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/allfold)
 function(allfold_install target run_path)
   if(TARGET ${target})
     set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH ${run_path})
-    set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+    # CMake would otherwise pad the build tree's run path with empty entries, which mean ".".
+    set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON
+                                               BUILD_WITH_INSTALL_RPATH ON)
     install(TARGETS ${target} ${ARGN} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}
             INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   endif()
 endfunction()
 
 allfold_install(allfold $ORIGIN EXPORT allfold)
-allfold_install(allfold_command $ORIGIN/${ALLFOLD_BIN_TO_LIB} EXPORT allfold)
+allfold_install(allfold_command "$ORIGIN/${ALLFOLD_BIN_TO_LIB};$ORIGIN/../lib" EXPORT allfold)
 allfold_install(allfold_preload_module $ORIGIN)
 allfold_install(allfold_cuda $ORIGIN)
 if(TARGET allfold_command)
