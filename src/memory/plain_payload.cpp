@@ -1,5 +1,6 @@
 #include "memory/plain_payload.hpp"
 
+#include "core/layout_walk.hpp"
 #include "kernels/pack.hpp"
 
 namespace allfold::memory {
@@ -7,6 +8,12 @@ namespace {
 
 /// Small enough that unpacked items are still in cache when the op reads them.
 constexpr Bytes staging_budget{32 << 10};
+
+/// An item built on MPI_BOTTOM may span so much that the address space has no room for its copies.
+bool is_far_flung(const Layout& layout) {
+  const Bytes span = to_bytes(layout.true_extent());
+  return span > Bytes{1 << 28} && span.value() / 16 > layout.size().value();
+}
 
 }  // namespace
 
@@ -55,6 +62,22 @@ void BytePayload::combine(const std::byte* /*left*/, const std::byte* /*right*/,
 
 void ItemPayload::combine(const std::byte* left, const std::byte* right, std::byte* out,
                           Count count) {
+  if (!op_.is_builtin() || !is_far_flung(*layout_)) {
+    combine_in_layout(left, right, out, count);
+    return;
+  }
+  for_each_strip(*layout_, count, [&](const Strip& strip) {
+    const Layout element = Layout::of(strip.element);
+    ItemPayload elements{op_, element};
+    for (std::size_t block = 0; block < strip.blocks; ++block) {
+      const std::size_t at = strip.payload_offset + block * strip.payload_stride;
+      elements.combine_in_layout(left + at, right + at, out + at, Count{strip.block_length});
+    }
+  });
+}
+
+void ItemPayload::combine_in_layout(const std::byte* left, const std::byte* right, std::byte* out,
+                                    Count count) {
   // An op may assign whole structs, so even one item is used where it lies only if it has no tail.
   const bool is_packed = layout_->is_packed(Count{2});
   if (is_packed && (out != left || op_.is_builtin())) {

@@ -53,7 +53,7 @@ class BytePayload final : public PackedPayload {
 };
 
 /// For a user op, or a built-in op on a struct of several kinds of element. A unit is a packed
-/// item. The op always sees items in their own layout.
+/// item. A user op always sees items in their own layout.
 class ItemPayload final : public PackedPayload {
  public:
   ItemPayload(Op op, const Layout& layout)
@@ -62,6 +62,8 @@ class ItemPayload final : public PackedPayload {
   void combine(const std::byte* left, const std::byte* right, std::byte* out, Count count) override;
 
  private:
+  void combine_in_layout(const std::byte* left, const std::byte* right, std::byte* out,
+                         Count count);
   void reserve(std::optional<Staging>& staging, Count count) const;
 
   Op op_;

@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
@@ -91,6 +92,28 @@ TEST_F(Api, ATypeOfAbsoluteAddressesWorksFromBottom) {
   EXPECT_EQ(on_stack, rank_total);
   EXPECT_EQ(*on_heap, 0.5 * world.size());
   MPI_Type_free(&both);
+}
+
+TEST_F(Api, ATypeMaySpanTheWholeAddressSpace) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  void* page = mmap(reinterpret_cast<void*>(0x10000000), 4096, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  ASSERT_NE(page, MAP_FAILED);
+  auto& low = *new (page) std::array{0.5, 1.0};
+  std::array high{world.rank(), -1, 1};
+  std::array<MPI_Aint, 3> addresses{};
+  MPI_Get_address(high.data(), addresses.data());
+  MPI_Get_address(low.data(), &addresses[1]);
+  MPI_Get_address(&high[2], &addresses[2]);
+  MPI_Datatype all = MPI_DATATYPE_NULL;
+  MPI_Type_create_struct(3, std::array{1, 2, 1}.data(), addresses.data(),
+                         std::array{MPI_INT, MPI_DOUBLE, MPI_INT}.data(), &all);
+  MPI_Type_commit(&all);
+  world.allreduce(MPI_IN_PLACE, MPI_BOTTOM, 1, all, MPI_SUM);
+  EXPECT_EQ(high, (std::array{rank_total, -1, world.size()}));
+  EXPECT_EQ(low, (std::array{0.5 * world.size(), 1.0 * world.size()}));
+  MPI_Type_free(&all);
+  munmap(page, 4096);
 }
 
 TEST_F(Api, InterleavedBuffersDoNotCountAsOverlapping) {
