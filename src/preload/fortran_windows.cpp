@@ -60,9 +60,13 @@ ALLFOLD_AS_IN_C(mpi_rget_accumulate, 13, MPI_Rget_accumulate)
 ALLFOLD_AS_IN_C(mpi_fetch_and_op, 7, MPI_Fetch_and_op)
 ALLFOLD_AS_IN_C(mpi_compare_and_swap, 7, MPI_Compare_and_swap)
 #elif defined(ALLFOLD_HAS_LARGE_COUNTS)
-ALLFOLD_SYMBOL(mpi_win_allocate_f08_large_, 6, call_c(MPI_Win_allocate_c, arguments))
-ALLFOLD_SYMBOL(mpi_win_allocate_shared_f08_large_, 6, call_c(MPI_Win_allocate_shared_c, arguments))
-ALLFOLD_SYMBOL(mpi_win_shared_query_f08_large_, 5, call_c(MPI_Win_shared_query_c, arguments))
+// The first name is MPICH 4.0's, and the second MPICH 5's.
+#define ALLFOLD_LARGE(name, arity, function)                            \
+  ALLFOLD_SYMBOL(name##_f08_large_, arity, call_c(function, arguments)) \
+  ALLFOLD_SYMBOL(name##_c_f08_, arity, call_c(function, arguments))
+ALLFOLD_LARGE(mpi_win_allocate, 6, MPI_Win_allocate_c)
+ALLFOLD_LARGE(mpi_win_allocate_shared, 6, MPI_Win_allocate_shared_c)
+ALLFOLD_LARGE(mpi_win_shared_query, 5, MPI_Win_shared_query_c)
 #endif
 // NOLINTEND(readability-identifier-naming)
 

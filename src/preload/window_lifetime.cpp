@@ -40,9 +40,14 @@ int make_window(const char* function, Flavor flavor, void* memory, MPI_Aint size
 int query_shared(auto native, MPI_Win win, auto... arguments) {
   // Only since MPI 4.1 may a window of another flavour be asked.
   constexpr bool takes_any_flavor = MPI_VERSION * 10 + MPI_SUBVERSION >= 41;
+#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION >= 5
+  constexpr int refusal = MPI_ERR_WIN;
+#else
+  constexpr int refusal = MPI_ERR_RMA_FLAVOR;
+#endif
   if (takes_any_flavor || !may_be_secretly_shared(win)) return native(win, arguments...);
-  PMPI_Win_call_errhandler(win, MPI_ERR_RMA_FLAVOR);
-  return MPI_ERR_RMA_FLAVOR;
+  PMPI_Win_call_errhandler(win, refusal);
+  return refusal;
 }
 
 }  // namespace

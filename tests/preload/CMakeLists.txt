@@ -13,6 +13,7 @@ target_compile_definitions(window_program PRIVATE ${ALLFOLD_MPI_FEATURES} OMPI_S
 target_compile_options(window_program PRIVATE -O0)
 
 allfold_pytest(drop_in ALLFOLD_TEST_PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
+               ALLFOLD_TEST_HAS_PERSISTENT=$<BOOL:${ALLFOLD_HAS_PERSISTENT_COLLECTIVES}>
                ALLFOLD_TEST_SANITIZED=$<BOOL:${ALLFOLD_SANITIZE}>)
 
 # The drop-in is linked in, so that these tests can lower its limits.

@@ -18,10 +18,12 @@ def counts(result):
 def build_fortran(launcher, family, binding, names=("fortran_program.F90",)):
     sources = [Path(__file__).parent / name for name in names]
     flags = [f"-DBINDING={binding}", "-w", "-fallow-argument-mismatch", "-ffree-line-length-none"]
-    if family == "openmpi":
-        flags += ["-DEXTENSION", "-DALLREDUCE_INIT=MPIX_Allreduce_init"]
-    else:
+    if family == "mpich":
         flags += ["-DLARGE_COUNTS", "-DALLREDUCE_INIT=MPI_Allreduce_init"]
+    elif family == launcher.family and os.environ["ALLFOLD_TEST_HAS_PERSISTENT"] == "1":
+        flags += ["-DALLREDUCE_INIT=MPI_Allreduce_init"]
+    else:
+        flags += ["-DEXTENSION", "-DALLREDUCE_INIT=MPIX_Allreduce_init"]
     if IS_SANITIZED:
         flags += ["-fsanitize=address"]
     result = launcher.run(f"mpif90.{family}", *flags, *sources, "-o", "fortran")

@@ -37,7 +37,7 @@ def test_every_call_works_beside_the_native_ones(scenarios, nodes):
     calls = counts(result)
     assert set(calls) == NAMES
     assert all(served >= max(forwarded, 1) for served, forwarded in calls.values())
-    # Open MPI 4 is not trusted with the integers that these scenarios use.
+    # Open MPI is not trusted with the integers that these scenarios use.
     assert os.environ["ALLFOLD_TEST_MPI_FAMILY"] == "openmpi" or calls["MPI_Accumulate"][1] > 0
     assert "not made through the drop-in" not in result.stderr
 

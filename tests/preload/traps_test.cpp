@@ -277,10 +277,11 @@ TEST_F(Traps, WhereTheTwoMpisDifferTheOneInUseIsFollowed) {
   EXPECT_EQ(fails(MPI_Bcast(data.data(), rank == 0 ? 1 : 2, MPI_INT, 0, world)),
             mpi::is_mpich && rank != 0);
   float truth = rank == 0 ? 2.5F : 0;
+  float native_truth = truth;  // Only MPICH 4 has this op on floats.
   EXPECT_EQ(fails(MPI_Allreduce(MPI_IN_PLACE, &truth, 1, MPI_FLOAT, MPI_LXOR, world)),
-            !mpi::is_mpich);
+            fails(PMPI_Allreduce(MPI_IN_PLACE, &native_truth, 1, MPI_FLOAT, MPI_LXOR, world)));
+  EXPECT_EQ(truth, native_truth);
   if (mpi::is_mpich) {
-    EXPECT_NE(truth, 0);
     EXPECT_TRUE(fails(MPI_Exscan(data.data(), data.data(), 1, MPI_INT, MPI_SUM, world)));
   }
   MPI_Comm_set_errhandler(world, MPI_ERRORS_ARE_FATAL);

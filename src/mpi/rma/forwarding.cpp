@@ -48,8 +48,9 @@ std::uint32_t scalars_that_mpi_gets_right() {
       (mpi_orders<std::uint64_t>({MPI_UNSIGNED_LONG, MPI_UNSIGNED_LONG_LONG, MPI_UINT64_T})
            ? bit_of(Scalar::uint64)
            : 0);
-#if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION < 5
-  // Within a machine, its 8-byte compare-and-swap can crash, and 4-byte atomics fetch wrong values.
+#ifdef OPEN_MPI
+  // Within a machine, 4-byte atomics give wrong values, and in 4.1 a long compare-and-swap can
+  // crash.
   return scalars & (bit_of(Scalar::float32) | bit_of(Scalar::float64));
 #else
   return scalars;

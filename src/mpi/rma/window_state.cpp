@@ -125,6 +125,8 @@ class ManagedWindow final : public WindowState {
         return own().completions(origin) >= own().posts(origin);
       });
     }
+    // An origin may need our MPI to answer its gets, and Open MPI 5's test makes no progress.
+    if (is_over == 0) Progress{}.poke();
     try_to_receive(peers_);
     if (is_over != 0) router_.mailroom().receive();
     epochs_.set_posted(is_over == 0);

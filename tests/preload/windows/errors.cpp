@@ -17,6 +17,10 @@ void on_comm_error(MPI_Comm* /*comm*/, int* status, ...) { communicator_errors.p
 
 void expect_error(int status, int wanted, std::vector<int>& handled = window_errors,
                   std::source_location where = std::source_location::current()) {
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION >= 50000000
+  // Once a handler of the program's has had its error, the call itself reports success.
+  if (status == MPI_SUCCESS && !handled.empty()) status = handled[0];
+#endif
   int found = MPI_SUCCESS;
   MPI_Error_class(status, &found);
   if (found != wanted) std::fprintf(stderr, "the class is %d, not %d\n", found, wanted);
@@ -91,6 +95,7 @@ void bad_pointers() {
   MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
   MPI_Comm_create_errhandler(on_comm_error, &handler);
   MPI_Comm_set_errhandler(world, handler);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);  // Since MPI 4, for calls without an object.
   MPI_Errhandler_free(&handler);
   short cell = 1;
   MPI_Win win = MPI_WIN_NULL;
@@ -127,6 +132,7 @@ void bad_pointers() {
   window.close(Epoch::lock_all);
   check(window.cells<short>()[0] == 0);
   MPI_Comm_set_errhandler(world, MPI_ERRORS_ARE_FATAL);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
 }
 
 }  // namespace window_program
