@@ -13,7 +13,10 @@ GuardedMemory::GuardedMemory(std::size_t size, Flush flush) {
   void* start = mmap(nullptr, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) throw std::bad_alloc{};
   mapping_ = {static_cast<std::byte*>(start), inner + 2 * page};
-  if (mprotect(&mapping_[page], inner, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc{};
+  // QEMU refuses an empty range.
+  if (inner != 0 && mprotect(&mapping_[page], inner, PROT_READ | PROT_WRITE) != 0) {
+    throw std::bad_alloc{};
+  }
   usable_ = mapping_.subspan(flush == Flush::with_end ? page + inner - size : page, size);
 }
 
