@@ -59,6 +59,8 @@ def is_run(side: str, case: Case) -> bool:
     if case.collective in ("scan", "exscan"):
         # SMPI has one algorithm for these, in which each rank sends to all after it.
         return side != "mpich" and case.ranks <= 64 and case.size <= MIB
+    if side == "mpich" and mpich_algorithm(case) == "scatter_gather" and case.ranks.bit_count() > 1:
+        return False  # SMPI's version fails there with MPI_ERR_TRUNCATE.
     is_affordable = case.ranks <= MOST_RANKS_IN_A_RING or not floods(side, case)
     return is_affordable and case.total <= (64 * MIB if case.ranks <= 64 else 16 * MIB)
 
@@ -119,9 +121,10 @@ def main() -> None:
     parser.add_argument(
         "--cache", type=Path, default=Path("build/model-times.json"), help="for the models' times"
     )
+    parser.add_argument("--check", action="store_true", help="use real data, and check results")
     options = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_LIMIT, MEMORY_LIMIT))
-    command = [*shlex.split(options.simulate), "time"]
+    command = [*shlex.split(options.simulate), "check" if options.check else "time"]
     print("| Collective | Ranks |", " | ".join(map(str, options.sizes)), "|")
     print("|---" * (2 + len(options.sizes)) + "|")
     for collective in options.collectives:

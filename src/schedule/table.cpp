@@ -16,17 +16,19 @@ constexpr int any_team = std::numeric_limits<int>::max();
 /// The first row that fits a problem wins. It goes through node leaders if it can.
 struct Row {
   Collective kind;
-  int most_members;        ///< Nodes in a hierarchical form or a flat row, or else ranks.
+  int most_members;        ///< Leaders in a hierarchical form, or else ranks.
   std::size_t most_bytes;  ///< In the message, or in the longest share.
   Algorithm algorithm;
   std::size_t chunk_bytes;
   bool is_flat = false;
+  bool needs_cube = false;
 };
 
 constexpr auto list_rows() {
   using enum Collective;
   using enum Algorithm;
   constexpr bool flat = true;
+  constexpr bool cube = true;
   return std::to_array<Row>({
       {allreduce, 2, 4000, recursive_doubling, 4000},
       // Two halves stay under the 4 KiB up to which Open MPI sends without a handshake.
@@ -41,10 +43,9 @@ constexpr auto list_rows() {
       {reduce, any_team, 8 * kib, binomial_tree, 256 * kib},
       {reduce, any_team, any_size, halving_doubling, 512 * kib},
       {reduce_scatter, 3, any_size, direct, 512 * kib},
-      {reduce_scatter, 8, 256, recursive_doubling, 256},
+      {reduce_scatter, 4, 256, recursive_doubling, 256},
       {reduce_scatter, any_team, 4 * kib, halving_doubling, 4 * kib},
-      {reduce_scatter, 2, any_size, ring, 512 * kib, flat},
-      {reduce_scatter, any_team, 256 * kib, halving_doubling, 256 * kib, flat},
+      {reduce_scatter, any_team, 256 * kib, halving_doubling, 256 * kib, flat, cube},
       {reduce_scatter, any_team, any_size, ring, 512 * kib},
       {reduce_scatter, any_team, any_size, direct, 512 * kib},
       {scan, 2, 4096 * kib, recursive_doubling, 1024 * kib},
@@ -58,6 +59,11 @@ constexpr auto list_rows() {
       {bcast, 4, any_size, pipelined_tree, 256 * kib},
       {bcast, any_team, 8 * kib, knomial_tree, 256 * kib},
       {bcast, any_team, 32 * kib, binomial_tree, 256 * kib},
+      {bcast, any_team, any_size, halving_doubling, 512 * kib, !flat, cube},
+      {bcast, any_team, 2048 * kib, halving_doubling, 512 * kib},
+      {bcast, 16, any_size, ring, 256 * kib},
+      {bcast, any_team, 8192 * kib, halving_doubling, 512 * kib},
+      {bcast, 64, any_size, ring, 256 * kib},
       {bcast, any_team, any_size, halving_doubling, 512 * kib},
       {gather, 8, any_size, direct, 1024 * kib},
       {gather, any_team, 16 * kib, knomial_tree, 16 * kib},
@@ -66,8 +72,9 @@ constexpr auto list_rows() {
       {scatter, any_team, 512, knomial_tree, 2 * kib},
       {scatter, any_team, any_size, direct, 1024 * kib},
       {allgather, 2, 8 * kib, ring, 8 * kib},
+      {allgather, any_team, 8 * kib, recursive_doubling, 8 * kib},
       {allgather, 2, any_size, ring, 2048 * kib, flat},
-      {allgather, any_team, 256 * kib, recursive_doubling, 256 * kib},
+      {allgather, any_team, 256 * kib, recursive_doubling, 256 * kib, flat, cube},
       {allgather, any_team, any_size, ring, 2048 * kib, flat},
   });
 }
@@ -80,6 +87,13 @@ constexpr std::size_t shortest_half = 8 * kib;
 
 int members_of(const Shape& shape, const NodeMap& map) {
   return shape.is_hierarchical ? map.nodes() : map.ranks();
+}
+
+/// Unless the members are a power of two, some pass whole windows to a twin. Shares would also be
+/// padded to the longest, and cross a node's link once for each of its ranks.
+bool suits_a_cube(const Problem& problem, const Shape& shape, const NodeMap& map) {
+  return std::has_single_bit(static_cast<unsigned>(members_of(shape, map))) &&
+         (!has_shares(problem.kind) || (!problem.shares_vary && map.nodes() == map.ranks()));
 }
 
 /// The form of `algorithm` that solves the problem, if there is one.
@@ -170,8 +184,8 @@ Plan choose(const Problem& problem, const NodeMap& map, Override wish) {
   for (const Row& row : rows) {
     if (row.kind != problem.kind || bytes > row.most_bytes) continue;
     const auto shape = shape_for(problem, map, row.algorithm, row.is_flat || wish.is_flat);
-    if (!shape || (row.is_flat ? map.nodes() : members_of(*shape, map)) > row.most_members)
-      continue;
+    if (!shape || members_of(*shape, map) > row.most_members) continue;
+    if (row.needs_cube && !suits_a_cube(problem, *shape, map)) continue;
     Plan plan = cut_up(*shape, problem, map, row.chunk_bytes);
     plan.mpi_is_level = plan.mpi_is_level && !shape->is_hierarchical && !wish.is_flat;
     return plan;
