@@ -15,6 +15,8 @@ if(TARGET allfold_command AND definitions MATCHES "libnetcdf\\.so\\.([0-9]+)")
   string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", libnetcdf${CMAKE_MATCH_1}")
 endif()
 
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS python3-matplotlib)
+
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_NAME allfold-${flavour})
 set(CPACK_PACKAGE_CONTACT "The Allfold developers" CACHE STRING "The package's maintainer")

@@ -11,9 +11,7 @@ namespace {
 
 using namespace allfold;
 
-constexpr auto collective_names =
-    std::to_array<std::string_view>({"allreduce", "reduce", "reduce_scatter", "scan", "exscan",
-                                     "bcast", "gather", "scatter", "allgather"});
+using schedule::collective_names;
 
 struct Experiment {
   bool has_data;

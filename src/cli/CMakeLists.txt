@@ -12,7 +12,7 @@ set_source_files_properties(run.cpp PROPERTIES COMPILE_DEFINITIONS
 add_library(allfold_bench OBJECT bench/bench.cpp bench/cases.cpp bench/codec_trial.cpp
                                  bench/collective_contest.cpp bench/field.cpp
                                  bench/local_contest.cpp bench/results.cpp bench/timing.cpp
-                                 bench/workload.cpp)
+                                 bench/workload.cpp tune/search.cpp tune/tune.cpp)
 target_link_libraries(allfold_bench PRIVATE allfold_cli nlohmann_json::nlohmann_json)
 target_compile_options(allfold_bench PRIVATE -O1)
 
@@ -26,3 +26,6 @@ add_executable(allfold_command main.cpp)
 target_link_libraries(allfold_command PRIVATE allfold_arguments allfold_bench allfold_cli)
 set_target_properties(allfold_command PROPERTIES OUTPUT_NAME allfold)
 add_dependencies(allfold_command allfold_preload_module)
+
+configure_file(${PROJECT_SOURCE_DIR}/python/allfold/plot.py ${PROJECT_BINARY_DIR}/bin/allfold-plot
+               COPYONLY)

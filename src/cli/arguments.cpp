@@ -132,6 +132,15 @@ std::optional<RunOptions> program_to_run(std::vector<std::string> words) {
   return RunOptions{words};
 }
 
+void add_sample_file(CLI::App& command, auto& options, const char* meaning) {
+  CLI::Option* file = add_optional(command, "--file", options.file, meaning)->type_name("FILE");
+  add_either_bound(command, options.bound).require_option(0, 1);
+  add_input_options(command, options.reading, "Marks the array's missing cells");
+  for (const char* name : {"--abs", "--rel", "--var", "--fill", "--dtype"}) {
+    command.get_option(name)->needs(file);
+  }
+}
+
 void add_bench_command(CLI::App& app, Request& request) {
   auto [command, options] = add_command<BenchOptions>(
       app, request, "bench", "Time Allfold beside the underlying MPI, and check every result");
@@ -149,16 +158,23 @@ void add_bench_command(CLI::App& app, Request& request) {
       ->type_name("SIZE");
   command.add_flag("--quick", options.quick, "Fewer sizes and cases, in a few seconds");
   command.add_flag("--json", options.json, "Print JSON in place of tables");
-  add_optional(command, "--file", options.file,
-               "Time the codec and the compressed collectives on this array")
-      ->type_name("FILE");
-  add_either_bound(command, options.bound).require_option(0, 1);
-  add_input_options(command, options.reading, "Marks the array's missing cells");
-  add_threads(command, options.bound.threads);
-  for (const char* name : {"--abs", "--rel", "--var", "--fill", "--dtype", "--threads"}) {
-    command.get_option(name)->needs(command.get_option("--file"));
-  }
+  add_sample_file(command, options, "Time the codec and the compressed collectives on this array");
+  add_threads(command, options.bound.threads)->needs(command.get_option("--file"));
   command.footer("Example: mpiexec -n 2 allfold bench --max-size 1MiB allreduce");
+}
+
+void add_tune_command(CLI::App& app, Request& request) {
+  auto [command, options] = add_command<TuneOptions>(
+      app, request, "tune", "Measure this machine and placement, and write a tuning table");
+  add_file(command, "-o,--output", options.output, "Where to write the table");
+  command.add_flag("--quick", options.quick, "Fewer sizes, in 5 seconds");
+  add_bound(command, "--seconds", options.seconds, "The time budget; 60 by default")
+      ->type_name("N");
+  command.add_option("--max-size", options.max_size, "The largest message; 8 MiB by default")
+      ->transform(CLI::AsSizeValue{false}.description(""))
+      ->type_name("SIZE");
+  add_sample_file(command, options, "Also find where compression pays, on this array");
+  command.footer("Example: mpiexec -n 64 allfold tune -o cluster.tuning");
 }
 
 void add_info_command(CLI::App& app, Request& request) {
@@ -182,6 +198,7 @@ Request parse_arguments(int count, const char* const* arguments) {
   add_inspect_command(app, request);
   add_run_command(app, request);
   add_bench_command(app, request);
+  add_tune_command(app, request);
   add_info_command(app, request);
 
   try {

@@ -78,10 +78,20 @@ struct BenchOptions {
   BoundOptions bound;
 };
 
+struct TuneOptions {
+  std::string output;
+  std::optional<double> seconds;
+  std::optional<std::size_t> max_size;
+  bool quick = false;
+  std::optional<std::string> file;
+  InputOptions reading;
+  BoundOptions bound;
+};
+
 /// What the command line asks for. Each kind has an `int execute(const Kind&)`.
-using Request =
-    std::variant<HelpRequest, UsageError, VersionRequest, InfoOptions, ReduceOptions,
-                 CompressRequest, DecompressRequest, InspectRequest, RunOptions, BenchOptions>;
+using Request = std::variant<HelpRequest, UsageError, VersionRequest, InfoOptions, ReduceOptions,
+                             CompressRequest, DecompressRequest, InspectRequest, RunOptions,
+                             BenchOptions, TuneOptions>;
 
 Request parse_arguments(int count, const char* const* arguments);
 

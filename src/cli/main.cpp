@@ -12,6 +12,7 @@
 #include "cli/reduce.hpp"
 #include "cli/run.hpp"
 #include "cli/session.hpp"
+#include "cli/tune/tune.hpp"
 #include "core/error.hpp"
 
 namespace allfold::cli {

@@ -10,9 +10,10 @@
 #include "mpi/diagnosis/diagnosis.hpp"
 #include "mpi/mpich_rules.hpp"
 #include "mpi/native_reduction.hpp"
-#include "mpi/network/across_nodes.hpp"
+#include "mpi/network/dispatch.hpp"
 #include "mpi/shortcut.hpp"
 #include "mpi/status.hpp"
+#include "mpi/tuning/routing.hpp"
 #include "node/collectives.hpp"
 
 namespace allfold::mpi {
@@ -39,9 +40,10 @@ Route try_to_serve(CommunicatorState& state, const Carriers& carriers, const Cal
   if (!state.is_set_up() && may_forward && !state.earns_set_up(credit))
     return Route::young_communicator;
   state.set_up();
+  if (may_forward && tuning::forwards(call, carriers.reduction, state)) return Route::mpi_is_faster;
   node::Channel* channel = state.channel();
   if (channel == nullptr || !node::carries(*channel, carriers.payload, call.kind)) {
-    return perform_across_nodes(state, carriers.payload, call, may_forward);
+    return perform_on(state.network(), state.node_channel(), carriers.payload, call, may_forward);
   }
   if (!DeviceRoute::holds_a_vote(call) || !try_on_devices(state, carriers, call))
     node::perform(*channel, carriers.payload, call);

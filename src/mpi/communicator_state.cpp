@@ -7,6 +7,7 @@
 #include "mpi/diagnosis/settings_vote.hpp"
 #include "mpi/status.hpp"
 #include "mpi/topology.hpp"
+#include "mpi/tuning/sharing.hpp"
 
 namespace allfold::mpi {
 namespace {
@@ -72,12 +73,22 @@ CommunicatorState::CommunicatorState(MPI_Comm comm) : comm_{comm} {
   set_policy(compression::Policy::from(settings()));
 }
 
-void CommunicatorState::connect() {
+void CommunicatorState::tune_with(std::shared_ptr<const schedule::Tuning> table) {
+  if (!is_set_up_) connect(false);
+  tuning_ = std::move(table);
+  network_->tune_with(tuning_.get());
+}
+
+void CommunicatorState::connect(bool loads_table) {
   diagnosis::require_same_settings(comm_);
   const auto wish = schedule::Override::named(settings().algorithm);
   const std::vector<int> nodes = find_nodes(comm_);
   network_ = std::make_unique<Network>(comm_, rank_, schedule::NodeMap{nodes}, wish);
   nodes_ = std::ranges::max(nodes) + 1;
+  if (loads_table && !wish.algorithm && !wish.is_flat) {
+    tuning_ = tuning::table_for(comm_, nodes_);
+    network_->tune_with(tuning_.get());
+  }
   if (nodes_ < size_) node_ = SharedNode::connect(comm_, rank_, nodes);
   is_set_up_ = true;
 }

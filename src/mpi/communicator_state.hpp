@@ -77,6 +77,11 @@ class CommunicatorState {
     if (!is_set_up_) connect();
   }
 
+  /// Null before set-up, and if no table applies. It is the same on all ranks.
+  [[nodiscard]] const schedule::Tuning* tuning() const { return tuning_.get(); }
+  /// Sets up without ALLFOLD_TUNING, and then follows `table`. Collective, the first time.
+  void tune_with(std::shared_ptr<const schedule::Tuning> table);
+
   /// The channel to all other ranks, if they are on this node and memory could be shared.
   [[nodiscard]] node::Channel* channel() const { return nodes_ == 1 ? node_channel() : nullptr; }
 
@@ -98,7 +103,7 @@ class CommunicatorState {
   /// What any call counts as, however small: a communicator that is used often will be used again.
   static constexpr Bytes call_credit{128 << 10};
 
-  void connect();
+  void connect(bool loads_table = true);
 
   MPI_Comm comm_;
   int rank_ = 0;
@@ -108,6 +113,7 @@ class CommunicatorState {
   bool has_policy_ = false;
   int nodes_ = 0;
   Bytes credit_;
+  std::shared_ptr<const schedule::Tuning> tuning_;
   std::unique_ptr<SharedNode> node_;
   std::unique_ptr<DeviceRoute> device_route_;
   std::unique_ptr<Network> network_;

@@ -74,6 +74,18 @@ inline bool move_by_shortcut(const MoveArguments& arguments, const Caller& calle
               nullptr, false});
 }
 
+/// For a call that the tuning table forwards, and whose arithmetic is trusted.
+[[gnu::noinline]] inline std::optional<Route> forward_by_shortcut(
+    const ReductionArguments& arguments, const Caller& caller, const CommunicatorState& state) {
+  const auto passage = passage_of(arguments, state);
+  if (!passage || passage->input_size > native_window ||
+      (arguments.send == MPI_IN_PLACE && arguments.kind != Collective::allreduce)) {
+    return std::nullopt;
+  }
+  check((*caller.native)(arguments.send, arguments.receive));
+  return Route::mpi_is_faster;
+}
+
 /// The general checks take a third of a short call's time. So a reduction that is plainly valid
 /// goes straight to the route that they would have chosen. Otherwise this gives nothing and does
 /// nothing.
@@ -93,6 +105,14 @@ inline bool move_by_shortcut(const MoveArguments& arguments, const Caller& calle
       element.value == Scalar::float16 || element.value == Scalar::bfloat16;
   if (kernel == nullptr || has_padding(element) || is_narrow_float) return std::nullopt;
 
+  if (state.tuning() != nullptr && caller.native != nullptr) [[unlikely]] {
+    const schedule::Rule* rule =
+        state.tuning()->rule_for(arguments.kind, Count{count} * size_of(element));
+    if (rule != nullptr && rule->compresses == true && state.has_policy()) return std::nullopt;
+    if (rule != nullptr && rule->forwards && mpi_arithmetic_is_trusted(*op, element)) {
+      return forward_by_shortcut(arguments, caller, state);
+    }
+  }
   if (arguments.kind == Collective::reduce_scatter) {
     return scatter_by_shortcut(arguments, state, kernel, element);
   }

@@ -1,6 +1,6 @@
-allfold_layer(preload SOURCES abi_check.cpp blocking.cpp completion.cpp entry.cpp fortran.cpp
-                              fortran_windows.cpp info.cpp lifecycle.cpp nonblocking.cpp ops.cpp
-                              report.cpp requests.cpp window_access.cpp window_epochs.cpp
+allfold_layer(preload SOURCES abi_check.cpp blocking.cpp call_cost.cpp completion.cpp entry.cpp
+                              fortran.cpp fortran_windows.cpp info.cpp lifecycle.cpp nonblocking.cpp
+                              ops.cpp report.cpp requests.cpp window_access.cpp window_epochs.cpp
                               window_lifetime.cpp window_table.cpp
               USES mpi)
 

@@ -183,8 +183,10 @@ ALLFOLD_REPLACES int ALLFOLD_FORM(MPI_Allgatherv)(const void* sendbuf, ALLFOLD_C
 ALLFOLD_REPLACES int ALLFOLD_FORM(MPI_Reduce_local)(const void* inbuf, void* inoutbuf,
                                                     ALLFOLD_COUNT count, MPI_Datatype datatype,
                                                     MPI_Op op) {
-  if (is_switched_off(Function::reduce_local))
-    return ALLFOLD_FORM(PMPI_Reduce_local)(inbuf, inoutbuf, count, datatype, op);
+  if (is_switched_off(Function::reduce_local, MPI_COMM_NULL, PlainItems{count, datatype})) {
+    return passed_on(Function::reduce_local, mpi::Route::switched_off,
+                     ALLFOLD_FORM(PMPI_Reduce_local)(inbuf, inoutbuf, count, datatype, op));
+  }
   if (mpi::is_mpich_extension(datatype, op) && !memory::is_on_device(inbuf) &&
       !memory::is_on_device(inoutbuf)) {
     return passed_on(Function::reduce_local, mpi::Route::beyond_the_standard,

@@ -42,7 +42,9 @@ using Moving = mpi::MoveArguments;
 template <class Arguments, class Native>
 [[gnu::always_inline]] inline int collective(Function function, MPI_Comm comm,
                                              const Arguments& arguments, const Native& native) {
-  if (is_switched_off(function)) return native(arguments.send, arguments.receive);
+  if (is_switched_off(function, comm, arguments)) {
+    return passed_on(function, mpi::Route::switched_off, native(arguments.send, arguments.receive));
+  }
   if (mpi::CommunicatorState* state = mpi::passable(comm, start());
       state != nullptr && !state->is_set_up() && state->size() > 1) {
     if (const auto status = pass_while_young(arguments, *state, native)) {

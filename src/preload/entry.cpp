@@ -7,6 +7,7 @@
 #include "kernels/target.hpp"
 #include "mpi/diagnosis/settings_vote.hpp"
 #include "mpi/status.hpp"
+#include "mpi/tuning/sharing.hpp"
 #include "preload/abi_check.hpp"
 
 namespace allfold::preload {
@@ -69,6 +70,7 @@ int after_init(int status) {
   if (status != MPI_SUCCESS || std::exchange(has_compared, true)) return status;
   try {
     mpi::diagnosis::require_same_settings(MPI_COMM_WORLD);
+    mpi::tuning::share_table(MPI_COMM_WORLD);
     return status;
   } catch (const Error& error) {
     fmt::print(stderr, "allfold: {}\n", error.what());

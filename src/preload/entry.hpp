@@ -21,7 +21,8 @@ const Settings& check_and_load_settings();
   return loaded;
 }
 
-/// Takes MPI_Init's status and gives it back. Ends the job if the ranks' settings differ.
+/// Takes MPI_Init's status and gives it back. Ends the job if the ranks' settings differ, or the
+/// tuning table is bad.
 int after_init(int status);
 
 /// Hands the current exception to the error handler of `comm`, and gives the status to return.
@@ -43,17 +44,19 @@ int serve(Function function, MPI_Comm comm, const Call& call) {
   }
 }
 
-/// Whether the caller must pass its call on untouched. Counts it if so.
-[[gnu::always_inline]] inline bool is_switched_off(Function function) {
+/// Begins every counted call. Gives whether the caller must pass it on untouched.
+template <class Arguments>
+[[gnu::always_inline]] inline bool is_switched_off(Function function, MPI_Comm comm,
+                                                   const Arguments& arguments) {
   const Settings& active = start();
-  if (!active.disables(function)) return false;
-  if (active.report) record(function, mpi::Route::switched_off);
-  return true;
+  if (active.report) [[unlikely]]
+    begin_call(function, comm, Arguments{arguments});
+  return active.disables(function);
 }
 
 /// Counts a call that is passed on for `reason`, and gives its status back.
 [[gnu::always_inline]] inline int passed_on(Function function, mpi::Route reason, int status) {
-  if (start().report) record(function, reason);
+  if (start().report) record(function, reason, status);
   return status;
 }
 

@@ -45,7 +45,9 @@ template <class Native>
 [[gnu::always_inline]] inline int defer(Function function, const mpi::ReductionArguments& arguments,
                                         MPI_Comm comm, const MPI_Info* info, MPI_Request* request,
                                         const Native& native) {
-  if (is_switched_off(function)) return native(arguments.op.handle);
+  if (is_switched_off(function, comm, arguments)) {
+    return passed_on(function, mpi::Route::switched_off, native(arguments.op.handle));
+  }
   if (const mpi::CommunicatorState* state = mpi::passable(comm, start())) {
     if (const auto passage = mpi::passage_of(arguments, *state)) {
       return passed_on(function, mpi::Route::nonblocking, native(passage->op));

@@ -1,63 +1,159 @@
 #include "preload/report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <mutex>
 #include <string>
 
+#include "core/settings.hpp"
 #include "mpi/compression/compressed_call.hpp"
 
 namespace allfold::preload {
 namespace {
 
+constexpr int report_format = 1;
+
+struct Reason {
+  std::string_view key;
+  std::string_view text;
+};
+
 /// One row for each `mpi::Route`, in its order.
-constexpr auto reasons = std::to_array<std::string_view>({
-    "served",
-    "the communicator had not been used enough to pay for its set-up",
-    "an intercommunicator",
-    "shared memory or a communicator context could not be had",
-    "switched off by ALLFOLD_DISABLE",
-    "a nonblocking or persistent call on host memory",
-    "the underlying MPI is as fast for this case",
-    "the standard does not allow these arguments, so the underlying MPI decides",
-    "the window was not made through the drop-in",
+constexpr auto reasons = std::to_array<Reason>({
+    {"served", "served"},
+    {"young_communicator", "the communicator had not been used enough to pay for its set-up"},
+    {"intercommunicator", "an intercommunicator"},
+    {"no_resources", "shared memory or a communicator context could not be had"},
+    {"switched_off", "switched off by ALLFOLD_DISABLE"},
+    {"nonblocking", "a nonblocking or persistent call on host memory"},
+    {"mpi_is_faster", "the underlying MPI is as fast for this case"},
+    {"beyond_the_standard",
+     "the standard does not allow these arguments, so the underlying MPI decides"},
+    {"unknown_window", "the window was not made through the drop-in"},
 });
 
-constinit std::array<std::array<std::atomic<std::uint64_t>, reasons.size()>, function_names.size()>
-    counts{};
+struct Tally {
+  std::array<std::atomic<std::uint64_t>, reasons.size()> calls;
+  std::atomic<std::uint64_t> bytes;
+  std::atomic<std::int64_t> nanoseconds;
+};
+
+constinit std::array<Tally, function_names.size()> tallies{};
+
+struct WindowCalls {
+  std::mutex mutex;
+  std::map<std::string_view, std::pair<std::uint64_t, std::chrono::nanoseconds>> by_name;
+};
+
+WindowCalls& window_calls() {
+  // Never destroyed: a program may call MPI from an exit handler.
+  static auto* const instance = new WindowCalls;
+  return *instance;
+}
+
+/// Every name in it is a constant of ours, so none needs escaping.
+struct ReportText {
+  std::string totals;
+  std::string details;
+  std::string costs;
+  std::vector<std::string> json_functions;
+
+  void add_cost(std::string_view name, std::uint64_t calls, std::uint64_t bytes,
+                std::chrono::duration<double> time, std::string_view more_json = "") {
+    costs += fmt::format("allfold: cost of {}: calls={} bytes={} seconds={:.6f}\n", name, calls,
+                         bytes, time.count());
+    json_functions.push_back(
+        fmt::format(R"(    "{}": {{"calls": {}, "bytes": {}, "seconds": {:.9f}{}}})", name, calls,
+                    bytes, time.count(), more_json));
+  }
+
+  void take(std::string_view name, Tally& tally) {
+    const std::uint64_t served = tally.calls[0].exchange(0);
+    std::uint64_t forwarded = 0;
+    std::vector<std::string> json_reasons;
+    for (std::size_t route = 1; route < reasons.size(); ++route) {
+      const std::uint64_t calls = tally.calls[route].exchange(0);
+      if (calls == 0) continue;
+      forwarded += calls;
+      details += fmt::format("allfold: forwarded {} x {}: {}\n", calls, name, reasons[route].text);
+      json_reasons.push_back(fmt::format(R"("{}": {})", reasons[route].key, calls));
+    }
+    if (served + forwarded == 0) return;
+    totals += fmt::format("allfold: {} served={} forwarded={}\n", name, served, forwarded);
+    add_cost(name, served + forwarded, tally.bytes.exchange(0),
+             std::chrono::nanoseconds{tally.nanoseconds.exchange(0)},
+             fmt::format(R"(, "served": {}, "forwarded": {}, "reasons": {{{}}})", served, forwarded,
+                         fmt::join(json_reasons, ", ")));
+  }
+};
+
+/// An older report survives a failure. A link or a device is written through, not replaced.
+void write_json(const std::string& path, const std::string& json) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const fs::file_status status = fs::symlink_status(path, ignored);
+  const bool is_direct = fs::exists(status) && !fs::is_regular_file(status);
+  const std::string written = is_direct ? path : fmt::format("{}.{}.tmp", path, getpid());
+  std::ofstream file{written};
+  file << json;
+  file.close();
+  if (file && (is_direct || std::rename(written.c_str(), path.c_str()) == 0)) return;
+  fmt::print(stderr, "allfold: ALLFOLD_REPORT_JSON: cannot write {}: {}\n", path,
+             std::strerror(errno));
+  if (!is_direct) fs::remove(written, ignored);
+}
 
 }  // namespace
 
-void record(Function function, mpi::Route route) {
-  counts[static_cast<std::size_t>(function)][static_cast<std::size_t>(route)].fetch_add(
-      1, std::memory_order_relaxed);
+void record(Function function, mpi::Route route, int status) {
+  const CallCost cost = end_call(function, status == MPI_SUCCESS);
+  Tally& tally = tallies[static_cast<std::size_t>(function)];
+  tally.calls[static_cast<std::size_t>(route)].fetch_add(1, std::memory_order_relaxed);
+  tally.bytes.fetch_add(cost.bytes, std::memory_order_relaxed);
+  tally.nanoseconds.fetch_add(cost.time.count(), std::memory_order_relaxed);
+}
+
+void record_window_call(std::string_view name, FunctionRef<void()> call) {
+  const auto began = std::chrono::steady_clock::now();
+  call();
+  const auto elapsed = std::chrono::steady_clock::now() - began;
+  const std::scoped_lock lock{window_calls().mutex};
+  auto& [calls, time] = window_calls().by_name[name];
+  ++calls;
+  time += elapsed;
 }
 
 void print_report() {
-  std::string totals;
-  std::string details;
-  for (std::size_t function = 0; function < counts.size(); ++function) {
-    const std::uint64_t served = counts[function][0].exchange(0);
-    std::uint64_t forwarded = 0;
-    for (std::size_t route = 1; route < reasons.size(); ++route) {
-      const std::uint64_t calls = counts[function][route].exchange(0);
-      if (calls == 0) continue;
-      forwarded += calls;
-      details += fmt::format("allfold: forwarded {} x {}: {}\n", calls, function_names[function],
-                             reasons[route]);
-    }
-    if (served + forwarded == 0) continue;
-    totals += fmt::format("allfold: {} served={} forwarded={}\n", function_names[function], served,
-                          forwarded);
+  ReportText text;
+  for (std::size_t function = 0; function < tallies.size(); ++function) {
+    text.take(function_names[function], tallies[function]);
   }
-  if (totals.empty()) totals = "allfold: rank 0 called no function that Allfold replaces\n";
-  if (const auto [calls, traffic] = mpi::compression::take_savings(); calls != 0) {
-    details += fmt::format(
+  for (const auto& [name, cost] : std::exchange(window_calls().by_name, {})) {
+    text.add_cost(name, cost.first, 0, cost.second);
+  }
+  if (text.totals.empty())
+    text.totals = "allfold: rank 0 called no function that Allfold replaces\n";
+  const auto [calls, traffic] = mpi::compression::take_savings();
+  if (calls != 0) {
+    text.details += fmt::format(
         "allfold: compressed calls={} bytes={} sent={} saved={}\n", calls, traffic.plain,
         traffic.sent, narrow<std::int64_t>(traffic.plain) - narrow<std::int64_t>(traffic.sent));
   }
-  fmt::print(stderr, "{}{}", totals, details);
+  fmt::print(stderr, "{}{}{}", text.totals, text.details, text.costs);
+  if (const std::optional<std::string>& path = settings().report_json) {
+    write_json(*path,
+               fmt::format("{{\n  \"format\": {},\n  \"functions\": {{\n{}\n  }},\n"
+                           "  \"compressed\": {{\"calls\": {}, \"bytes\": {}, \"sent\": {}}}\n}}\n",
+                           report_format, fmt::join(text.json_functions, ",\n"), calls,
+                           traffic.plain, traffic.sent));
+  }
 }
 
 }  // namespace allfold::preload

@@ -1,14 +1,18 @@
 #pragma once
 
-#include "core/function.hpp"
 #include "mpi/route.hpp"
+#include "preload/call_cost.hpp"
 
+/// Thread-safe.
 namespace allfold::preload {
 
-/// Counts one call. Thread-safe.
-void record(Function function, mpi::Route route);
+/// Counts the call that `begin_call` announced.
+[[gnu::cold]] void record(Function function, mpi::Route route, int status = MPI_SUCCESS);
 
-/// Prints the counts to standard error, and starts them again.
+/// Times a call on a window that moves no data of its own. `name` must last for ever.
+[[gnu::cold]] void record_window_call(std::string_view name, FunctionRef<void()> call);
+
+/// Prints the counts to standard error, writes any JSON file, and starts them again.
 void print_report();
 
 }  // namespace allfold::preload

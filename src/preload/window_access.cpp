@@ -13,6 +13,12 @@ template <class Native>
 [[gnu::always_inline]] inline int accumulate(Function function, MPI_Win win, const Access& access,
                                              MPI_Request* request, const Native& native) {
   const bool has_request = access.completes_locally;
+  const bool is_reported = start().report;
+  if (is_reported) [[unlikely]] {
+    const auto& [count, type] = access.target_items;
+    begin_call(function, MPI_COMM_NULL,
+               PlainItems{access.target == MPI_PROC_NULL ? 0 : count, type.handle});
+  }
   const KnownWindow* window = find_window(win);
   mpi::Route route = mpi::Route::unknown_window;
   if (window != nullptr) {
@@ -25,8 +31,9 @@ template <class Native>
   } else if (windows_are_switched_off()) {
     route = mpi::Route::switched_off;
   }
-  if (start().report) record(function, route);
-  if (route != mpi::Route::served) return native();
+  if (route != mpi::Route::served)
+    return is_reported ? passed_on(function, route, native()) : native();
+  if (is_reported) record(function, route);
   // A put to nobody gives a request that is complete.
   return has_request ? PMPI_Rput(nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, 0, MPI_BYTE, win, request)
                      : MPI_SUCCESS;

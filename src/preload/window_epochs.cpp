@@ -12,7 +12,11 @@ template <class Ours, class Native>
   const KnownWindow* window = find_window(win);
   if (window == nullptr) return native();
   try {
-    ours(*window->state);
+    if (start().report) [[unlikely]] {
+      record_window_call(function, [ours, window] { ours(*window->state); });
+    } else {
+      ours(*window->state);
+    }
     return MPI_SUCCESS;
   } catch (...) {
     return raise_current_window_error(function, win);

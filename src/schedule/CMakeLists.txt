@@ -14,6 +14,8 @@ allfold_layer(
           symbolic_rank.cpp
           table.cpp
           trees.cpp
+          tuning.cpp
+          tuning_text.cpp
   USES core)
 # Only tests call the checker. In objects of its own, it stays out of the libraries.
 set_source_files_properties(checker.cpp symbolic_rank.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -174,7 +174,8 @@ Plan choose(const Problem& problem, const NodeMap& map, Override wish) {
   if (problem.required) wish.algorithm = problem.required;
   if (wish.algorithm) {
     if (const auto shape = shape_for(problem, map, *wish.algorithm, wish.is_flat)) {
-      Plan plan = cut_up(*shape, problem, map, forced_chunk_bytes);
+      Plan plan = cut_up(*shape, problem, map,
+                         wish.chunk_bytes != 0 ? wish.chunk_bytes : forced_chunk_bytes);
       plan.mpi_is_level = false;
       return plan;
     }

@@ -36,6 +36,7 @@ struct Plan {
 struct Override {
   std::optional<Algorithm> algorithm;
   bool is_flat = false;
+  std::size_t chunk_bytes = 0;  ///< From a tuning table, with its algorithm. 0 if it names none.
 
   /// Throws `invalid_setting` for an unknown name.
   static Override named(std::string_view name);

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -38,6 +39,21 @@ def scenario(allfold):
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_an_unchanged_program_is_served(scenario, ranks):
     assert counts(scenario("sums", ranks)) == {"MPI_Allreduce": (3, 0), "MPI_Reduce_local": (1, 0)}
+
+
+def test_the_report_has_bytes_and_time_as_text_and_as_json(scenario):
+    result = scenario("sums", ALLFOLD_REPORT="0", ALLFOLD_REPORT_JSON="my report.json")
+    assert "allfold: cost of MPI_Allreduce: calls=3 bytes=212 seconds=" in result.stderr
+    report = json.loads(Path("my report.json").read_text())
+    allreduce = report["functions"]["MPI_Allreduce"]
+    assert 0 < allreduce.pop("seconds") < 60
+    assert allreduce == {"calls": 3, "bytes": 212, "served": 3, "forwarded": 0, "reasons": {}}
+    assert (report["format"], report["functions"]["MPI_Reduce_local"]["bytes"]) == (1, 4)
+
+
+def test_the_report_counts_no_bytes_for_a_refused_call(scenario):
+    result = scenario("errors")
+    assert re.search(r"cost of MPI_Allreduce: calls=\d+ bytes=212 ", result.stderr)
 
 
 def test_nothing_is_printed_unasked(scenario):

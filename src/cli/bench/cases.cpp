@@ -47,15 +47,18 @@ std::vector<Case> all_cases() {
   };
 }
 
+Workload workload_of(const Field& field, int ranks) {
+  return {"field",
+          field.type() == Scalar::float32 ? MPI_FLOAT : MPI_DOUBLE,
+          MPI_SUM,
+          io::cell_size(field.type()).value(),
+          [&field, ranks](int rank) { return field.input(rank, ranks); },
+          [&field, ranks](int first, int last) { return field.judge(first, last, ranks); }};
+}
+
 std::vector<Case> compressed_cases(const Field& field, int ranks, int threads) {
   if (field.type() == Scalar::float16) return {};  // MPI has no such type to compare with.
-  const Workload work{
-      "field",
-      field.type() == Scalar::float32 ? MPI_FLOAT : MPI_DOUBLE,
-      MPI_SUM,
-      io::cell_size(field.type()).value(),
-      [&field, ranks](int rank) { return field.input(rank, ranks); },
-      [&field, ranks](int first, int last) { return field.judge(first, last, ranks); }};
+  const Workload work = workload_of(field, ranks);
   const Options options{.error_bound = field.bound(), .fill = field.fill(), .threads = threads};
   const auto compressed = [&](const std::string& function, Collective kind) {
     return Case{"compressed " + function, kind == Collective::allreduce,

@@ -12,8 +12,9 @@ constexpr int bench_root = 0;
 
 class CollectiveContest final : public Contest {
  public:
-  CollectiveContest(Collective kind, const Workload& work, const Options& options)
-      : kind_{kind}, work_{work}, options_{options} {
+  CollectiveContest(Collective kind, const Workload& work, const Options& options,
+                    SideCall replacement)
+      : kind_{kind}, work_{work}, options_{options}, replacement_{std::move(replacement)} {
     const int rank = world_.rank();
     const bool is_root = rank == bench_root;
     const auto expect = [&](int first, int last) { expected_.push_back(work_.judge(first, last)); };
@@ -62,10 +63,15 @@ class CollectiveContest final : public Contest {
 
   std::size_t run(Side side) override {
     auto& [send, receive] = *current_;
-    if (side == Side::mpi) {
-      run_mpi(send.data(), receive.data());
+    const bool is_bcast = kind_ == Collective::bcast;
+    void* out = is_bcast && sent_blocks_ != 0 ? send.data() : receive.data();
+    void* in = is_bcast ? out : send.data();
+    if (replacement_) {
+      replacement_(side, in, out, count_);
+    } else if (side == Side::mpi) {
+      call_mpi(kind_, work_, MPI_COMM_WORLD, in, out, count_);
     } else {
-      run_allfold(send.data(), receive.data());
+      run_allfold(in, out);
     }
     return 1;
   }
@@ -85,27 +91,6 @@ class CollectiveContest final : public Contest {
     std::vector<std::byte> receive;
   };
 
-  int run_mpi(void* in, void* out) const {
-    const MPI_Comm comm = MPI_COMM_WORLD;
-    const MPI_Datatype type = work_.type;
-    switch (kind_) {
-      case Collective::allreduce: return PMPI_Allreduce(in, out, count_, type, work_.op, comm);
-      case Collective::reduce:
-        return PMPI_Reduce(in, out, count_, type, work_.op, bench_root, comm);
-      case Collective::reduce_scatter:
-        return PMPI_Reduce_scatter_block(in, out, count_, type, work_.op, comm);
-      case Collective::scan: return PMPI_Scan(in, out, count_, type, work_.op, comm);
-      case Collective::exscan: return PMPI_Exscan(in, out, count_, type, work_.op, comm);
-      case Collective::bcast:
-        return PMPI_Bcast(sent_blocks_ != 0 ? in : out, count_, type, bench_root, comm);
-      case Collective::gather:
-        return PMPI_Gather(in, count_, type, out, count_, type, bench_root, comm);
-      case Collective::scatter:
-        return PMPI_Scatter(in, count_, type, out, count_, type, bench_root, comm);
-      default: return PMPI_Allgather(in, count_, type, out, count_, type, comm);
-    }
-  }
-
   void run_allfold(void* in, void* out) const {
     const AnyType type = work_.type;
     switch (kind_) {
@@ -117,8 +102,7 @@ class CollectiveContest final : public Contest {
         return world_.reduce_scatter_block(in, out, count_, type, work_.op, options_);
       case Collective::scan: return world_.scan(in, out, count_, type, work_.op, options_);
       case Collective::exscan: return world_.exscan(in, out, count_, type, work_.op, options_);
-      case Collective::bcast:
-        return world_.bcast(sent_blocks_ != 0 ? in : out, count_, type, bench_root, options_);
+      case Collective::bcast: return world_.bcast(out, count_, type, bench_root, options_);
       case Collective::gather:
         return world_.gather(in, count_, type, out, count_, type, bench_root, options_);
       case Collective::scatter:
@@ -130,6 +114,7 @@ class CollectiveContest final : public Contest {
   Collective kind_;
   Workload work_;
   Options options_;
+  SideCall replacement_;
   Communicator world_{MPI_COMM_WORLD};
   Pattern input_ = work_.input(world_.rank());
   std::vector<Judge> expected_;  // One for each block that this rank receives.
@@ -147,9 +132,28 @@ class CollectiveContest final : public Contest {
 
 }  // namespace
 
+int call_mpi(Collective kind, const Workload& work, MPI_Comm comm, const void* in, void* out,
+             int count) {
+  const MPI_Datatype type = work.type;
+  switch (kind) {
+    case Collective::allreduce: return PMPI_Allreduce(in, out, count, type, work.op, comm);
+    case Collective::reduce: return PMPI_Reduce(in, out, count, type, work.op, bench_root, comm);
+    case Collective::reduce_scatter:
+      return PMPI_Reduce_scatter_block(in, out, count, type, work.op, comm);
+    case Collective::scan: return PMPI_Scan(in, out, count, type, work.op, comm);
+    case Collective::exscan: return PMPI_Exscan(in, out, count, type, work.op, comm);
+    case Collective::bcast: return PMPI_Bcast(out, count, type, bench_root, comm);
+    case Collective::gather:
+      return PMPI_Gather(in, count, type, out, count, type, bench_root, comm);
+    case Collective::scatter:
+      return PMPI_Scatter(in, count, type, out, count, type, bench_root, comm);
+    default: return PMPI_Allgather(in, count, type, out, count, type, comm);
+  }
+}
+
 std::unique_ptr<Contest> make_collective_contest(Collective kind, const Workload& work,
-                                                 const Options& options) {
-  return std::make_unique<CollectiveContest>(kind, work, options);
+                                                 const Options& options, SideCall replacement) {
+  return std::make_unique<CollectiveContest>(kind, work, options, std::move(replacement));
 }
 
 }  // namespace allfold::cli::bench

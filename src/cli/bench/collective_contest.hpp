@@ -7,8 +7,16 @@
 
 namespace allfold::cli::bench {
 
+/// Makes a side's call in place of the MPI or the C++ API. In a bcast, `in` and `out` are the same.
+using SideCall = std::function<void(Side side, void* in, void* out, int count)>;
+
 /// The size is that of one rank's block. The root is rank 0.
 std::unique_ptr<Contest> make_collective_contest(Collective kind, const Workload& work,
-                                                 const Options& options);
+                                                 const Options& options,
+                                                 SideCall replacement = nullptr);
+
+/// The underlying MPI's own call, with rank 0 as the root. A bcast uses `out` alone.
+int call_mpi(Collective kind, const Workload& work, MPI_Comm comm, const void* in, void* out,
+             int count);
 
 }  // namespace allfold::cli::bench

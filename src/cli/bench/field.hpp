@@ -36,4 +36,7 @@ class Field {
   double largest_ = 0;
 };
 
+/// Sums of a field of float32 or float64. It must not outlive the field.
+Workload workload_of(const Field& field, int ranks);
+
 }  // namespace allfold::cli::bench

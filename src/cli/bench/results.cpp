@@ -5,28 +5,16 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "allfold/version.hpp"
 #include "kernels/target.hpp"
+#include "mpi/tuning/sharing.hpp"
 
 namespace allfold::cli::bench {
 namespace {
 
 constexpr int json_format_version = 1;
-
-std::string cpu_name() {
-  std::ifstream description{"/proc/cpuinfo"};
-  std::string identity;
-  for (std::string line; std::getline(description, line) && !line.empty();) {
-    const std::string value = line.substr(std::min(line.size() - 2, line.find(": ")) + 2);
-    if (line.starts_with("cpu family")) identity = "family " + value;
-    if (line.starts_with("model\t")) identity += ", model " + value;
-    if (line.starts_with("model name")) return fmt::format("{} ({})", value, identity);
-  }
-  return "an unnamed CPU";
-}
 
 std::string size_text(std::size_t bytes) {
   if (bytes >= 1 << 20) return fmt::format("{} MiB", bytes >> 20);
@@ -43,7 +31,7 @@ double geometric_mean(const std::vector<Row>& rows) {
 
 void print_heading(int ranks) {
   fmt::print("Allfold {} beside {}: {} ranks, {} kernels, {}\n", version(), mpi_library(), ranks,
-             kernels::active_target(), cpu_name());
+             kernels::active_target(), mpi::tuning::this_origin().cpu);
 }
 
 void print_table(const CaseResult& result) {
@@ -88,7 +76,7 @@ void print_json(int ranks, const std::optional<CodecResult>& codec,
   Json document{{"format", json_format_version},
                 {"allfold", version()},
                 {"mpi", mpi_library()},
-                {"cpu", cpu_name()},
+                {"cpu", mpi::tuning::this_origin().cpu},
                 {"simd", kernels::active_target()},
                 {"ranks", ranks},
                 {"cases", cases}};

@@ -7,6 +7,7 @@
 #include "mpi/compression/vote.hpp"
 #include "mpi/device/staging.hpp"
 #include "mpi/network/executor.hpp"
+#include "mpi/tuning/routing.hpp"
 #include "schedule/compressed.hpp"
 
 namespace allfold::mpi::compression {
@@ -139,7 +140,7 @@ bool compress_if_it_pays(const Call& call, std::optional<Op> op, CommunicatorSta
   const Policy& policy = state.policy();
   Terms terms{
       {op ? policy.reduction_bound : policy.move_bound, policy.fill}, op, settings().reproducible};
-  const bool always = settings().compress_always;
+  const bool always = settings().compress_always || tuning::compresses(call, state) == true;
   const Bytes least = always ? Bytes{1} : Policy::threshold;
   // A mover's types may differ between ranks, as MPI_PACKED matches any, so only the vote can tell.
   if (!terms.tolerance.bound || state.is_inter() || state.size() == 1 ||
@@ -148,7 +149,9 @@ bool compress_if_it_pays(const Call& call, std::optional<Op> op, CommunicatorSta
     return false;
   }
   state.set_up();
-  Link* link = always || state.network().spans_nodes() ? state.network().link(true) : nullptr;
+  const bool pays =
+      always || tuning::compresses(call, state).value_or(state.network().spans_nodes());
+  Link* link = pays ? state.network().link(true) : nullptr;
   if (link == nullptr) return false;
   link->require_usable();
   const Outcome outcome = hold_vote(call, terms, state, link->handle());

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "mpi/network/link.hpp"
-#include "schedule/table.hpp"
+#include "schedule/tuning.hpp"
 
 namespace allfold::mpi {
 
@@ -19,6 +19,9 @@ class Network {
 
   Network(MPI_Comm comm, int rank, schedule::NodeMap map, schedule::Override wish)
       : comm_{comm}, rank_{rank}, map_{std::move(map)}, wish_{wish} {}
+
+  /// Null for the defaults. The table must last until the next one comes.
+  void tune_with(const schedule::Tuning* tuning);
 
   /// Valid until the next call.
   const Program& program_for(const schedule::Problem& problem, schedule::Access access) {
@@ -40,12 +43,13 @@ class Network {
 
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int ranks() const { return map_.ranks(); }
+  [[nodiscard]] const schedule::NodeMap& map() const { return map_; }
   [[nodiscard]] bool spans_nodes() const { return map_.nodes() > 1; }
   [[nodiscard]] schedule::Override wish() const { return wish_; }
 
   /// Whether every mover is the MPI's, whatever its size. This spares those a plan.
   [[nodiscard]] bool has_nothing_for_movers() const {
-    return map_.nodes() == map_.ranks() && !wish_.algorithm && !wish_.is_flat;
+    return map_.nodes() == map_.ranks() && !wish_.algorithm && !wish_.is_flat && !tunes_movers_;
   }
 
  private:
@@ -55,6 +59,8 @@ class Network {
   int rank_;
   schedule::NodeMap map_;
   schedule::Override wish_;
+  const schedule::Tuning* tuning_ = nullptr;
+  bool tunes_movers_ = false;
   std::array<Program, 8> programs_;
   std::size_t latest_ = 0;
   std::size_t oldest_ = 0;

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "cli/arguments.hpp"
+
+namespace allfold::cli {
+
+int execute(const TuneOptions& options);
+
+}  // namespace allfold::cli

@@ -1,0 +1,1 @@
+target_sources(allfold_mpi PRIVATE sharing.cpp)
