@@ -58,6 +58,7 @@ add_subdirectory(schedule)
 add_subdirectory(node)
 add_subdirectory(io)
 add_subdirectory(package)
+add_subdirectory(hardening)
 
 if(NOT TARGET allfold_command)
   message(STATUS "The tests that need MPI and the command are left out")

@@ -1,1 +1,1 @@
-allfold_test(node SOURCES node_test.cpp USES node)
+allfold_test(node SOURCES mixed_test.cpp node_test.cpp USES node)

@@ -3,7 +3,6 @@
 
 #include "hostile_input.hpp"
 
-// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   allfold::testing::read_whole(allfold::testing::resealed({data, data + size}));
   return 0;

@@ -1,12 +1,10 @@
-// A libFuzzer target. docs/codec-format.md says how to run it.
-
+// The libFuzzer target for compressed streams. It also stops if two SIMD targets disagree.
 #include <cstdlib>
 
 #include "codec/chunk_layout.hpp"
 #include "hostile_streams.hpp"
 
 /// The first byte chooses the grid and the op, and the rest is a stream of one chunk.
-// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace allfold;
   if (size < 1 + codec::header_size) return 0;

@@ -1,0 +1,17 @@
+# Every build compiles the targets, so that none goes stale. Only the preset `fuzz` links them.
+foreach(target netcdf readers settings stream tuning type_text)
+  if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+    add_executable(${target}_fuzzer ${target}_fuzzer.cpp)
+    target_link_options(${target}_fuzzer PRIVATE -fsanitize=fuzzer)
+    target_compile_options(${target}_fuzzer PRIVATE -O1)
+  else()
+    add_library(${target}_fuzzer OBJECT ${target}_fuzzer.cpp)
+  endif()
+  target_include_directories(${target}_fuzzer PRIVATE ../../codec ../../io)
+  target_link_libraries(${target}_fuzzer PRIVATE allfold_io allfold_schedule)
+endforeach()
+
+if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+  target_sources(readers_fuzzer PRIVATE ../../io/hostile_input.cpp)
+  target_sources(stream_fuzzer PRIVATE ../../codec/hostile_streams.cpp)
+endif()
