@@ -9,7 +9,10 @@ SumKernels::ForType reference_sums_of() {
   return {.add_pair = add_each<T, binned::add_pair<T>>,
           .to_bins = convert_each<T, binned::encode<T>>,
           .add_bins = add_each<Limbs, binned::add<binned::limb_count<T>>>,
-          .from_bins = convert_each<Limbs, binned::decode<T>>};
+          .from_bins = convert_each<Limbs, binned::decode<T>>,
+          .add_all = [](Operands operands, std::byte* out, std::size_t count) {
+            add_all_from<T>(0, operands, out, count);
+          }};
 }
 
 template <Float16Bit T>

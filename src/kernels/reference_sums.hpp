@@ -21,6 +21,17 @@ void add_each(const std::byte* left, const std::byte* right, std::byte* out, std
   }
 }
 
+/// An `AddAllKernel` for the numbers from `first` on.
+template <class T>
+void add_all_from(std::size_t first, Operands operands, std::byte* out, std::size_t count) {
+  for (std::size_t at = first * sizeof(T); at < count * sizeof(T); at += sizeof(T)) {
+    auto total = binned::encode(load<T>(operands[0] + at));
+    for (const std::byte* operand : operands.subspan(1))
+      total = binned::add(total, binned::encode(load<T>(operand + at)));
+    store(binned::decode<T>(total), out + at);
+  }
+}
+
 template <class To, class From>
 constexpr To widen_to(From value) {
   return static_cast<To>(value);

@@ -40,16 +40,34 @@ void add_pairs(const std::byte* left, const std::byte* right, std::byte* out, st
   add_each<T, binned::add_pair<T>>(left + at, right + at, out + at, (size - at) / sizeof(T));
 }
 
+/// One `T` for each limb lane, as its bits.
+template <class T>
+using BitsTag = hn::Rebind<std::make_signed_t<typename FloatFormat<T>::Bits>, LimbTag>;
+
+template <class T>
+HWY_INLINE Bins load_as_bins(const std::byte* from) {
+  if constexpr (std::same_as<T, double>) {
+    return encode_bins<T>(load_vector(LimbTag{}, from));
+  } else {
+    const auto bits = PromoteTo(hn::RebindToUnsigned<LimbTag>{},
+                                load_vector(hn::Rebind<std::uint32_t, LimbTag>{}, from));
+    return encode_bins<T>(BitCast(LimbTag{}, bits));
+  }
+}
+
+template <class T>
+HWY_INLINE void store_as(DoubleVector results, std::byte* to) {
+  if constexpr (std::same_as<T, double>) {
+    store_vector(results, to);
+  } else {
+    store_vector(DemoteTo(hn::Rebind<float, LimbTag>{}, results), to);
+  }
+}
+
 template <class T>
 void to_bins(const std::byte* from, std::byte* to, std::size_t count) {
   for (; count >= limb_lanes; count -= limb_lanes) {
-    if constexpr (std::same_as<T, double>) {
-      store_bins<3>(encode_bins<T>(load_vector(LimbTag{}, from)), to);
-    } else {
-      const auto bits = PromoteTo(hn::RebindToUnsigned<LimbTag>{},
-                                  load_vector(hn::Rebind<std::uint32_t, LimbTag>{}, from));
-      store_bins<2>(encode_bins<T>(BitCast(LimbTag{}, bits)), to);
-    }
+    store_bins<binned::limb_count<T>>(load_as_bins<T>(from), to);
     from += limb_lanes * sizeof(T);
     to += limb_lanes * sizeof(LimbsOf<T>);
   }
@@ -71,16 +89,73 @@ void add_bin_arrays(const std::byte* left, const std::byte* right, std::byte* ou
 template <class T, Rounding rounding = Rounding::nearest>
 void from_bins(const std::byte* from, std::byte* to, std::size_t count) {
   for (; count >= limb_lanes; count -= limb_lanes) {
-    const DoubleVector results = decode_bins<T, rounding>(load_bins<binned::limb_count<T>>(from));
-    if constexpr (std::same_as<T, double>) {
-      store_vector(results, to);
-    } else {
-      store_vector(DemoteTo(hn::Rebind<float, LimbTag>{}, results), to);
-    }
+    store_as<T>(decode_bins<T, rounding>(load_bins<binned::limb_count<T>>(from)), to);
     from += limb_lanes * sizeof(LimbsOf<T>);
     to += limb_lanes * sizeof(T);
   }
   convert_each<LimbsOf<T>, binned::decode<T, rounding>>(from, to, count);
+}
+
+/// Doubles hold the exact sum of floats that lie near each other.
+HWY_INLINE DoubleVector add_near(Operands operands, std::size_t at,
+                                 hn::Vec<BitsTag<float>> /*largest*/) {
+  DoubleVector total = SignBit(DoubleTag{});
+  for (const std::byte* operand : operands)
+    total =
+        Add(total, PromoteTo(DoubleTag{}, load_vector(hn::Rebind<float, LimbTag>{}, operand + at)));
+  return total;
+}
+
+/// Doubles are cut 40 places below the largest, and both parts then add exactly.
+HWY_INLINE DoubleVector add_near(Operands operands, std::size_t at, LimbVector largest) {
+  const DoubleTag d;
+  const DoubleVector offset =
+      Mul(as_doubles(And(largest, all(FloatFormat<double>::infinity))), Set(d, 0x1.8p12));
+  DoubleVector high = Zero(d);
+  DoubleVector low = Zero(d);
+  DoubleVector common_sign = SignBit(d);  // For a sum of -0s.
+  for (const std::byte* operand : operands) {
+    const DoubleVector value = load_vector(d, operand + at);
+    const DoubleVector upper = Sub(Add(value, offset), offset);
+    high = Add(high, upper);
+    low = Add(low, Sub(value, upper));
+    common_sign = And(common_sign, value);
+  }
+  return Or(Add(high, low), common_sign);
+}
+
+/// The bins lose nothing of operands that lie near each other, so any exact sum has their bits.
+template <class T>
+void add_all(Operands operands, std::byte* out, std::size_t count) {
+  using Format = FloatFormat<T>;
+  using Bits = hn::TFromD<BitsTag<T>>;
+  constexpr Bits place = Bits{1} << Format::fraction_bits;
+  constexpr Bits lossless = (binned::limb_count<T> - 1) * binned::bin_bits - Format::fraction_bits;
+  constexpr Bits margin =
+      (std::same_as<T, double> ? 100 : 1) * place;  // From both ends of the range.
+  const BitsTag<T> d;
+  const auto magnitude = Set(d, Format::magnitude_mask);
+  const std::size_t whole = count / limb_lanes * limb_lanes;
+  for (std::size_t at = 0; at < whole * sizeof(T); at += limb_lanes * sizeof(T)) {
+    auto largest = Zero(d);
+    auto below_least = magnitude;  // Zeros wrap round, and so do not count.
+    for (const std::byte* operand : operands) {
+      const auto size = And(load_vector(d, operand + at), magnitude);
+      largest = Max(largest, size);
+      below_least = Min(below_least, And(Sub(size, Set(d, 1)), magnitude));
+    }
+    const auto floor = Max(Sub(largest, Set(d, lossless * place)), Set(d, margin));
+    if (HWY_LIKELY(AllFalse(
+            d, Or(Lt(below_least, floor), Gt(largest, Set(d, Format::infinity - margin)))))) {
+      store_as<T>(add_near(operands, at, largest), out + at);
+      continue;
+    }
+    Bins total = load_as_bins<T>(operands[0] + at);
+    for (const std::byte* operand : operands.subspan(1))
+      total = add_bins(total, load_as_bins<T>(operand + at));
+    store_as<T>(decode_bins<T, Rounding::nearest>(total), out + at);
+  }
+  add_all_from<T>(whole, operands, out, count);
 }
 
 template <Float16Bit T>
@@ -170,6 +245,8 @@ void add_sums(KernelSet& kernels) {
                               widen_floats};
   sums.of(Scalar::float64) = {add_pairs<double>, to_bins<double>, add_bin_arrays<3>,
                               from_bins<double>};
+  sums.of(Scalar::float32).add_all = add_all<float>;
+  sums.of(Scalar::float64).add_all = add_all<double>;
   sums.largest_magnitude = largest_magnitude;
   sums.peel = peel;
 }

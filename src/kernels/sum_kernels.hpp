@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "allfold/element.hpp"
 
@@ -10,6 +11,13 @@ namespace allfold::kernels {
 
 /// Converts `count` numbers between two arrays, at any alignment, that do not overlap.
 using ConvertKernel = void (*)(const std::byte* from, std::byte* to, std::size_t count);
+
+/// Arrays of equal length, at any alignment.
+using Operands = std::span<const std::byte* const>;
+inline constexpr int most_operands_at_once = 1024;
+
+/// Sets `out`, which may be one of the operands, to their sum.
+using AddAllKernel = void (*)(Operands operands, std::byte* out, std::size_t count);
 
 /// What one pass of an exact sum took from a block of doubles. See `ExactSum`.
 struct Peeled {
@@ -33,6 +41,7 @@ struct SumKernels {
     ConvertKernel from_bins;
     ConvertKernel widen;   ///< From 16 bits to float32, or from float32 to float64.
     ConvertKernel narrow;  ///< From float32 to 16 bits.
+    AddAllKernel add_all;  ///< For float32 and float64: the bits that the bins give.
   };
 
   /// For float16, bfloat16, float32 or float64.

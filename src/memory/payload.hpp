@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/buffer.hpp"
+#include "kernels/sum_kernels.hpp"
 
 namespace allfold::memory {
 
@@ -39,6 +40,12 @@ class Payload {
   /// Sets `out = left OP right` over `count` units in wire form. `out` may be either operand.
   virtual void combine(const std::byte* left, const std::byte* right, std::byte* out,
                        Count count) = 0;
+
+  /// Whether `combine` would round too early, so that only `combine_all` may be used.
+  [[nodiscard]] virtual bool folds_at_once() const { return false; }
+  virtual void combine_all(kernels::Operands /*operands*/, std::byte* /*out*/, Count /*count*/) {
+    fail(ErrorCode::invalid_op, "this payload combines two operands at a time");
+  }
 
   /// From one place on the wire to another.
   virtual void copy(std::span<const std::byte> wire, std::byte* to) {

@@ -38,6 +38,13 @@ SumPayload::Form SumPayload::reproducible(Scalar scalar, int contributions) {
   return {limbs * sizeof(std::int64_t), sums.add_bins, sums.to_bins, sums.from_bins};
 }
 
+std::optional<SumPayload::Form> SumPayload::reproducible_at_once(Scalar scalar) {
+  const Scalar real = real_part_of(scalar);
+  const auto& sums = kernels::active_kernels().sums().of(real);
+  if (sums.add_all == nullptr) return std::nullopt;
+  return Form{.size = traits_of(real).size, .combine = sums.add_pair, .combine_all = sums.add_all};
+}
+
 SumPayload::Form SumPayload::widened(BuiltinOp op, Scalar scalar) {
   const auto& sums = kernels::active_kernels().sums().of(scalar);
   return {sizeof(float), kernels::array_kernel(op, {Scalar::float32}), sums.widen, sums.narrow};

@@ -2,6 +2,7 @@
 
 #include "mpi/buffers.hpp"
 #include "mpi/status.hpp"
+#include "node/collectives.hpp"
 
 namespace allfold::mpi {
 namespace {
@@ -24,7 +25,8 @@ int contributors(const CommunicatorState& comm, int root) {
 }  // namespace
 
 CheckedReduction::CheckedReduction(const ReductionArguments& arguments,
-                                   const CommunicatorState& comm, const Options& options)
+                                   const CommunicatorState& comm, const Options& options,
+                                   const node::Channel* channel)
     : reduction{arguments.type, arguments.op, comm.handle(), options,
                 contributors(comm, arguments.root)},
       call{arguments.kind, arguments.root} {
@@ -56,6 +58,8 @@ CheckedReduction::CheckedReduction(const ReductionArguments& arguments,
   } else {
     require_separate("the send buffer", call.send, "the receive buffer", call.receive);
   }
+  if (channel != nullptr && node::may_fold_at_once(*channel, kind, call.send.size()))
+    reduction.fold_at_once();
   reduction.adapt_to(call, comm.size(), options);
 }
 

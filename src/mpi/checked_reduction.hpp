@@ -10,8 +10,9 @@ namespace allfold::mpi {
 ///
 /// On an intercommunicator, `call.root` may be MPI_ROOT or MPI_PROC_NULL.
 struct CheckedReduction {
+  /// `channel` is given if the call is sure to run there.
   CheckedReduction(const ReductionArguments& arguments, const CommunicatorState& comm,
-                   const Options& options);
+                   const Options& options, const node::Channel* channel = nullptr);
 
   Reduction reduction;
   Call call;

@@ -81,7 +81,7 @@ void move_to_self(memory::Payload& payload, const Call& call) {
   if (state.is_inter() && arguments.root == MPI_PROC_NULL) {
     return forward(Route::intercommunicator, caller, arguments);
   }
-  const CheckedReduction checked{arguments, state, caller.options};
+  const CheckedReduction checked{arguments, state, caller.options, state.channel()};
   const Call& call = checked.call;
   const Reduction& reduction = checked.reduction;
   if (compression::is_asked_for(caller, state) &&

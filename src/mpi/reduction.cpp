@@ -57,6 +57,7 @@ Reduction::Reduction(const AnyType& type, const AnyOp& op, MPI_Comm comm, const 
   if (const auto form = element ? sum_form(checked, *element, options, ranks) : std::nullopt) {
     payload_ = &forms_.emplace<memory::SumPayload>(element->value, *form);
     is_widened_ = form->encode != nullptr && form->size == sizeof(float);
+    is_binned_ = form->encode != nullptr && !is_widened_;
     return;
   }
   if (options.reproducible && checked.is(sum)) require_no_floats(layout());
@@ -66,6 +67,13 @@ Reduction::Reduction(const AnyType& type, const AnyOp& op, MPI_Comm comm, const 
     require_support(checked, layout());
     payload_ = &forms_.emplace<memory::ItemPayload>(checked, layout());
   }
+}
+
+void Reduction::fold_at_once() {
+  if (!is_binned_) return;
+  const Scalar scalar = layout().uniform_element().value_or(Element{}).value;
+  if (const auto form = SumPayload::reproducible_at_once(scalar))
+    payload_ = &forms_.emplace<memory::SumPayload>(scalar, *form);
 }
 
 void Reduction::stage_for(const Call& call, int ranks, const Options& options) {

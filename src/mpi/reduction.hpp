@@ -25,6 +25,9 @@ class Reduction {
     return std::holds_alternative<memory::ElementPayload>(forms_);
   }
 
+  /// For a route on which one rank sees all operands of an element. It comes before `adapt_to`.
+  void fold_at_once();
+
   /// Makes `payload` work on the call's buffers, wherever they lie.
   void adapt_to(const Call& call, int ranks, const Options& options) {
     if (memory::device() != nullptr) stage_for(call, ranks, options);
@@ -43,6 +46,7 @@ class Reduction {
                std::unique_ptr<memory::Payload>>
       forms_;
   bool is_widened_ = false;
+  bool is_binned_ = false;
   std::unique_ptr<memory::StagedPayload> staged_;
   memory::Payload* payload_;
 };

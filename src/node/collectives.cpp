@@ -15,7 +15,7 @@ auto fold_for(const Channel& channel, const memory::Payload& payload, const Call
   const auto ranks = static_cast<std::size_t>(channel.ranks());
   const Bytes size = payload.units_in(call.send) * payload.unit_size();
   const bool can_share_out = ranks > 2 && payload.unit_size() <= share_room(channel, ranks);
-  if (!may_use_a_tree(channel)) {
+  if (!may_use_a_tree(channel) || payload.folds_at_once()) {
     return can_share_out && size.times(ranks) > exchange_limit ? fold_shared_out : fold_by_exchange;
   }
   // The lines that the busiest rank reads or takes over. Sharing out has two flags and a share for
@@ -35,6 +35,13 @@ bool gathers_by_tree(const Channel& channel, const Call& call) {
 }
 
 }  // namespace
+
+// Scans and the tree pass partial results on.
+bool may_fold_at_once(const Channel& channel, Collective kind, Bytes size) {
+  return kind != Collective::scan && kind != Collective::exscan &&
+         channel.ranks() <= kernels::most_operands_at_once &&
+         (!may_use_a_tree(channel) || size >= exchange_limit);
+}
 
 void perform(Channel& channel, memory::Payload& payload, const Call& call) {
   Bytes lost;

@@ -12,6 +12,9 @@ inline bool carries(const Channel& channel, const memory::Payload& payload, Coll
   return payload.unit_size() <= share_room(channel, channel.ranks());
 }
 
+/// Whether a reduction of `size` bytes may have a payload that `folds_at_once`.
+bool may_fold_at_once(const Channel& channel, Collective kind, Bytes size);
+
 /// Runs a collective among the two or more ranks of a channel that carries it. Operands are
 /// combined in rank order. Throws `truncated`, with the channel intact, if a receive
 /// buffer was too short.

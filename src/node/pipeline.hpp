@@ -62,6 +62,12 @@ void pipeline(Channel& channel, std::size_t pieces, const Begin& begin, const Fi
 template <class Operand>
 const std::byte* fold(memory::Payload& payload, std::size_t count, int operands,
                       const Operand& operand, std::byte* partial, std::byte* out) {
+  if (operands > 2 && payload.folds_at_once()) [[unlikely]] {
+    std::array<const std::byte*, kernels::most_operands_at_once> all;
+    for (int index = 0; index < operands; ++index) all.at(index) = operand(index);
+    payload.combine_all(std::span{all}.first(operands), out, Count{count});
+    return out;
+  }
   const std::byte* result = operand(0);
   for (int index = 1; index < operands; ++index) {
     std::byte* target = index + 1 == operands ? out : partial;

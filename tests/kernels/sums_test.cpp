@@ -6,6 +6,7 @@
 
 #include "kernels/binned_sum.hpp"
 #include "kernels/exact_sum.hpp"
+#include "kernels/storage.hpp"
 #include "kernels/target.hpp"
 #include "support/exact_reference.hpp"
 #include "support/guarded_memory.hpp"
@@ -92,6 +93,51 @@ TEST_P(Sums, BinnedSumsIgnoreOrderAndRoundNearOperandsCorrectly) {
   check_binned_sums<BFloat16>(tested, random);
   check_binned_sums<float>(tested, random);
   check_binned_sums<double>(tested, random);
+}
+
+template <class T>
+void check_sums_at_once(const KernelSet& set, Random& random) {
+  const int lossless = (std::same_as<T, double> ? 72 : 36) - FloatFormat<T>::fraction_bits;
+  for (int round = 0; round < 150; ++round) {
+    const int operands = round == 0 ? most_operands_at_once : draw(random, 3, 9);
+    std::vector<std::vector<T>> columns(draw<std::size_t>(random, 8, 50));
+    // Whole vectors must lie on each side of the limit for the short way, with ties and zeros.
+    const int top =
+        draw(random, std::numeric_limits<T>::min_exponent, std::numeric_limits<T>::max_exponent);
+    for (auto& column : columns) {
+      column = awkward_floats<T>(random, operands, 200);
+      if (round % 5 == 4) continue;
+      const bool is_empty = draw(random, 0, 9) == 0;
+      for (T& value : column) {
+        const int bits = draw(random, 0, 1) == 0 ? 2 : FloatFormat<T>::fraction_bits;
+        const T fraction = std::ldexp(static_cast<T>(draw(random, 0L, (1L << bits) - 1)), -bits);
+        const int drop = draw(random, 0, 1) * (lossless - 2 + round % 5);
+        value = is_empty ? 0 : std::ldexp(1 + fraction, top - 1 - drop);
+        if (draw(random, 0, 3) != 0) value = -value;
+      }
+    }
+    std::vector<std::unique_ptr<GuardedMemory>> rows;
+    std::vector<const std::byte*> starts;
+    for (int index = 0; index < operands; ++index) {
+      std::byte* row =
+          rows.emplace_back(std::make_unique<GuardedMemory>(columns.size() * sizeof(T)))
+              ->bytes()
+              .data();
+      for (std::size_t at = 0; at < columns.size(); ++at)
+        store(columns[at][index], row + at * sizeof(T));
+      starts.push_back(row);
+    }
+    const std::span out = rows[1]->bytes();
+    set.sums().of(element_of<T>.value).add_all(starts, out.data(), columns.size());
+    const std::vector<T> expected = binned_sums(kernels_for("reference"), random, columns);
+    ASSERT_TRUE(std::ranges::equal(out, std::as_bytes(std::span{expected})))
+        << "in round " << round;
+  }
+}
+
+TEST_P(Sums, AddingAllOperandsAtOnceGivesTheBitsOfTheBins) {
+  check_sums_at_once<float>(tested, random);
+  check_sums_at_once<double>(tested, random);
 }
 
 template <class T>

@@ -97,6 +97,21 @@ TEST(Sums, TheBitsDependOnNeitherRankOrderNorLayout) {
   }
 }
 
+TEST(Sums, TheBitsAreTheSameWithinANodeAndByWayOfTheMpi) {
+  const Communicator world{MPI_COMM_WORLD};
+  Random random{4};
+  const std::vector<float> own =
+      row_of(drawn_columns<float>(random, 9000, world.size(), 40), world.rank());
+  std::vector<float> blocking(own.size());
+  std::vector<float> carried(own.size());
+  world.allreduce(std::span{own}, std::span{blocking}, sum, {.reproducible = true});
+  world.nonblocking()
+      .allreduce(std::span{own}, std::span{carried}, sum, {.reproducible = true})
+      .wait();
+  EXPECT_TRUE(
+      std::ranges::equal(std::as_bytes(std::span{blocking}), std::as_bytes(std::span{carried})));
+}
+
 template <class T>
 void check_rounding_once(MPI_Comm comm) {
   const Communicator ranks{comm};

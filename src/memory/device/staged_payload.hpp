@@ -35,6 +35,10 @@ class StagedPayload final : public Payload {
                Count count) override {
     inner_.combine(left, right, out, count);
   }
+  [[nodiscard]] bool folds_at_once() const override { return inner_.folds_at_once(); }
+  void combine_all(kernels::Operands operands, std::byte* out, Count count) override {
+    inner_.combine_all(operands, out, count);
+  }
   void start() override;
   void finish() override;
 
