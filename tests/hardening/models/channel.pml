@@ -1,15 +1,15 @@
 /* node::Channel, with a short ring and few flags so that both wrap soon. The ranks make the same
  * calls, in any order and of any sizes. Spin proves that none hangs, and that each reads just what
  * was written for it. FAULT seeds a mistake, which Spin must find. */
-#define FLAGS 4
+#define FLAGS 3
 #define RING 4
 #define PLACES (RING + FLAGS) /* The ring, then a place beside each flag. */
 #define SWAP(lap) (RANKS == 2 && (lap) % 2 == 1 -> 1 : 0)
 #define FLAG(i, owner) (((owner) ^ SWAP(number[i] / FLAGS)) * FLAGS + number[i] % FLAGS)
 #define SLOT(i, owner) (((owner) ^ swap[i]) * PLACES + offset[i])
 #define LAST(i) (length[i] > 1 -> 1 : 0)
-#define MARK(i, writer) (number[i] * RANKS + (writer))
-#define FOLDED 255
+#define MARK(i, writer) (number[i] * 8 + (writer))
+#define FOLDED MARK(0, 7)
 
 mtype = { exchange, pipelined, bcast, reduce, scatter, tree, shared_out };
 
@@ -109,10 +109,25 @@ inline read_all(i) {
   for (other : 1 .. RANKS - 1) { read(i, (self + other) % RANKS, (self + other) % RANKS) }
 }
 
+/* What all ranks have released is as wrong for any later reader as zeros are. Zeroing it keeps
+ * the number of states down. */
+inline forget_the_past() {
+  start = opened;
+  for (peer : 0 .. RANKS - 1) { start = (status[peer] < start -> status[peer] : start) }
+  for (peer : 0 .. RANKS * PLACES - 1) { memory[peer] = (memory[peer] / 8 > start -> memory[peer] : 0) }
+  for (peer : 0 .. RANKS * FLAGS - 1) {
+    flag_lag[peer] = (flag_round[peer] > start -> flag_lag[peer] : 0);
+    flag_round[peer] = (flag_round[peer] > start -> flag_round[peer] : 0)
+  }
+  start = 0;
+  peer = 0
+}
+
 inline release(i) {
   d_step {
     known[self] = number[i];
     status[self] = number[i];
+    forget_the_past();
     number[i] = 0; reuses[i] = 0; offset[i] = 0; swap[i] = 0; length[i] = 0; other = 0
   }
 }

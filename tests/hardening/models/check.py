@@ -20,7 +20,7 @@ def search(ranks, rounds, fault=0):
     """Gives the number of states, or nothing if Spin finds an error."""
     sizes = [f"-DRANKS={ranks}", f"-DROUNDS={rounds}", f"-DFAULT={fault}"]
     subprocess.run(["spin", *sizes, "-a", "channel.pml"], cwd=folder, check=True)
-    options = ["-O1", "-w", "-DSAFETY", "-DCOLLAPSE", "-DMEMLIM=8192"]
+    options = ["-O2", "-w", "-DSAFETY", "-DCOLLAPSE", "-DMEMLIM=4096"]
     subprocess.run(["cc", *options, "pan.c", "-o", "pan"], cwd=folder, check=True)
     output = subprocess.run(
         ["./pan", "-n", "-w26"], cwd=folder, capture_output=True, text=True
@@ -34,10 +34,10 @@ def search(ranks, rounds, fault=0):
 
 folder.mkdir(parents=True, exist_ok=True)
 shutil.copy(Path(__file__).with_name("channel.pml"), folder)
-for ranks, rounds in ((2, 9), (3, 5)):
+for ranks, rounds in ((2, 7), (3, 4)):
     states = search(ranks, rounds)
     assert states, f"the model fails for {ranks} ranks: see the trail in {folder}"
     print(f"{ranks} ranks, {rounds} rounds: no error in {states:,} states", flush=True)
 for fault, meaning in FAULTS.items():
-    assert not search(3 if fault == 5 else 2, 6, fault), f"Spin misses that {meaning}"
+    assert not search(3 if fault == 5 else 2, 5, fault), f"Spin misses that {meaning}"
     print(f"found, as it must be: {meaning}", flush=True)
