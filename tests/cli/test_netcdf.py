@@ -97,3 +97,26 @@ def test_bad_input_is_named(allfold, arguments, words):
     done = allfold("reduce", "--op", "sum", "-o", "out.nc", *arguments.split())
     assert (done.returncode, words in done.stderr) == (1, True), done.stderr
     assert {path.name for path in Path().iterdir()} == {"a.nc", "a.npy", "cut.nc", "head.nc"}
+
+
+@pytest.mark.parametrize(
+    ("place", "words"),
+    [(12, "a list's length is 2130706435"), (16, "a name's length is 2130706436")],
+)
+def test_a_damaged_count_is_refused_before_it_is_believed(allfold, place, words):
+    save("a.nc", np.ones((2, 3), "f4"))
+    content = bytearray(Path("a.nc").read_bytes())
+    content[place] = 0x7F
+    Path("a.nc").write_bytes(content)
+    done = allfold("reduce", "--op", "sum", "--var", "v", "a.nc", "-o", "out.npy")
+    assert (done.returncode, words in done.stderr) == (1, True), done.stderr
+
+
+def test_spare_room_in_a_header_does_not_hide_a_truncation(allfold):
+    save("a.nc", np.ones((2, 3), "f4"), comment="x" * 400)
+    with netCDF4.Dataset("a.nc", "a") as file:
+        file["v"].delncattr("comment")
+    succeed(allfold("reduce", "--op", "sum", "--var", "v", "a.nc", "-o", "out.npy"))
+    Path("a.nc").write_bytes(Path("a.nc").read_bytes()[:-4])
+    done = allfold("reduce", "--op", "sum", "--var", "v", "a.nc", "-o", "out.npy")
+    assert "the file is truncated" in done.stderr

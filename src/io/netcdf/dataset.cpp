@@ -5,6 +5,10 @@
 #include <filesystem>
 #include <utility>
 
+#include "io/file.hpp"
+#include "io/netcdf/classic_header.hpp"
+#include "io/netcdf/classic_size.hpp"
+
 namespace allfold::io::netcdf {
 namespace {
 
@@ -126,16 +130,19 @@ std::string Variable::text(const std::string& name) const {
   return text;
 }
 
-Dataset::Dataset(const std::string& path) {
+// It delegates, so that the destructor closes a file that is refused.
+Dataset::Dataset(const std::string& path) : Dataset{} {
   // The library would fetch a URL. A canonical path starts with a slash, so it cannot be one.
   std::error_code error;
   const std::filesystem::path local = std::filesystem::canonical(path, error);
   if (error) fail(ErrorCode::io, "cannot open the file: {}", error.message());
+  const Bytes start_of_data = check_classic_header(local);
   const int status = ALLFOLD_NC(nc_open)(local.c_str(), NC_NOWRITE, &id_);
   if (status != NC_NOERR) {
     fail(ErrorCode::io, "the file is truncated, damaged or not netCDF ({})",
          ALLFOLD_NC(nc_strerror)(status));
   }
+  refuse_truncated(*this, start_of_data, File::open_to_read(local).size());
 }
 
 Dataset::Dataset(const std::string& path, int mode) {

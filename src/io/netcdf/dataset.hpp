@@ -55,6 +55,8 @@ class Dataset {
   void close();
 
  private:
+  Dataset() = default;
+
   int id_ = -1;
 };
 

@@ -4,7 +4,7 @@
 #include "io/cell_types.hpp"
 #include "io/file.hpp"
 #include "io/fill_value.hpp"
-#include "io/netcdf/classic_size.hpp"
+#include "io/netcdf/dataset.hpp"
 #include "io/netcdf/netcdf.hpp"
 
 namespace allfold::io {
@@ -111,18 +111,12 @@ void fit_chunk_cache(Variable variable, const ArrayInfo& array) {
   check(ALLFOLD_NC(nc_set_var_chunk_cache)(variable.group, variable.id, bytes, slots, 1));
 }
 
-Variable variable_of_whole(const Dataset& dataset, const std::string& path,
-                           const std::optional<std::string>& name) {
-  refuse_truncated(dataset, File::open_to_read(path).size());
-  return dataset.variable(name);
-}
-
 class NetcdfReader final : public ArrayReader {
  public:
   NetcdfReader(const std::string& path, const std::optional<std::string>& name)
       : path_{path},
         dataset_{path},
-        variable_{variable_of_whole(dataset_, path, name)},
+        variable_{dataset_.variable(name)},
         stored_type_{stored_type(variable_)},
         markers_{markers_of(variable_, stored_type_)},
         packing_{packing_of(variable_, stored_type_)},
