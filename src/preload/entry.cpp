@@ -58,7 +58,7 @@ const Settings& check_and_load_settings() {
   try {
     kernels::active_target();
     return settings();
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     fmt::print(stderr, "allfold: {}\n", error.what());
     std::_Exit(EXIT_FAILURE);
   }
@@ -76,6 +76,8 @@ int after_init(int status) {
     fmt::print(stderr, "allfold: {}\n", error.what());
     PMPI_Finalize();  // Every rank is here, and an abort could lose the message.
     std::_Exit(EXIT_FAILURE);
+  } catch (...) {
+    return raise_current_error("MPI_Init", MPI_COMM_WORLD);
   }
 }
 

@@ -2,12 +2,26 @@
 #include "mpi/user_ops.hpp"
 #include "preload/entry.hpp"
 
-ALLFOLD_REPLACES int MPI_Op_free(MPI_Op* op) { return allfold::mpi::free_op(op); }
+namespace allfold::preload {
+
+ALLFOLD_REPLACES int MPI_Op_free(MPI_Op* op) {
+  try {
+    return mpi::free_op(op);
+  } catch (...) {
+    return raise_current_error("MPI_Op_free", MPI_COMM_NULL);
+  }
+}
 
 #ifdef ALLFOLD_HAS_LARGE_COUNTS
 ALLFOLD_REPLACES int MPI_Op_create_c(MPI_User_function_c* user_fn, int commute, MPI_Op* op) {
-  const int status = PMPI_Op_create_c(user_fn, commute, op);
-  if (status == MPI_SUCCESS) allfold::mpi::note_large_op(*op);
-  return status;
+  try {
+    const int status = PMPI_Op_create_c(user_fn, commute, op);
+    if (status == MPI_SUCCESS) mpi::note_large_op(*op);
+    return status;
+  } catch (...) {
+    return raise_current_error("MPI_Op_create_c", MPI_COMM_NULL);
+  }
 }
 #endif
+
+}  // namespace allfold::preload

@@ -130,7 +130,7 @@ void record_window_call(std::string_view name, FunctionRef<void()> call) {
   time += elapsed;
 }
 
-void print_report() {
+void print_report() try {
   ReportText text;
   for (std::size_t function = 0; function < tallies.size(); ++function) {
     text.take(function_names[function], tallies[function]);
@@ -154,6 +154,8 @@ void print_report() {
                            report_format, fmt::join(text.json_functions, ",\n"), calls,
                            traffic.plain, traffic.sent));
   }
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "allfold: cannot make the report: %s\n", error.what());
 }
 
 }  // namespace allfold::preload

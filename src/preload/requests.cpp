@@ -42,16 +42,20 @@ class Claim {
     Table::node_type entry;
   };
 
-  Claim(int count, FunctionRef<MPI_Request(int)> request_at) {
+  Claim() = default;
+  Claim(const Claim&) = delete;
+  Claim& operator=(const Claim&) = delete;
+
+  /// Takes all or, if it throws, none.
+  void take(int count, FunctionRef<MPI_Request(int)> request_at) {
     const std::scoped_lock lock{table_mutex};
+    items.reserve(std::min<std::size_t>(std::max(count, 0), table().size()));
     for (int index = 0; index < count; ++index) {
       const auto found = table().find(request_at(index));
       if (found != table().end())
         items.emplace_back(Item{index, {}}).entry = table().extract(found);
     }
   }
-  Claim(const Claim&) = delete;
-  Claim& operator=(const Claim&) = delete;
 
   ~Claim() {
     if (items.empty()) return;
@@ -105,7 +109,10 @@ MPI_Request track(Function function, std::unique_ptr<mpi::PendingReduction> redu
     return request;
   }
   const std::scoped_lock lock{table_mutex};
-  table()[request] = {function, std::move(reduction), is_persistent, !is_persistent};
+  // If the table cannot grow, the reduction must leak: MPI still uses its memory.
+  mpi::PendingReduction* const in_use = reduction.release();
+  Tracked& entry = table()[request];
+  entry = {function, std::unique_ptr<mpi::PendingReduction>{in_use}, is_persistent, !is_persistent};
   ++tracked_requests;
   if (!is_persistent) ++running_requests;
   return request;
@@ -121,7 +128,12 @@ void forget_requests() {
 
 int use_tracked_requests(Use use, int count, FunctionRef<MPI_Request(int)> request_at,
                          FunctionRef<int()> native) {
-  Claim claim{count, request_at};
+  Claim claim;
+  try {
+    claim.take(count, request_at);
+  } catch (...) {
+    return raise_current_error("MPI_Wait or another call on requests", MPI_COMM_NULL);
+  }
   if (use == Use::start) return start_all(claim, native);
   const bool frees_too_soon = use == Use::free && !claim.items.empty() &&
                               claim.items[0].entry.mapped().is_running &&

@@ -1,4 +1,4 @@
-"""What goes wrong on a cluster. ALLFOLD_TEST_THOROUGH=1 fails every allocation, not a sample."""
+"""Faults of a cluster. ALLFOLD_TEST_THOROUGH=1 fails every allocation across nodes too."""
 
 import os
 import re
@@ -61,7 +61,7 @@ def test_a_failed_allocation_is_survived_or_reported(allfold, env):
         return allfold("run", PROGRAMS / "starved", number, ranks=2, env=env)
 
     total = int(re.search(r"right results after (\d+)", starve(0).stdout)[1])
-    numbers = range(1, total + 1, 1 if IS_THOROUGH else total // 3)
+    numbers = range(total, 0, -1 if IS_THOROUGH or not env else -total // 3)
     outcomes = {"refused": 0, "survived": 0, "faults": []}
     for number in numbers:
         result = starve(number)

@@ -47,7 +47,7 @@ Clerk::Clerk(const Peers& peers)
   pthread_sigmask(SIG_SETMASK, &all, &before);
   try {
     thread_ = std::thread{&Clerk::work, this};
-  } catch (const std::system_error&) {
+  } catch (const std::exception&) {
     ticket_.reset();
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);

@@ -40,7 +40,10 @@ SEEDS = {
     "npy": npy,
     "afz": lambda: (path.read_bytes() for path in GOLDEN.glob("*.afz")),
     "buffer": lambda: (path.read_bytes() for path in GOLDEN.glob("*.buffer")),
-    "stream": lambda: [],
+    "stream": lambda: (
+        bytes([64 + grid, 0, 0]) + np.r_[np.arange(40) / 7, -999, np.nan].astype(dtype).tobytes()
+        for grid, dtype in ((4, "f2"), (2, "f4"), (6, "f4"), (7, "f8"))
+    ),
     "netcdf": netcdf,
     "type_text": lambda: [b"float32", b">i2", b"complex128", b"-999", b"1e35", b"nan", b"0x1p-9"],
     "tuning": lambda: [(GOLDEN.parents[1] / "schedule/golden/format1.tuning").read_bytes()],
