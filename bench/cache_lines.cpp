@@ -146,12 +146,11 @@ using allfold::node::touch;
   }
 
 extern "C" {
-ALLFOLD_ACCESSES(1)
-ALLFOLD_ACCESSES(2)
-ALLFOLD_ACCESSES(4) ALLFOLD_ACCESSES(8) ALLFOLD_ACCESSES(16) ALLFOLD_ATOMICS(8)
-    ALLFOLD_ATOMICS(64) void __tsan_read_range(void* address, std::size_t size) {
-  touch(address, size, false);
-}
+// clang-format off
+ALLFOLD_ACCESSES(1) ALLFOLD_ACCESSES(2) ALLFOLD_ACCESSES(4) ALLFOLD_ACCESSES(8) ALLFOLD_ACCESSES(16)
+ALLFOLD_ATOMICS(8) ALLFOLD_ATOMICS(32) ALLFOLD_ATOMICS(64)
+void __tsan_read_range(void* address, std::size_t size) { touch(address, size, false); }
+// clang-format on
 void __tsan_write_range(void* address, std::size_t size) { touch(address, size, true); }
 void __tsan_atomic_thread_fence(int /*order*/) { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 void __tsan_vptr_update(void** /*where*/, void* /*value*/) {}

@@ -112,9 +112,8 @@ void Channel::await_flag(const Flag& flag, std::uint64_t round) {
 
 void Channel::give_way(std::size_t attempt) {
   if (attempt % yields_per_poke == 0) {
-    for (int peer = 0; peer < ranks_; ++peer) {
-      if (status_of(peer).broken.load(std::memory_order_relaxed)) throw_broken(peer);
-    }
+    if (const int culprit = status_of(0).culprit.load(std::memory_order_relaxed))
+      throw_broken(culprit - 1);
     poke_();
   }
   const auto before = std::chrono::steady_clock::now();
@@ -130,7 +129,9 @@ void Channel::refuse_size(int peer, Bytes theirs, Bytes expected) {
 
 void Channel::mark_broken() {
   broken_ = true;
-  status_of(rank_).broken.store(true, std::memory_order_relaxed);
+  std::atomic<int>& culprit = status_of(0).culprit;
+  if (culprit.load(std::memory_order_relaxed) == 0)
+    culprit.store(rank_ + 1, std::memory_order_relaxed);
 }
 
 void Channel::throw_broken(int culprit) {

@@ -175,7 +175,9 @@ class Channel {
  private:
   struct Status {
     std::atomic<std::uint64_t> released;
-    std::atomic<bool> broken;
+    /// In rank 0's area: 1 plus the first rank that gave up. Long waits read it, so it has a line
+    /// that nothing else writes.
+    alignas(memory::cache_line) std::atomic<int> culprit;
   };
 
   struct Flag {
