@@ -23,7 +23,7 @@ std::vector<Override> wishes_for(const schedule::Problem& problem, const schedul
   std::vector<Override> wishes;
   for (const schedule::Recipe& recipe : schedule::recipes()) {
     for (const bool is_flat : {false, true}) {
-      for (const std::size_t piece : {4 << 20, 1 << 20, 256 << 10, 64 << 10, 4000}) {
+      for (const std::size_t piece : {4 << 20, 1 << 20, 256 << 10, 64 << 10, 8 << 10, 4000}) {
         if (recipe.kind != problem.kind || (piece < (4 << 20) && piece * most_pieces < bytes))
           continue;
         const Override wish{recipe.algorithm, is_flat, piece};
@@ -136,8 +136,8 @@ bool Search::is_out_of_time() const {
 }
 
 Search::Finding Search::best_for(Collective kind, std::size_t bytes) {
-  // A measurement speaks for sizes within a factor of two.
-  Finding best{{kind, bytes / 2 + 1, bytes * 2}};
+  // A rule reaches down only: just above its size, the MPI may change protocol.
+  Finding best{{kind, bytes / 2 + 1, bytes}};
   const Bytes unit{only_moves(kind) ? 1 : sizeof(float)};
   const schedule::Problem problem{
       .kind = kind,

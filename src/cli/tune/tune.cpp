@@ -30,8 +30,7 @@ std::vector<std::size_t> sizes_to_tune(const TuneOptions& options) {
          last);
   }
   std::vector<std::size_t> sizes;
-  for (std::size_t bytes = 8; bytes <= last; bytes *= options.quick ? 16 : 4)
-    sizes.push_back(bytes);
+  for (std::size_t bytes = 8; bytes <= last; bytes *= options.quick ? 4 : 2) sizes.push_back(bytes);
   return sizes;
 }
 
