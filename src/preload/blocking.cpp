@@ -38,6 +38,15 @@ using Moving = mpi::MoveArguments;
   return native(arguments.send, arguments.receive);
 }
 
+constexpr bool is_left_to_the_network(const Reducing& /*arguments*/, const auto& /*state*/) {
+  return false;
+}
+
+[[gnu::always_inline]] inline bool is_left_to_the_network(const Moving& arguments,
+                                                          mpi::CommunicatorState& state) {
+  return state.network().has_nothing_for_movers() && mpi::is_plain_move(arguments, state);
+}
+
 /// Runs a collective. `native` makes the program's own call on other buffers.
 template <class Arguments, class Native>
 [[gnu::always_inline]] inline int collective(Function function, MPI_Comm comm,
@@ -46,9 +55,13 @@ template <class Arguments, class Native>
     return passed_on(function, mpi::Route::switched_off, native(arguments.send, arguments.receive));
   }
   if (mpi::CommunicatorState* state = mpi::passable(comm, start());
-      state != nullptr && !state->is_set_up() && state->size() > 1) {
-    if (const auto status = pass_while_young(arguments, *state, native)) {
-      return passed_on(function, mpi::Route::young_communicator, *status);
+      state != nullptr && state->size() > 1) {
+    if (!state->is_set_up()) {
+      if (const auto status = pass_while_young(arguments, *state, native))
+        return passed_on(function, mpi::Route::young_communicator, *status);
+    } else if (is_left_to_the_network(arguments, *state)) {
+      return passed_on(function, mpi::Route::mpi_is_faster,
+                       native(arguments.send, arguments.receive));
     }
   }
   if (mpi::is_left_to_mpich(arguments)) {
