@@ -122,4 +122,5 @@ def test_the_other_launcher_is_refused(launcher):
     arguments = ["reduce", "--op", "sum", "a.npy", "-o", "out.npy"]
     done = launcher.run(other, "-n", 2, launcher.allfold, *arguments)
     assert done.returncode != 0
-    assert "belongs to another MPI" in done.stderr
+    # MPICH 5 notices for itself.
+    assert "belongs to another MPI" in done.stderr or "Fatal error in internal_Init" in done.stderr

@@ -18,7 +18,6 @@
 
 namespace {
 
-constexpr int refused_status = 42;
 constexpr int count = 70000;
 
 std::atomic<long> allocations{0};
@@ -41,10 +40,10 @@ void on_error(Handle* /*object*/, int* status, ...) {
   if (!is_victim) sleep(20);
   int error_class = 0;
   MPI_Error_class(*status, &error_class);
-  std::printf("refused with %s\n",
-              error_class == MPI_ERR_NO_MEM ? "MPI_ERR_NO_MEM" : "another class");
-  std::fflush(stdout);
-  std::_Exit(refused_status);
+  std::fprintf(stderr, "refused with %s\n",
+               error_class == MPI_ERR_NO_MEM ? "MPI_ERR_NO_MEM" : "another class");
+  std::fflush(stderr);
+  MPI_Abort(MPI_COMM_WORLD, 1);
 }
 
 void expect(const float* values, int length, int stride, int wanted) {
@@ -138,6 +137,9 @@ int main(int argc, char** argv) {
   MPI_Op_create(add_spaced, 1, &own_sum);
   input.fill(1);
 
+  // A launcher may drop what a rank prints just before an abort.
+  if (rank == ranks - 1 && doomed != 0 && std::freopen("victim.log", "w", stderr) == nullptr)
+    return 1;
   is_victim = rank == ranks - 1;
   use_collectives(world, spaced, own_sum);
   MPI_Comm young = MPI_COMM_NULL;

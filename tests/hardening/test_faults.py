@@ -65,12 +65,13 @@ def test_a_failed_allocation_is_survived_or_reported(allfold, env):
     outcomes = {"refused": 0, "survived": 0, "faults": []}
     for number in numbers:
         result = starve(number)
+        log = Path("victim.log").read_text()
         if result.returncode == 0 and "right results" in result.stdout:
             outcomes["survived"] += 1
-        elif "refused with MPI_ERR_NO_MEM" in result.stdout and "allfold: MPI_" in result.stderr:
+        elif re.match("allfold: MPI_.*\nrefused with MPI_ERR_NO_MEM", log):
             outcomes["refused"] += 1
         else:
-            outcomes["faults"].append((number, result.stdout[:200], result.stderr[:300]))
+            outcomes["faults"].append((number, result.stdout, log[:300]))
     print(env, outcomes)
     assert outcomes["faults"] == []
     assert outcomes["refused"] > 0

@@ -131,6 +131,13 @@ void expect_same_as_mpi(MPI_Datatype type, int count) {
   std::vector<std::byte> ours(size * count);
   std::vector<std::byte> theirs(size * count);
   kernels::pack({base, items, &layout}, Bytes{}, ours);
+#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION >= 5
+  // It packs some types whose blocks overlap from the wrong place.
+  std::vector<std::byte> touched(memory.size());
+  kernels::unpack(std::vector(ours.size(), std::byte{1}),
+                  {layout.base_within(touched.data(), items), items, &layout}, Bytes{});
+  if (std::ranges::count(touched, std::byte{1}) != std::ssize(ours)) return;
+#endif
   int position = 0;
   MPI_Pack(base, count, type, theirs.data(), size * count, &position, MPI_COMM_SELF);
   ASSERT_TRUE(ours == theirs);

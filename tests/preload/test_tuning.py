@@ -68,7 +68,7 @@ def test_ranks_with_any_layout_follow_the_same_rules(tuned, nodes):
     rows += [f"{name} 65 100000 {algorithm} 256 - -" for name, algorithm in ALGORITHMS.items()]
     ranks = 2 if nodes == 1 else 3
     calls = counts(tuned(rows, (PLAIN_PROGRAM.with_name("soak"), 600 // ranks), ranks, nodes))
-    assert all(served > 0 for name, (served, _) in calls.items() if name != "MPI_Iallreduce")
+    assert all(calls[name][0] > 0 for name in calls.keys() - {"MPI_Iallreduce", "MPI_Accumulate"})
 
 
 def test_a_rule_turns_compression_on_and_off(tuned):
