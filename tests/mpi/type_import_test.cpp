@@ -26,8 +26,14 @@ class TypeFactory {
   }
 
   MPI_Datatype make(int depth) {
+#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION >= 5
+    // It packs complex numbers from the wrong place if their stride is no multiple of their size.
+    const MPI_Datatype widest = MPI_LONG_INT;
+#else
+    const MPI_Datatype widest = MPI_C_DOUBLE_COMPLEX;
+#endif
     const std::array predefined{MPI_CHAR,      MPI_SHORT,      MPI_INT,  MPI_DOUBLE,
-                                MPI_SHORT_INT, MPI_DOUBLE_INT, MPI_2INT, MPI_C_DOUBLE_COMPLEX};
+                                MPI_SHORT_INT, MPI_DOUBLE_INT, MPI_2INT, widest};
     if (depth == 0) return predefined[number(0, predefined.size() - 1)];
     MPI_Datatype type = construct(make(number(0, depth - 1)), depth);
     MPI_Type_commit(&type);
@@ -131,13 +137,6 @@ void expect_same_as_mpi(MPI_Datatype type, int count) {
   std::vector<std::byte> ours(size * count);
   std::vector<std::byte> theirs(size * count);
   kernels::pack({base, items, &layout}, Bytes{}, ours);
-#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION >= 5
-  // It packs some types whose blocks overlap from the wrong place.
-  std::vector<std::byte> touched(memory.size());
-  kernels::unpack(std::vector(ours.size(), std::byte{1}),
-                  {layout.base_within(touched.data(), items), items, &layout}, Bytes{});
-  if (std::ranges::count(touched, std::byte{1}) != std::ssize(ours)) return;
-#endif
   int position = 0;
   MPI_Pack(base, count, type, theirs.data(), size * count, &position, MPI_COMM_SELF);
   ASSERT_TRUE(ours == theirs);
