@@ -91,7 +91,8 @@ void run_tuner(const TuneOptions& options) {
   tune::Search search{budget, sizes.size(), field ? &*field : nullptr};
   table.nodes = search.nodes();
   find_rules(search, sizes, rank == 0, table);
-  std::ranges::stable_sort(table.rules, {}, &schedule::Rule::kind);
+  std::ranges::sort(table.rules, {},
+                    [](const auto& rule) { return std::pair{rule.kind, rule.most}; });
 
   all_or_none([&] {
     if (!output) return;
