@@ -86,19 +86,21 @@ def _size_text(size: float, _position: object) -> str:
     return f"{size:g} B"
 
 
-def _draw_case(times: Any, gains: Any, name: str, runs: list[_Run], labels: list[str]) -> None:
+def _draw_case(times: Any, gains: Any, name: str, runs: list[_Run]) -> None:
     all_gains = [1.0]
-    for index, (run, label) in enumerate(zip(runs, labels, strict=True)):
+    worst = []
+    for index, run in enumerate(runs):
         if name not in run.cases:
             continue
         sizes, mpi, allfold, speedups = zip(*run.cases[name], strict=True)
         style = {"color": f"C{index}", "marker": "o", "markersize": 3}
-        times.plot(sizes, [t * 1e6 for t in mpi], linestyle="--", label=f"MPI: {label}", **style)
-        times.plot(sizes, [t * 1e6 for t in allfold], label=f"Allfold on {label}", **style)
-        gains.plot(sizes, speedups, label=f"worst {min(speedups):.2f}x: {label}", **style)
+        times.plot(sizes, [t * 1e6 for t in mpi], linestyle="--", **style)
+        times.plot(sizes, [t * 1e6 for t in allfold], **style)
+        gains.plot(sizes, speedups, **style)
         losses = [(size, gain) for size, gain in zip(sizes, speedups, strict=True) if gain < 1]
         gains.plot([s for s, _ in losses], [g for _, g in losses], "v", color="red")
         all_gains += speedups
+        worst.append(f"{min(speedups):.2f}x")
     least, most = min(all_gains) / 1.3, max(all_gains) * 1.3
     gains.axhspan(least, 1, color="red", alpha=0.08, linewidth=0)
     gains.axhline(1, color="black", linewidth=0.8)
@@ -108,27 +110,34 @@ def _draw_case(times: Any, gains: Any, name: str, runs: list[_Run], labels: list
     if most / least < 8:
         steps = (0.25, 0.35, 0.5, 0.65, 0.8, 1, 1.25, 1.5, 2, 3, 4, 6)
         gains.set_yticks([step for step in steps if least <= step <= most])
-    for axes, quantity in ((times, "time of a call (µs)"), (gains, "speed-up; red is a loss")):
+    for axes, quantity in ((times, "µs; dashed is the MPI"), (gains, "speed-up; red is a loss")):
         axes.set_xscale("log", base=2)
         axes.xaxis.set_major_formatter(_size_text)
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter("")
         axes.set(title=name, xlabel="message size", ylabel=quantity)
         axes.grid(alpha=0.25)
-        axes.legend(fontsize="x-small")
+    gains.set_title(f"worst {', '.join(worst)}")
 
 
 def _draw(runs: list[_Run], labels: list[str], names: list[str], file_type: str) -> bytes:
     import matplotlib
     from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
 
     # Names come from the files, and a dollar sign in one must not start a formula.
     with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}):
-        figure = Figure(figsize=(11, 0.4 + 3 * len(names)), layout="constrained")
+        heights = [0.25 * len(runs), *[2.6] * len(names)]
+        figure = Figure(figsize=(11, 0.5 + sum(heights) * 1.15), layout="constrained")
         figure.suptitle("; ".join(dict.fromkeys(run.machine for run in runs)))
-        panels = figure.subplots(len(names), 2, squeeze=False)
-        for name, (times, gains) in zip(names, panels, strict=True):
-            _draw_case(times, gains, name, runs, labels)
+        grid = figure.add_gridspec(len(heights), 2, height_ratios=heights)
+        key = figure.add_subplot(grid[0, :])
+        key.axis("off")
+        lines = [Line2D([], [], color=f"C{index}") for index in range(len(runs))]
+        key.legend(lines, labels, loc="center", frameon=False)
+        for row, name in enumerate(names, start=1):
+            times, gains = (figure.add_subplot(grid[row, column]) for column in (0, 1))
+            _draw_case(times, gains, name, runs)
         image = io.BytesIO()
         figure.savefig(image, format=file_type, dpi=100)
     return image.getvalue()
