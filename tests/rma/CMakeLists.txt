@@ -12,6 +12,8 @@ allfold_mpi_test(rma_2_ranks rma_test 2)
 allfold_mpi_test(rma_2_ranks_by_1 rma_test 2 ENVIRONMENT ALLFOLD_PRETEND_NODES=1)
 allfold_mpi_test(rma_3_ranks_by_2_1 rma_test 3 FILTER *.AFew* ENVIRONMENT
                  ALLFOLD_PRETEND_NODES=2,1)
+allfold_mpi_test(rma_3_ranks_by_1 rma_test 3 FILTER *.AFewOrigins* ENVIRONMENT
+                 ALLFOLD_PRETEND_NODES=1)
 allfold_mpi_test(rma_4_ranks rma_test 4 FILTER *.AFew*:*.APassive*:*.AnExclusive*)
 allfold_mpi_test(rma_5_ranks rma_test 5 FILTER *.NoUpdate*)
 

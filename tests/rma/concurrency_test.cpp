@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstring>
+#include <numeric>
 #include <thread>
 
 #include "../kernels/operands.hpp"
@@ -168,6 +169,27 @@ TEST(WindowConcurrency, NoUpdateOfMixedCallsIsLost) {
       if (!is_odd || !is_crowded) check_contention<std::int64_t>(window, sync, MPI_INT64_T, turns);
     }
   });
+}
+
+// Across nodes, each origin's first call fits the target's room for parcels, but two such do not.
+TEST(WindowConcurrency, AFewOriginsOverfillOneTarget) {
+  const Communicator world{MPI_COMM_WORLD};
+  constexpr std::size_t length = 300'000;
+  Window<std::int16_t> window{world, length};
+  const std::vector<std::int16_t> ones(length, 1);
+  std::vector<int> everyone(world.size());
+  std::iota(everyone.begin(), everyone.end(), 0);
+  int expected = 0;
+  for (const int calls : {1, 3, 0, 1}) {
+    {
+      std::optional<Epoch> exposure;
+      if (world.rank() == 0) exposure.emplace(window.post(everyone));
+      const Epoch access = window.start({0});
+      for (int call = 0; call < calls; ++call) window.accumulate(std::span{ones}, sum, 0);
+    }
+    expected += world.rank() == 0 ? calls * world.size() : 0;
+    ASSERT_EQ(std::ranges::count(window.local(), expected), length);
+  }
 }
 
 TEST(WindowConcurrency, APassiveTargetNeedNotCallMpi) {

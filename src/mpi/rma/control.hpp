@@ -42,7 +42,8 @@ struct Control {
   Counter barriers;
   alignas(memory::cache_line) Counter fences_left;
   std::array<std::atomic<std::uint8_t>, 2>
-      wants_courier;  ///< From an even fence on, and an odd one.
+      wants_courier;     ///< From an even fence on, and an odd one.
+  Counter parcel_bytes;  ///< Across nodes: how much of the room for parcels is in use.
   alignas(memory::cache_line) std::atomic<int> receivers;  ///< Threads that are emptying the inbox.
   std::atomic<std::uint32_t> doorbell;
   std::atomic<bool> has_clerk;
@@ -51,6 +52,10 @@ struct Control {
   /// How often this rank has posted to `origin`, and how often `origin` has completed since.
   Counter& posts(int origin) { return reinterpret_cast<Counter*>(this + 1)[2 * origin]; }
   Counter& completions(int origin) { return (&posts(origin))[1]; }
+
+  /// Across nodes, this follows the counters. Origins leave letters there as they complete.
+  static constexpr Bytes parcel_room{(1 << 20) + (64 << 10)};  // A MiB and its headers.
+  std::byte* parcels(int ranks) { return reinterpret_cast<std::byte*>(this) + size(ranks).value(); }
 
   static Bytes size(int ranks) {
     return Bytes{memory::whole_cache_lines(sizeof(Control) + 2 * sizeof(Counter) * ranks)};

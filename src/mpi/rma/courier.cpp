@@ -1,7 +1,5 @@
 #include "mpi/rma/courier.hpp"
 
-#include "mpi/rma/guard.hpp"
-
 namespace allfold::mpi::rma {
 namespace {
 
@@ -18,17 +16,29 @@ void for_each_letter(std::span<const std::byte> bag, const Use& use) {
 
 }  // namespace
 
-bool Courier::take(const Update& update) {
-  if (peers_.messages() == MPI_COMM_NULL || update.rank == peers_.rank()) return false;
-  if (bags_.empty()) {
-    if (!std::exchange(has_asked_, true)) ask_all_ranks();
-    return false;
-  }
+bool Courier::can_carry(const Update& update) const {
+  return peers_.messages() != MPI_COMM_NULL && update.rank != peers_.rank();
+}
+
+bool Courier::take_until_fence(const Update& update) {
+  if (!can_carry(update)) return false;
+  if (!is_on_duty_ && !std::exchange(has_asked_, true)) ask_all_ranks();
+  return is_on_duty_ && take(update, most_bytes);
+}
+
+bool Courier::take_until_complete(const Update& update) {
+  return can_carry(update) && take(update, Control::parcel_room.value());
+}
+
+/// `room` is the most that the target's bag may hold.
+bool Courier::take(const Update& update, std::size_t room) {
+  if (update.touched * size_of(update.element) > Bytes{room}) return false;
+  bags_.resize(peers_.size());
   std::vector<std::byte>& bag = bags_[update.rank];
   const std::size_t before = bag.size();
   const auto put_in_bag = [&](std::size_t size, FunctionRef<void(std::byte*)> fill) {
     size = memory::whole_cache_lines(size);
-    if (held_ + (bag.size() - before) + size > most_bytes) return false;
+    if (bag.size() + size > room || held_ + (bag.size() - before) + size > most_bytes) return false;
     bag.resize(bag.size() + size);
     std::byte* record = &bag[bag.size() - size];
     fill(record);
@@ -46,11 +56,39 @@ bool Courier::take(const Update& update) {
 }
 
 void Courier::deliver_by_hand(int rank) {
-  if (bags_.empty()) return;
+  if (!has_letters_for(rank)) return;
   for_each_letter(bags_[rank],
                   [&](const Letter& letter) { letter.apply_for(rank, peers_, remote_); });
-  held_ -= bags_[rank].size();
-  bags_[rank].clear();
+  drop_letters_for(rank);
+}
+
+void Courier::leave_parcel(int rank, const Guard& guard) {
+  Control& control = peers_.control(rank);
+  const std::vector<std::byte>& bag = bags_[rank];
+  std::uint64_t used = 0;
+  guard.look(&control.parcel_bytes, sizeof used, &used);
+  if (used + bag.size() > Control::parcel_room.value()) return deliver_by_hand(rank);
+  guard.tell(control.parcels(peers_.size()) + used, narrow<int>(bag.size()), bag.data());
+  used += bag.size();
+  guard.tell(&control.parcel_bytes, sizeof used, &used);
+  guard.flush();
+  drop_letters_for(rank);
+}
+
+void Courier::open_parcels() const {
+  if (peers_.messages() == MPI_COMM_NULL) return;
+  Control& own = peers_.control(peers_.rank());
+  if (own.parcel_bytes == 0) return;
+  for_each_letter({own.parcels(peers_.size()), own.parcel_bytes.exchange(0)},
+                  [&](const Letter& letter) { letter.apply_here(peers_); });
+}
+
+// Each bag keeps only its part of the memory that all may hold.
+void Courier::drop_letters_for(int rank) {
+  std::vector<std::byte>& bag = bags_[rank];
+  held_ -= bag.size();
+  bag.clear();
+  if (bag.capacity() > most_bytes / bags_.size()) bag.shrink_to_fit();
 }
 
 // Whoever has left the coming fence sees the flag. Those that are still in the last one read the
@@ -64,7 +102,7 @@ void Courier::ask_all_ranks() {
 }
 
 void Courier::before_fence() {
-  if (bags_.empty()) return;
+  if (!is_on_duty_) return;
   const MPI_Comm comm = peers_.messages();
   // -1 says that a rank has no letter for anyone.
   std::vector<int> sent(bags_.size(), -1);
@@ -100,12 +138,14 @@ void Courier::before_fence() {
 
 void Courier::after_fence() {
   if (idle_fences_ == most_idle_fences) {
+    is_on_duty_ = false;
     bags_.clear();
     arrived_ = {};
     idle_fences_ = 0;
   }
   if (peers_.control(peers_.rank()).wants_courier[++fences_ % 2].exchange(0) == 0) return;
   bags_.resize(peers_.size());
+  is_on_duty_ = true;
   has_asked_ = false;
 }
 

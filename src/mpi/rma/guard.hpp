@@ -33,12 +33,14 @@ class Guard {
   void look(const void* member, int size, void* copy) const {
     check_private(PMPI_Get(copy, size, MPI_BYTE, rank_, offset_of(member), size, MPI_BYTE,
                            peers_.control_window()));
-    check_private(PMPI_Win_flush(rank_, peers_.control_window()));
+    flush();
   }
   void tell(const void* member, int size, const void* value) const {
     check_private(PMPI_Put(value, size, MPI_BYTE, rank_, offset_of(member), size, MPI_BYTE,
                            peers_.control_window()));
   }
+  /// What `tell` was given must last until this, or the guard's end.
+  void flush() const { check_private(PMPI_Win_flush(rank_, peers_.control_window())); }
 
  private:
   [[nodiscard]] MPI_Aint offset_of(const void* member) const {

@@ -110,8 +110,8 @@ Peers::Peers(const Creation& creation) : flavor_{creation.flavor} {
   void* base = is_one_node ? allocate_shared(creation) : nullptr;
   if (is_one_node) share_controls(creation);
   if (!share_a_node()) {
-    own_control_ = memory::Allocation{Control::size(size())};
-    std::ranges::fill(own_control_.bytes(), std::byte{});
+    own_control_ = memory::Allocation{Control::size(size()) + Control::parcel_room};
+    std::ranges::fill(own_control_.bytes().first(Control::size(size()).value()), std::byte{});
     controls_ = own_control_.data();
   }
   uses_mpi_epochs_ = creation.owner == Owner::program || !share_a_node();
@@ -234,7 +234,7 @@ void Peers::make_helper_windows(MPI_Comm comm) {
     if (!all_agree(comm, status == MPI_SUCCESS)) window = MPI_WIN_NULL;
     return window != MPI_WIN_NULL;
   };
-  const MPI_Aint length = to_offset(Control::size(size())).value();
+  const MPI_Aint length = to_offset(Control::size(size()) + Control::parcel_room).value();
   if (!share_a_node() &&
       !made(PMPI_Win_create(controls_, length, 1, MPI_INFO_NULL, comm, &control_window_),
             control_window_)) {

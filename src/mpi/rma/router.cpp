@@ -172,6 +172,14 @@ void Router::flush_shadow() {
   if (std::exchange(has_used_shadow_, false)) check_private(PMPI_Win_flush_all(peers_.shadow()));
 }
 
+void Router::leave_parcels() {
+  for (const int target : epochs_.started()) {
+    if (!courier_.has_letters_for(target)) continue;
+    when_open(target, Mode::start,
+              [&](const Guard& guard) { courier_.leave_parcel(target, guard); });
+  }
+}
+
 void Router::require_reachable(Element element) const {
   if (peers_.are_reachable()) return;
   fail(ErrorCode::out_of_memory,
@@ -214,9 +222,11 @@ void Router::serve(const Update& update, Mode mode, bool is_awaited,
 void Router::serve_across_nodes(const Update& update, Mode mode) {
   const int rank = update.rank;
   if (mode == Mode::lock) confirm(update, mode);
-  if (mode == Mode::fence && !update.fetches()) {
+  if (mode != Mode::lock && !update.fetches()) {
     const std::scoped_lock lock{mutex_};
-    if (courier_.take(update)) return;
+    if (mode == Mode::fence ? courier_.take_until_fence(update)
+                            : courier_.take_until_complete(update))
+      return;
   }
   when_open(rank, mode, [&](const Guard& guard) {
     courier_.deliver_by_hand(rank);

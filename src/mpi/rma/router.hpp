@@ -29,6 +29,8 @@ class Router {
   Courier& courier() { return courier_; }
   /// For before an active epoch closes.
   void flush_shadow();
+  /// For before the MPI's complete.
+  void leave_parcels();
   /// For when the MPI has closed an active epoch.
   void finish_forwarded() { forwarder_.finish(); }
 

@@ -98,6 +98,7 @@ class ManagedWindow final : public WindowState {
   void complete() override {
     if (!epochs_.is_started()) fail(ErrorCode::wrong_epoch, "a complete without a start");
     router_.flush_shadow();
+    if (router_.courier().has_letters()) router_.leave_parcels();
     router_.mailroom().send_deferred(Mailroom::Expected::perhaps_soon);
     router_.mailroom().collect_replies(Mailroom::Expected::perhaps_soon);
     if (!with_mpi([&] { return PMPI_Win_complete(handle()); })) {
@@ -111,6 +112,7 @@ class ManagedWindow final : public WindowState {
   void wait() override {
     if (peers_.uses_mpi_epochs() && !peers_.have_inboxes()) {
       check(PMPI_Win_wait(handle()));
+      router_.courier().open_parcels();
       return epochs_.set_posted(false);
     }
     const Receiving receiving{peers_};
@@ -128,7 +130,10 @@ class ManagedWindow final : public WindowState {
     // An origin may need our MPI to answer its gets, and Open MPI 5's test makes no progress.
     if (is_over == 0) Progress{}.poke();
     try_to_receive(peers_);
-    if (is_over != 0) router_.mailroom().receive();
+    if (is_over != 0) {
+      router_.mailroom().receive();
+      router_.courier().open_parcels();
+    }
     epochs_.set_posted(is_over == 0);
     return is_over != 0;
   }
