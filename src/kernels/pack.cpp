@@ -61,12 +61,6 @@ struct Slice {
           buffer.layout->is_array(buffer.count) && payload.begin + payload.size <= buffer.size()};
 }
 
-void require_boundary(const Layout& layout, Bytes position) {
-  if (!is_element_boundary(layout, position)) {
-    fail(ErrorCode::invalid_count, "payload byte {} lies inside an element", position.value());
-  }
-}
-
 }  // namespace
 
 void pack(const ConstBuffer& from, Bytes begin, std::span<std::byte> packed) {
@@ -90,21 +84,6 @@ void unpack(std::span<const std::byte> packed, const Buffer& to, Bytes begin) {
   }
   for_each_strip(*to.layout, to.count, range, [&](const Strip& strip) {
     move_blocks(shape_of(strip), in_payload(strip, packed.data()), in_memory(strip, to.base));
-  });
-}
-
-void combine_packed(BuiltinOp op, std::span<const std::byte> packed, const Buffer& inout,
-                    Bytes begin) {
-  const PayloadRange range{begin, Bytes{packed.size()}};
-  require_support(op, *inout.layout);
-  require_boundary(*inout.layout, begin);
-  require_boundary(*inout.layout, begin + range.size);
-  const KernelSet& kernels = active_kernels();
-  for_each_strip(*inout.layout, inout.count, range, [&](const Strip& strip) {
-    combine_blocks(kernels, op, shape_of(strip),
-                   {.left = in_payload(strip, packed.data()),
-                    .right = in_memory<const void>(strip, inout.base),
-                    .out = in_memory(strip, inout.base)});
   });
 }
 

@@ -15,10 +15,6 @@ void pack(const ConstBuffer& from, Bytes begin, std::span<std::byte> packed);
 /// The reverse of `pack`. Holes and padding are not written.
 void unpack(std::span<const std::byte> packed, const Buffer& to, Bytes begin);
 
-/// Sets `inout = packed OP inout` from payload byte `begin` on. Neither end may cut an element.
-void combine_packed(BuiltinOp op, std::span<const std::byte> packed, const Buffer& inout,
-                    Bytes begin);
-
 /// Fills the plain array `array` with the buffer's elements from number `first` on. The layout must
 /// have a uniform element. Unlike packing, this keeps a pair's padding, with no promised content.
 void gather(const ConstBuffer& from, Count first, std::span<std::byte> array);

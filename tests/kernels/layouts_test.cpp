@@ -99,20 +99,6 @@ TEST(Layouts, PackAndUnpackStartAndStopAtAnyByte) {
   });
 }
 
-TEST(Layouts, CombinePackedStartsAtAnyElement) {
-  for_random_cases(false, [](const Case& test) {
-    const auto entries = test.type_map();
-    const auto first = draw<std::size_t>(test.random, 0, entries.size());
-    Bytes begin;
-    for (std::size_t entry = 0; entry < first; ++entry) begin += size_of(entries[entry].element);
-    ByteVector packed((test.in.buffer.size() - begin).value());
-    pack(test.in.buffer, begin, packed);
-    const ByteVector expected = test.expected(test.op, first, entries.size());
-    combine_packed(test.op, packed, test.out.buffer, begin);
-    EXPECT_TRUE(test.out.bytes() == expected);
-  });
-}
-
 TEST(Layouts, GatherMakesAPlainArrayAndScatterPutsItBack) {
   for_random_cases(true, [](const Case& test) {
     const auto entries = test.type_map();
@@ -171,8 +157,6 @@ TEST(BadInput, IsRefusedWithNothingWritten) {
   EXPECT_TRUE(fails_with(invalid_count, "outside", [&] { scatter(bytes, buffer, Count{1}); }));
   EXPECT_TRUE(
       fails_with(invalid_count, "whole", [&] { scatter(bytes.first(5), buffer, Count{}); }));
-  EXPECT_TRUE(fails_with(invalid_count, "inside an element",
-                         [&] { combine_packed(sum, bytes.first(6), buffer, Bytes{}); }));
   EXPECT_EQ(out, (std::array{3.0F, 4.0F}));
 }
 
