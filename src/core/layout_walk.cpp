@@ -145,15 +145,4 @@ void for_each_strip(const Layout& layout, Count count, PayloadRange range,
                      range.begin.value(), end.value());
 }
 
-bool is_element_boundary(const Layout& layout, Bytes position) {
-  if (layout.size().is_zero()) return true;
-  const Node* node = &layout.root();
-  std::size_t within = position.value() % node->body_size.value();
-  while (within != 0 && !node->is_leaf()) {
-    node = &*child_at(*node, within);
-    within = (within - node->payload_before.value()) % node->body_size.value();
-  }
-  return within == 0;
-}
-
 }  // namespace allfold

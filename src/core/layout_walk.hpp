@@ -34,7 +34,4 @@ inline void for_each_strip(const Layout& layout, Count count,
   for_each_strip(layout, count, {Bytes{}, count * layout.size()}, visit);
 }
 
-/// Whether `position` in the payload lies between two elements, or at either end.
-bool is_element_boundary(const Layout& layout, Bytes position);
-
 }  // namespace allfold

@@ -103,12 +103,6 @@ RC_GTEST_PROP(Layout, AWalkMayStartAndEndAtAnyByte, (std::uint64_t seed)) {
         std::span{all}.subspan(begin, draw<std::size_t>(random, 0, all.size() - begin));
     RC_ASSERT(std::ranges::equal(
         walked_offsets(model.layout, Count{count}, {Bytes{begin}, Bytes{wanted.size()}}), wanted));
-
-    std::set<Bytes> boundaries{Bytes{}};
-    for (const auto& entry : model.type_map(count)) {
-      boundaries.insert(*boundaries.rbegin() + size_of(entry.element));
-    }
-    RC_ASSERT(is_element_boundary(model.layout, Bytes{begin}) == boundaries.contains(Bytes{begin}));
   }
 }
 

@@ -62,12 +62,14 @@ def test_only_arithmetic_that_the_mpi_gets_right_is_forwarded(tuned):
 
 
 @needs_soak
-@pytest.mark.parametrize("nodes", [1, 3])
-def test_ranks_with_any_layout_follow_the_same_rules(tuned, nodes):
+@pytest.mark.parametrize("is_spread", [False, True], ids=["one node", "several"])
+def test_ranks_with_any_layout_follow_the_same_rules(tuned, launcher, is_spread):
     rows = [f"{name} 1 64 - - yes -" for name in ALGORITHMS]
     rows += [f"{name} 65 100000 {algorithm} 256 - -" for name, algorithm in ALGORITHMS.items()]
-    ranks = 2 if nodes == 1 else 3
-    calls = counts(tuned(rows, (PLAIN_PROGRAM.with_name("soak"), 600 // ranks), ranks, nodes))
+    # MPICH never yields, so it crawls with more ranks than cores.
+    ranks = 3 if launcher.family == "openmpi" else 2
+    nodes = ranks if is_spread else 1
+    calls = counts(tuned(rows, (PLAIN_PROGRAM.with_name("soak"), 600), ranks, nodes))
     assert all(calls[name][0] > 0 for name in calls.keys() - {"MPI_Iallreduce", "MPI_Accumulate"})
 
 
