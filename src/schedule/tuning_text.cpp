@@ -38,7 +38,7 @@ class TableLines {
   }
 
   [[nodiscard]] std::size_t number(
-      std::string_view name, std::string_view word, std::size_t least,
+      std::string_view name, const std::string& word, std::size_t least,
       std::size_t most = std::numeric_limits<std::size_t>::max()) const {
     std::size_t value = 0;
     const char* end = word.data() + word.size();

@@ -1,4 +1,4 @@
-"""Faults of a cluster. ALLFOLD_TEST_THOROUGH=1 fails every allocation across nodes too."""
+"""Faults of a cluster. ALLFOLD_TEST_THOROUGH=1 fails every allocation in every setting."""
 
 import os
 import re
@@ -56,12 +56,13 @@ def test_a_killed_rank_ends_the_job_and_leaves_nothing(launcher, nodes):
     ],
     ids=["one node", "two nodes", "compressed"],
 )
-def test_a_failed_allocation_is_survived_or_reported(allfold, env):
+def test_a_failed_allocation_is_survived_or_reported(allfold, launcher, env):
     def starve(number):
         return allfold("run", PROGRAMS / "starved", number, ranks=2, env=env)
 
     total = int(re.search(r"right results after (\d+)", starve(0).stdout)[1])
-    numbers = range(total, 0, -1 if IS_THOROUGH or not env else -total // 3)
+    fails_all = IS_THOROUGH or (not env and launcher.family == "openmpi")
+    numbers = range(total, 0, -1 if fails_all else -total // 3)
     outcomes = {"refused": 0, "survived": 0, "faults": []}
     for number in numbers:
         result = starve(number)

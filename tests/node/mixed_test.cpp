@@ -72,13 +72,15 @@ void mix_collectives(node::Channel& channel, int steps) {
 }
 
 class MixedRanks : public ::testing::TestWithParam<int> {};
-INSTANTIATE_TEST_SUITE_P(Races, MixedRanks, ::testing::Values(2, 3, 8, 16, 33, 128));
+INSTANTIATE_TEST_SUITE_P(Races, MixedRanks,
+                         ::testing::Values(2, 3, 8, 16, 33, ALLFOLD_MOST_THREADS));
 
 TEST_P(MixedRanks, CollectivesTakeOverEachOthersSlots) {
   const int ranks = GetParam();
   const memory::Allocation shared{node::Channel::area_size(ranks).times(ranks)};
   std::ranges::fill(shared.bytes(), std::byte{});
   std::vector<std::jthread> threads;
+  threads.reserve(ranks);
   for (int rank = 0; rank < ranks; ++rank) {
     threads.emplace_back([&, rank] {
       node::Channel channel{shared.bytes(), rank, ranks, [] {}};
@@ -122,6 +124,7 @@ TEST(Races, AnInboxKeepsEachWritersOrderWhileReadersTakeTurns) {
     }
   };
   std::vector<std::jthread> threads;
+  threads.reserve(writers);
   for (int writer = 0; writer < writers; ++writer) threads.emplace_back(write, writer);
   threads.clear();
   while (!inbox->is_empty()) inbox->pop(read);

@@ -149,7 +149,7 @@ void check_contention(DrivenWindow& window, Sync sync, MPI_Datatype type, int tu
   EXPECT_EQ(*std::max_element(takers.begin(), takers.end() - 1), 1);
   Row expected;
   expected.fill(static_cast<T>(std::int64_t{2} * turns * world_size()));
-  expected[0] = static_cast<T>(3 * turns * world_size() + swaps);
+  expected[0] = static_cast<T>(std::int64_t{3} * turns * world_size() + swaps);
   Row counters;
   std::memcpy(&counters, window.memory().data(), sizeof counters);
   EXPECT_EQ(counters, expected);

@@ -131,7 +131,8 @@ void Courier::before_fence() {
   std::size_t kept = 0;
   for (std::vector<std::byte>& bag : bags_) {
     bag.clear();
-    if ((kept += bag.capacity()) > most_bytes) bag.shrink_to_fit();
+    kept += bag.capacity();
+    if (kept > most_bytes) bag.shrink_to_fit();
   }
   held_ = 0;
 }
