@@ -48,6 +48,8 @@ int run_on_all_ranks(FunctionRef<void()> job) {
   try {
     all_or_none([] { kernels::active_target(); });  // Reads, and so checks, the settings.
     job();
+    // Open MPI 4's launcher may hang or crash if a rank aborts while another is in MPI_Finalize.
+    MPI_Barrier(MPI_COMM_WORLD);
     return EXIT_SUCCESS;
   } catch (const SharedFailure& failure) {
     // A launcher may kill all ranks once one exits, so all clean up and the message gets out first.

@@ -1,7 +1,10 @@
 #include <fmt/core.h>
 
+#include <cerrno>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
 #include "allfold/allfold.hpp"
 #include "cli/agreement.hpp"
@@ -40,10 +43,19 @@ int execute(const VersionRequest& /*request*/) {
   return EXIT_SUCCESS;
 }
 
+/// `exit` would drop what it cannot write, and say nothing.
+void finish_output() {
+  if (std::fflush(stdout) != 0)
+    fail(ErrorCode::io, "cannot write the standard output: {}", std::strerror(errno));
+  if (std::ferror(stdout) != 0) fail(ErrorCode::io, "cannot write the standard output");
+}
+
 int execute_request(const Request& request) {
   // Past the limit on file size, a write should fail and not kill. A program would inherit that.
   if (!std::holds_alternative<RunOptions>(request)) std::signal(SIGXFSZ, SIG_IGN);
-  return std::visit([](const auto& kind) { return execute(kind); }, request);
+  const int status = std::visit([](const auto& kind) { return execute(kind); }, request);
+  if (status == EXIT_SUCCESS) finish_output();
+  return status;
 }
 
 }  // namespace

@@ -158,5 +158,7 @@ int main(int argc, char** argv) {
   if (is_victim) std::printf("right results after %ld allocations\n", allocations.load());
   is_victim = false;
   MPI_Errhandler_free(&handler);
+  // Open MPI 4's launcher may hang or crash if the victim aborts while a rank is in MPI_Finalize.
+  MPI_Barrier(world);
   return MPI_Finalize();
 }

@@ -41,10 +41,10 @@ def test_a_killed_rank_ends_the_job_and_leaves_nothing(launcher, nodes):
     os.kill(ranks[1], signal.SIGKILL)
     assert launcher.finish(job, timeout=20).returncode != 0
     deadline = time.monotonic() + 10
-    while any(map(is_running, ranks)):
+    # Another test's job may hold such a name for a moment.
+    while any(map(is_running, ranks)) or any(Path("/dev/shm").glob("allfold-*")):
         assert time.monotonic() < deadline
         time.sleep(0.05)
-    assert not list(Path("/dev/shm").glob("allfold-*"))
 
 
 @pytest.mark.parametrize(
@@ -61,18 +61,17 @@ def test_a_failed_allocation_is_survived_or_reported(allfold, launcher, env):
         return allfold("run", PROGRAMS / "starved", number, ranks=2, env=env)
 
     total = int(re.search(r"right results after (\d+)", starve(0).stdout)[1])
-    fails_all = IS_THOROUGH or (not env and launcher.family == "openmpi")
-    numbers = range(total, 0, -1 if fails_all else -total // 3)
+    numbers = range(total, 0, -1 if IS_THOROUGH else -total // 10)
     outcomes = {"refused": 0, "survived": 0, "faults": []}
     for number in numbers:
         result = starve(number)
         log = Path("victim.log").read_text()
         if result.returncode == 0 and "right results" in result.stdout:
             outcomes["survived"] += 1
-        elif re.match("allfold: MPI_.*\nrefused with MPI_ERR_NO_MEM", log):
+        elif result.returncode > 0 and re.match("allfold: MPI_.*\nrefused with .*_NO_MEM", log):
             outcomes["refused"] += 1
         else:
-            outcomes["faults"].append((number, result.stdout, log[:300]))
+            outcomes["faults"].append((number, result.returncode, result.stdout, log[:300]))
     print(env, outcomes)
     assert outcomes["faults"] == []
     assert outcomes["refused"] > 0
@@ -131,6 +130,24 @@ def test_a_full_disk_is_named_and_the_older_file_survives(allfold, launcher, out
     result = launcher.run(*disk, *command, "-o", f"disk/{output}")
     assert result.stdout.splitlines()[-3:] == ["status 1", output, "older"], result.stderr
     assert re.search(f"disk/{output}: .*No space left on device", result.stderr)
+
+
+SHORT_BENCH = ["bench", "--quick", "--max-size", "8", "allreduce float sum"]
+INTO_FULL_DEVICE = ["sh", "-c", 'exec "$@" >/dev/full', "sh"]
+
+
+@pytest.mark.parametrize("arguments", [["info"], SHORT_BENCH, [*SHORT_BENCH, "--json"]], ids=str)
+def test_lost_standard_output_is_a_failure(launcher, arguments):
+    result = launcher.run(*INTO_FULL_DEVICE, launcher.allfold, *arguments)
+    assert result.returncode == 1
+    assert "cannot write the standard output" in result.stderr
+
+
+def test_a_rank_that_fails_in_its_last_step_ends_the_job(launcher):
+    # Unbuffered, rank 0 fails as it prints the results, when the other rank has nothing left to do.
+    command = [*INTO_FULL_DEVICE, "stdbuf", "-o0", launcher.allfold, *SHORT_BENCH, "--json"]
+    for _ in range(10):
+        assert launcher.run(*command, ranks=2).returncode > 0
 
 
 @needs_mounts
