@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tempfile
 
 import pytest
 
@@ -9,7 +10,7 @@ import pytest
 class Launcher:
     """Runs commands. `ranks=None` means without a launcher."""
 
-    def __init__(self):
+    def __init__(self, folder):
         self.allfold = os.environ["ALLFOLD_TEST_COMMAND"]
         self.mpiexec = os.environ["ALLFOLD_TEST_MPIEXEC"]
         self.family = os.environ["ALLFOLD_TEST_MPI_FAMILY"]
@@ -22,6 +23,8 @@ class Launcher:
             "OMPI_MCA_btl": "self,vader",
             "OMPI_MCA_ess_singleton_isolated": "1",
             "OMPI_MCA_odls_base_sigkill_timeout": "0",
+            # A job that ends removes Open MPI's common folder, under another that is starting.
+            "OMPI_MCA_orte_tmpdir_base": folder,
             "ASAN_OPTIONS": "detect_leaks=0",  # Both MPIs leak.
         }
 
@@ -53,7 +56,8 @@ class Launcher:
 
 @pytest.fixture(scope="session")
 def launcher():
-    return Launcher()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        yield Launcher(folder)
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ add_library(allfold_bench OBJECT bench/bench.cpp bench/cases.cpp bench/codec_tri
                                  bench/local_contest.cpp bench/results.cpp bench/timing.cpp
                                  bench/workload.cpp tune/search.cpp tune/tune.cpp)
 target_link_libraries(allfold_bench PRIVATE allfold_cli nlohmann_json::nlohmann_json)
-target_compile_options(allfold_bench PRIVATE -O1)
+target_compile_options(allfold_bench PRIVATE $<IF:$<BOOL:${ALLFOLD_SANITIZE}>,-Og,-O1>)
 
 # The parser has its own target so that it compiles once, without MPI's flags, for every MPI.
 add_library(allfold_arguments OBJECT arguments.cpp)

@@ -2,7 +2,8 @@
 set(fake_folder ${CMAKE_CURRENT_BINARY_DIR}/fake)
 add_library(allfold_fake_device MODULE fake_codec.cpp fake_device.cpp fake_graph.cpp fake_memory.cpp)
 target_link_libraries(allfold_fake_device PRIVATE allfold_cuda_bodies)
-target_compile_options(allfold_fake_device PRIVATE -O1)
+# With the sanitizers, -O1 takes three times as long to compile.
+target_compile_options(allfold_fake_device PRIVATE $<IF:$<BOOL:${ALLFOLD_SANITIZE}>,-Og,-O1>)
 set_target_properties(allfold_fake_device PROPERTIES OUTPUT_NAME allfold_cuda
                                                      LIBRARY_OUTPUT_DIRECTORY ${fake_folder})
 
@@ -30,5 +31,6 @@ if(ALLFOLD_CUDA)
            COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CUDA_COMPILER}
                    "-DINCLUDES=-I$<JOIN:${folders},;-I>" -DFOLDER=${PROJECT_SOURCE_DIR}/src/cuda
                    -P ${CMAKE_CURRENT_SOURCE_DIR}/check_device_calls.cmake)
-  set_tests_properties(kernels_call_no_host_code PROPERTIES LABELS unit)
+  # The longest of its label, so it starts first.
+  set_tests_properties(kernels_call_no_host_code PROPERTIES LABELS unit COST 30)
 endif()

@@ -1,5 +1,4 @@
-// One buffer of 2^31 + 5 bytes for each rank. CTest runs this once for each MPI, without
-// sanitizers.
+// One buffer of 2^31 + 5 bytes for each rank.
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
