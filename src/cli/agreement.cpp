@@ -1,14 +1,13 @@
 #include "cli/agreement.hpp"
 
-#include <fmt/core.h>
 #include <mpi.h>
 
-#include <cstdio>
 #include <cstdlib>
 #include <limits>
 #include <optional>
 #include <string>
 
+#include "cli/output.hpp"
 #include "cli/session.hpp"
 #include "kernels/target.hpp"
 
@@ -22,10 +21,6 @@ struct SharedFailure : std::exception {
 };
 
 }  // namespace
-
-void print_error(std::string_view message) {
-  std::fputs(fmt::format("allfold: {}\n", message).c_str(), stderr);
-}
 
 void all_or_none(FunctionRef<void()> step) {
   std::optional<std::string> message;

@@ -1,13 +1,8 @@
 #pragma once
 
-#include <string_view>
-
 #include "core/function_ref.hpp"
 
 namespace allfold::cli {
-
-/// Prints "allfold: MESSAGE" to standard error.
-void print_error(std::string_view message);
 
 /// Runs `step`, which must not communicate, on every rank of the world. If it throws on any, all
 /// unwind to `run_on_all_ranks`, where the lowest rank that failed prints its message.

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "cli/agreement.hpp"
 #include "cli/field_file.hpp"
+#include "cli/output.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/terminal.hpp"
 #include "io/afz_reader.hpp"
@@ -98,7 +98,7 @@ int execute(const InspectRequest& request) {
   const io::AfzHeader& header = input.header();
   const std::size_t raw = io::data_size(header.array).value();
   const std::size_t size = input.file_size().value();
-  fmt::print(
+  print_output(
       "format      .afz version {}\ntype        {}\nshape       {}\norder       {}\n"
       "bound       {}\nfill        {}\nraw bytes   {}\nfile bytes  {}\nratio       {:.2f}\n"
       "frames      {}, all intact\n",

@@ -5,17 +5,18 @@
 #include <cstdlib>
 
 #include "allfold/allfold.hpp"
+#include "cli/output.hpp"
 #include "core/settings.hpp"
 #include "kernels/target.hpp"
 
 namespace allfold::cli {
 
 int execute(const InfoOptions& /*options*/) {
-  fmt::print("Allfold  {}\nMPI      {}\nSIMD     {} (available: {})\n\nSettings\n", version(),
-             mpi_library(), kernels::active_target(),
-             fmt::join(kernels::available_targets(), ", "));
+  print_output("Allfold  {}\nMPI      {}\nSIMD     {} (available: {})\n\nSettings\n", version(),
+               mpi_library(), kernels::active_target(),
+               fmt::join(kernels::available_targets(), ", "));
   for (const SettingDescription& setting : describe(settings())) {
-    fmt::print("  {}={}\n      {}\n", setting.name, setting.value, setting.meaning);
+    print_output("  {}={}\n      {}\n", setting.name, setting.value, setting.meaning);
   }
   return EXIT_SUCCESS;
 }

@@ -1,10 +1,5 @@
-#include <fmt/core.h>
-
-#include <cerrno>
 #include <csignal>
-#include <cstdio>
 #include <cstdlib>
-#include <cstring>
 
 #include "allfold/allfold.hpp"
 #include "cli/agreement.hpp"
@@ -12,6 +7,7 @@
 #include "cli/bench/bench.hpp"
 #include "cli/compress.hpp"
 #include "cli/info.hpp"
+#include "cli/output.hpp"
 #include "cli/reduce.hpp"
 #include "cli/run.hpp"
 #include "cli/session.hpp"
@@ -24,7 +20,7 @@ namespace {
 constexpr int usage_status = 2;
 
 int execute(const HelpRequest& help) {
-  fmt::print("{}", help.text);
+  write_output(help.text);
   return EXIT_SUCCESS;
 }
 
@@ -39,23 +35,14 @@ int execute(const UsageError& error) {
 }
 
 int execute(const VersionRequest& /*request*/) {
-  fmt::print("allfold {}\n", version());
+  print_output("allfold {}\n", version());
   return EXIT_SUCCESS;
-}
-
-/// `exit` would drop what it cannot write, and say nothing.
-void finish_output() {
-  if (std::fflush(stdout) != 0)
-    fail(ErrorCode::io, "cannot write the standard output: {}", std::strerror(errno));
-  if (std::ferror(stdout) != 0) fail(ErrorCode::io, "cannot write the standard output");
 }
 
 int execute_request(const Request& request) {
   // Past the limit on file size, a write should fail and not kill. A program would inherit that.
   if (!std::holds_alternative<RunOptions>(request)) std::signal(SIGXFSZ, SIG_IGN);
-  const int status = std::visit([](const auto& kind) { return execute(kind); }, request);
-  if (status == EXIT_SUCCESS) finish_output();
-  return status;
+  return std::visit([](const auto& kind) { return execute(kind); }, request);
 }
 
 }  // namespace

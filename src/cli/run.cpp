@@ -6,7 +6,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "cli/agreement.hpp"
+#include "cli/output.hpp"
 #include "core/error.hpp"
 
 namespace allfold::cli {

@@ -140,12 +140,12 @@ INTO_FULL_DEVICE = ["sh", "-c", 'exec "$@" >/dev/full', "sh"]
 def test_lost_standard_output_is_a_failure(launcher, arguments):
     result = launcher.run(*INTO_FULL_DEVICE, launcher.allfold, *arguments)
     assert result.returncode == 1
-    assert "cannot write the standard output" in result.stderr
+    assert "cannot write the standard output: No space left on device" in result.stderr
 
 
 def test_a_rank_that_fails_in_its_last_step_ends_the_job(launcher):
-    # Unbuffered, rank 0 fails as it prints the results, when the other rank has nothing left to do.
-    command = [*INTO_FULL_DEVICE, "stdbuf", "-o0", launcher.allfold, *SHORT_BENCH, "--json"]
+    # Rank 0 fails as it prints the results, when the other rank has nothing left to do.
+    command = [*INTO_FULL_DEVICE, launcher.allfold, *SHORT_BENCH, "--json"]
     for _ in range(10):
         assert launcher.run(*command, ranks=2).returncode > 0
 

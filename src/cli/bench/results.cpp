@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 #include <nlohmann/json.hpp>
 
 #include "allfold/version.hpp"
+#include "cli/output.hpp"
 #include "kernels/target.hpp"
 #include "mpi/tuning/sharing.hpp"
 
@@ -30,32 +30,30 @@ double geometric_mean(const std::vector<Row>& rows) {
 }  // namespace
 
 void print_heading(int ranks) {
-  fmt::print("Allfold {} beside {}: {} ranks, {} kernels, {}\n", version(), mpi_library(), ranks,
-             kernels::active_target(), mpi::tuning::this_origin().cpu);
+  print_output("Allfold {} beside {}: {} ranks, {} kernels, {}\n", version(), mpi_library(), ranks,
+               kernels::active_target(), mpi::tuning::this_origin().cpu);
 }
 
 void print_table(const CaseResult& result) {
-  fmt::print("\n{}\n{:>10} {:>14} {:>14} {:>9}\n", result.name, "size", "MPI (us)", "Allfold (us)",
-             "speed-up");
+  print_output("\n{}\n{:>10} {:>14} {:>14} {:>9}\n", result.name, "size", "MPI (us)",
+               "Allfold (us)", "speed-up");
   for (const auto& [bytes, timing] : result.rows) {
-    fmt::print("{:>10} {:>14.3f} {:>14.3f} {:>8.2f}x\n", size_text(bytes), timing.mpi_seconds * 1e6,
-               timing.allfold_seconds * 1e6, timing.ratio);
+    print_output("{:>10} {:>14.3f} {:>14.3f} {:>8.2f}x\n", size_text(bytes),
+                 timing.mpi_seconds * 1e6, timing.allfold_seconds * 1e6, timing.ratio);
   }
   const Row worst =
       std::ranges::min(result.rows, {}, [](const Row& row) { return row.timing.ratio; });
-  fmt::print("  geometric mean {:.2f}x; worst {:.2f}x, at {}\n", geometric_mean(result.rows),
-             worst.timing.ratio, size_text(worst.bytes));
-  std::fflush(stdout);
+  print_output("  geometric mean {:.2f}x; worst {:.2f}x, at {}\n", geometric_mean(result.rows),
+               worst.timing.ratio, size_text(worst.bytes));
 }
 
 void print_table(const CodecResult& result) {
-  fmt::print("\ncodec: {} bytes, bound {:.6g}, threads {}\n{:>10} {:>14} {:>14}\n", result.bytes,
-             result.bound, result.threads, "", "GB/s", "ratio");
+  print_output("\ncodec: {} bytes, bound {:.6g}, threads {}\n{:>10} {:>14} {:>14}\n", result.bytes,
+               result.bound, result.threads, "", "GB/s", "ratio");
   for (const CodecStep& step : result.steps) {
-    fmt::print("{:>10} {:>14.2f} {:>14.2f}\n", step.name,
-               static_cast<double>(result.bytes) / step.seconds / 1e9, step.ratio);
+    print_output("{:>10} {:>14.2f} {:>14.2f}\n", step.name,
+                 static_cast<double>(result.bytes) / step.seconds / 1e9, step.ratio);
   }
-  std::fflush(stdout);
 }
 
 void print_json(int ranks, const std::optional<CodecResult>& codec,
@@ -87,7 +85,7 @@ void print_json(int ranks, const std::optional<CodecResult>& codec,
       entry[step.name] = {{"seconds", step.seconds}, {"ratio", step.ratio}};
     }
   }
-  fmt::print("{}\n", document.dump(2));
+  print_output("{}\n", document.dump(2));
 }
 
 }  // namespace allfold::cli::bench

@@ -1,8 +1,7 @@
 #include "cli/tune/tune.hpp"
 
-#include <cstdio>
-
 #include "cli/agreement.hpp"
+#include "cli/output.hpp"
 #include "cli/tune/search.hpp"
 #include "core/settings.hpp"
 #include "io/pending_file.hpp"
@@ -44,16 +43,16 @@ void find_rules(tune::Search& search, const std::vector<std::size_t>& sizes, boo
       if (schedule::has_shares(kind) && bytes * table.ranks > largest_buffer) continue;
       if (search.is_out_of_time()) {
         if (prints) {
-          fmt::print("Time ran out at {} bytes. What was not measured keeps the defaults.\n",
-                     bytes);
+          print_output("Time ran out at {} bytes. What was not measured keeps the defaults.\n",
+                       bytes);
         }
         return;
       }
       const auto [rule, gains] = search.best_for(kind, bytes);
       if (gains.empty()) continue;
       table.rules.push_back(rule);
-      if (prints) fmt::print("{} of {} bytes:{}\n", schedule::collective_names[row], bytes, gains);
-      std::fflush(stdout);
+      if (prints)
+        print_output("{} of {} bytes:{}\n", schedule::collective_names[row], bytes, gains);
     }
   }
 }
@@ -102,8 +101,8 @@ void run_tuner(const TuneOptions& options) {
       output->finish();
       output->publish();
     });
-    fmt::print("Wrote {} for ranks={} nodes={}, with {} rows. Use it as ALLFOLD_TUNING.\n",
-               options.output, table.ranks, table.nodes, table.rules.size());
+    print_output("Wrote {} for ranks={} nodes={}, with {} rows. Use it as ALLFOLD_TUNING.\n",
+                 options.output, table.ranks, table.nodes, table.rules.size());
   });
 }
 
