@@ -23,9 +23,11 @@ concept Compressible = !element_of<std::remove_const_t<T>>.is_pair() &&
 struct CompressOptions {
   /// No value comes back further than this from what it was.
   std::optional<double> error_bound;
-  /// The same, as a fraction of the range of the values that are finite and not `fill`.
+  /// The same, as a fraction of the range of the values that are finite and not `fill`. Outliers
+  /// that look like unnamed fill values are left out of the range, which tightens the bound.
   std::optional<double> relative_bound;
-  /// A value that marks missing data. It comes back exactly, and stays itself in a sum.
+  /// A value that marks missing data. It comes back exactly, and stays itself in a sum. No other
+  /// value comes back as it.
   std::optional<double> fill;
   /// How many buffers `add_compressed` may sum. The bound then holds for their sum.
   int operands = 1;

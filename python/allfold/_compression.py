@@ -64,7 +64,7 @@ def compress(
 
     No value comes back further from what it was than `error_bound`, or than `relative_bound` times
     the range of the values. Give one of the two; 0 is lossless. `fill` marks missing data, and
-    comes back exactly.
+    comes back exactly. The range leaves it out, and also outliers that look like fill values.
     """
     values = _core.Array(array, "array")
     record = _shape_record(values.shape, _TORCH_FLAG if is_torch_tensor(array) else 0)

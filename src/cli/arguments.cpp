@@ -109,6 +109,9 @@ void add_reduce_command(CLI::App& app, Request& request) {
                "For minloc and maxloc: where to write the 0-based position\nof each winning file")
       ->type_name("FILE");
   add_input_options(command, options.reading, "Skip cells with this value, such as -999 or nan");
+  add_optional(command, "--fill-out", options.fill_output,
+               "Marks the result's missing cells; the inputs' fill value by default")
+      ->type_name("VALUE");
   add_threads(command, options.bound.threads)
       ->needs(add_bound(command, "--abs", options.bound.absolute,
                         "For sum, mean, min and max: compress between the ranks, and\nkeep the "

@@ -42,6 +42,7 @@ struct ReduceOptions {
   std::vector<std::string> inputs;
   std::string output;
   std::optional<std::string> index_output;
+  std::optional<std::string> fill_output;
   InputOptions reading;
   BoundOptions bound;
 };

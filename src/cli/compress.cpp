@@ -1,7 +1,5 @@
 #include "cli/compress.hpp"
 
-#include <algorithm>
-#include <cmath>
 #include <cstdlib>
 
 #include "cli/field_file.hpp"
@@ -10,6 +8,7 @@
 #include "cli/terminal.hpp"
 #include "io/afz_reader.hpp"
 #include "io/afz_writer.hpp"
+#include "io/fill_value.hpp"
 #include "io/writer.hpp"
 
 namespace allfold::cli {
@@ -34,49 +33,19 @@ void for_each_tile(io::AfzReader& reader,
   }
 }
 
-/// With the fewest digits that name it in the array's type.
-std::string fill_text(const io::AfzHeader& header) {
-  if (!header.fill) return "none";
-  return header.array.type == Scalar::float64 ? fmt::format("{}", *header.fill)
-                                              : fmt::format("{}", static_cast<float>(*header.fill));
-}
-
-/// Whether a real value could come back equal to the fill value.
-bool crowds_fill(const io::Cells& cells, double fill, double bound) {
-  const auto [lowest, highest] = codec::finite_range(cells.type(), cells.bytes(), fill);
-  if (!(fill >= lowest - bound && fill <= highest + bound)) return false;
-  io::Cells wide = cells;
-  io::Cells spare;
-  io::convert(wide, Scalar::float64, spare);
-  return std::ranges::any_of(wide.as<double>(), [&](double value) {
-    return value != fill && std::abs(value - fill) <= bound;
-  });
-}
-
 }  // namespace
 
 int execute(const CompressRequest& request) {
   FieldFile input{request.input, request.reading};
   io::refuse_to_replace(request.input, request.output);
   const std::size_t tiles = input.tiles().size();
-  std::optional<ProgressBar> progress{std::in_place, open_terminal(),
-                                      tiles * (request.bound.relative ? 2 : 1)};
-  const double bound = input.absolute_bound(request.bound, [&] { progress->step(); });
-  const io::AfzHeader header{input.info(), bound, input.fill()};
-  io::AfzWriter output{request.output, header, request.bound.threads};
-  bool is_crowded = false;
-  for (std::size_t tile = 0; tile < tiles; ++tile, progress->step()) {
-    const io::Cells& cells = input.read(tile);
-    is_crowded = is_crowded || (header.fill && crowds_fill(cells, *header.fill, bound));
-    output.append(cells.bytes());
+  ProgressBar progress{open_terminal(), tiles * (request.bound.relative ? 2 : 1)};
+  const double bound = input.absolute_bound(request.bound, [&] { progress.step(); });
+  io::AfzWriter output{request.output, {input.info(), bound, input.fill()}, request.bound.threads};
+  for (std::size_t tile = 0; tile < tiles; ++tile, progress.step()) {
+    output.append(input.read(tile).bytes());
   }
   output.publish();
-  progress.reset();
-  if (is_crowded) {
-    print_error(fmt::format(
-        "warning: some values are within {} of the fill value {}, and may come back as missing",
-        bound, fill_text(header)));
-  }
   return EXIT_SUCCESS;
 }
 
@@ -96,6 +65,7 @@ int execute(const InspectRequest& request) {
   io::AfzReader input = open_afz(request.input, 1);
   for_each_tile(input, [](const io::Box& /*box*/, const io::Cells& /*cells*/) {});
   const io::AfzHeader& header = input.header();
+  const std::optional<io::Cells> fill = input.fill();
   const std::size_t raw = io::data_size(header.array).value();
   const std::size_t size = input.file_size().value();
   print_output(
@@ -103,8 +73,9 @@ int execute(const InspectRequest& request) {
       "bound       {}\nfill        {}\nraw bytes   {}\nfile bytes  {}\nratio       {:.2f}\n"
       "frames      {}, all intact\n",
       io::afz_version, traits_of(header.array.type).name, io::to_string(header.array.shape),
-      header.array.order == io::Order::c ? "C" : "Fortran", header.bound, fill_text(header), raw,
-      size, static_cast<double>(raw) / static_cast<double>(size), header.frames());
+      header.array.order == io::Order::c ? "C" : "Fortran", header.bound,
+      fill ? io::to_string(*fill) : "none", raw, size,
+      static_cast<double>(raw) / static_cast<double>(size), header.frames());
   return EXIT_SUCCESS;
 }
 

@@ -1,7 +1,5 @@
 #include "cli/field_file.hpp"
 
-#include <algorithm>
-
 #include "cli/input_files.hpp"
 #include "compress/bound.hpp"
 #include "compress/fields.hpp"
@@ -46,19 +44,11 @@ const io::Cells& FieldFile::read(std::size_t tile) {
 
 double FieldFile::absolute_bound(const BoundOptions& options, FunctionRef<void()> step) {
   if (options.absolute) return *options.absolute;
-  std::optional<codec::Range> whole;
+  codec::Extremes whole;
   for (std::size_t tile = 0; tile < tiles_.size(); ++tile, step()) {
-    const codec::Range part = codec::finite_range(info().type, read(tile).bytes(), fill());
-    if (part.lowest == 0 && part.highest == 0) {
-      // So is the range of a tile that has no data, which must not widen the whole.
-      missing_.assign(cells_.count().value(), 0);
-      if (fill() != 0) io::flag_missing(cells_, *io::cell_holding(0, info().type), missing_);
-      if (std::ranges::count(missing_, 1) == 0) continue;
-    }
-    const codec::Range before = whole.value_or(part);
-    whole = {std::min(before.lowest, part.lowest), std::max(before.highest, part.highest)};
+    whole.add(codec::find_extremes(info().type, read(tile).bytes(), fill()));
   }
-  return compression::absolute_bound(options.relative.value(), whole.value_or(codec::Range{}));
+  return compression::absolute_bound(options.relative.value(), whole);
 }
 
 }  // namespace allfold::cli

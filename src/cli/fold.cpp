@@ -25,7 +25,8 @@ void visit_pairs(Scalar type, std::vector<std::byte>& bytes, auto visit) {
 
 }  // namespace
 
-Fold::Fold(FoldPlan plan, const BoundOptions& bound) : plan_{std::move(plan)}, bound_{bound} {
+Fold::Fold(FoldPlan plan, const BoundOptions& bound, bool has_gaps)
+    : plan_{std::move(plan)}, bound_{bound}, has_gaps_{has_gaps} {
   if (!bound.absolute) return;
   const BuiltinOp op = plan_.op.builtin;
   if (op != sum && op != min && op != max && plan_.working != Scalar::boolean) {
@@ -60,12 +61,12 @@ void Fold::start(Count cells) {
   io::overwrite(spare_, missing_, plan_.identity);
   const std::span<const std::byte> identities = operand(spare_, missing_, last_index);
   total_.assign(identities.begin(), identities.end());
-  if (plan_.fill) present_.assign(count_.value(), 0);
+  if (has_gaps_) present_.assign(count_.value(), 0);
 }
 
 void Fold::add(io::Cells& cells, const io::Mask& missing, std::size_t position) {
   io::convert(cells, plan_.working, spare_);
-  if (plan_.fill) {
+  if (has_gaps_) {
     io::overwrite(cells, missing, plan_.identity);
     for (std::size_t cell = 0; cell < present_.size(); ++cell) present_[cell] += 1U - missing[cell];
   }
@@ -76,11 +77,11 @@ void Fold::add(io::Cells& cells, const io::Mask& missing, std::size_t position) 
 void Fold::merge(Communicator& world, std::size_t file_count) {
   if (bound_.absolute) return merge_compressed(world, file_count);
   world.allreduce(MPI_IN_PLACE, total_.data(), count_.value(), item_type(), plan_.op.builtin);
-  if (plan_.fill) world.allreduce(std::span{present_}, sum);
+  if (has_gaps_) world.allreduce(std::span{present_}, sum);
 }
 
 void Fold::merge_compressed(Communicator& world, std::size_t file_count) {
-  const std::size_t fewest = plan_.fill ? merge_counts_compressed(world, file_count) : file_count;
+  const std::size_t fewest = has_gaps_ ? merge_counts_compressed(world, file_count) : file_count;
   double bound = *bound_.absolute;
   // A mean divides the sum's error too, so its sum may be coarser.
   if (plan_.op.is_mean && fewest > 1)
@@ -104,14 +105,18 @@ std::size_t Fold::merge_counts_compressed(Communicator& world, std::size_t file_
   return fewest;
 }
 
-const FoldResult& Fold::finish(std::size_t file_count) {
+FoldResult& Fold::finish(std::size_t file_count) {
   split_total();
   if (plan_.op.is_mean) {
-    if (!plan_.fill) present_.assign(count_.value(), narrow<std::uint32_t>(file_count));
+    if (!has_gaps_) present_.assign(count_.value(), narrow<std::uint32_t>(file_count));
     io::divide(result_.values, present_);
   }
   io::convert(result_.values, plan_.result, spare_);
-  if (plan_.fill) mark_cells_missing_everywhere();
+  if (has_gaps_) {
+    result_.missing.resize(count_.value());
+    std::ranges::transform(present_, result_.missing.begin(),
+                           [](std::uint32_t files) { return files == 0; });
+  }
   return result_;
 }
 
@@ -130,12 +135,6 @@ void Fold::split_total() {
       ++pair;
     }
   });
-}
-
-void Fold::mark_cells_missing_everywhere() {
-  std::ranges::transform(present_, missing_.begin(),
-                         [](std::uint32_t files) { return files == 0; });
-  io::overwrite(result_.values, missing_, *plan_.fill);
 }
 
 }  // namespace allfold::cli

@@ -12,13 +12,14 @@ namespace allfold::cli {
 struct FoldResult {
   io::Cells values;
   io::Cells indices;  ///< For minloc and maxloc only.
+  io::Mask missing;   ///< The cells that no file has. Empty if no file can lack any.
 };
 
 /// Folds one tile at a time: `start`, `add` for each of this rank's files, `merge`, `finish`.
 class Fold {
  public:
-  /// Throws if there is a bound that the plan cannot use.
-  Fold(FoldPlan plan, const BoundOptions& bound);
+  /// Throws if there is a bound that the plan cannot use. Unless `has_gaps`, no cell is missing.
+  Fold(FoldPlan plan, const BoundOptions& bound, bool has_gaps);
 
   [[nodiscard]] const FoldPlan& plan() const { return plan_; }
 
@@ -28,7 +29,7 @@ class Fold {
   /// Collective. Rank 0 gets the total of `file_count` files.
   void merge(Communicator& world, std::size_t file_count);
   /// The result of `file_count` files, which lasts until the next call.
-  const FoldResult& finish(std::size_t file_count);
+  FoldResult& finish(std::size_t file_count);
 
  private:
   [[nodiscard]] AnyType item_type() const;
@@ -39,13 +40,13 @@ class Fold {
   /// Gives the least number of files that any cell has, of the cells that some file has.
   std::size_t merge_counts_compressed(Communicator& world, std::size_t file_count);
   void split_total();
-  void mark_cells_missing_everywhere();
 
   FoldPlan plan_;
   BoundOptions bound_;
+  bool has_gaps_;
   Count count_;
   std::vector<std::byte> total_;
-  std::vector<std::uint32_t> present_;  ///< With a fill value: how many files have each cell.
+  std::vector<std::uint32_t> present_;  ///< With gaps: how many files have each cell.
   io::Mask missing_;
   std::vector<std::byte> pairs_;
   io::Cells spare_;

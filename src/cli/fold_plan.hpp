@@ -25,7 +25,8 @@ struct FoldPlan {
   Scalar working = Scalar::none;  ///< The type that cells are combined in.
   Scalar result = Scalar::none;
   io::Cells identity;  ///< Stands in for a missing cell, and for a rank that has no files.
-  std::optional<io::Cells> fill;  ///< Of the result's type. Without it, no cell may be missing.
+  /// Of the result's type. Without it, no cell is missing in the first file, or so in the result.
+  std::optional<io::Cells> fill;
 
   [[nodiscard]] Element element() const {
     return {working, op.locates() ? Scalar::int64 : Scalar::none};

@@ -11,7 +11,9 @@
 
 #include "allfold/element.hpp"
 #include "allfold/op.hpp"
+#include "codec/extremes.hpp"
 #include "core/sizes.hpp"
+#include "kernels/target.hpp"
 
 namespace allfold::codec {
 
@@ -25,7 +27,8 @@ struct Grid {
   Scalar scalar;
   /// End to end, for a sum of `operands` streams. 0 is lossless.
   double bound;
-  /// Rounded to `scalar`. It stays itself in a sum, a minimum or a maximum.
+  /// Rounded to `scalar`. It stays itself in a sum, a minimum or a maximum, and nothing else
+  /// becomes it.
   std::optional<double> fill;
   /// A minimum or a maximum of any number of streams keeps the bound with 1 here.
   int operands = 1;
@@ -61,12 +64,8 @@ void decode_combined(const Grid& grid, BuiltinOp op, std::span<const std::byte> 
                      std::span<const std::byte> right, std::span<std::byte> values,
                      int threads = 1);
 
-struct Range {
-  double lowest;
-  double highest;
-};
-
-/// Of the values that are finite and not `fill`. Both ends are 0 if there is none.
-Range finite_range(Scalar scalar, std::span<const std::byte> values, std::optional<double> fill);
+/// Of the values that are finite and not `fill`.
+Extremes find_extremes(Scalar scalar, std::span<const std::byte> values, std::optional<double> fill,
+                       std::string_view target = kernels::active_target());
 
 }  // namespace allfold::codec

@@ -4,6 +4,7 @@
 
 #include "codec/chunk_kernels.hpp"
 #include "core/scalar_table.hpp"
+#include "kernels/beside.hpp"
 
 namespace allfold::codec {
 namespace {
@@ -14,6 +15,40 @@ Bytes size_of_chunks(Count values, const ChunkSize& chunk_size) {
   const std::size_t rest = values.value() % chunk_length;
   return Count{values.value() / chunk_length} * Bytes{chunk_size(chunk_length)} +
          Bytes{rest == 0 ? 0 : chunk_size(rest)};
+}
+
+/// Decoding is monotonic, so the integers that give `fill` are one run around `fill / step`.
+template <class T>
+void find_integers_at(double fill, int operands, Quantiser& quantiser) {
+  const std::int64_t limit = std::int64_t{1} << (quantiser.integer_bits + ceil_log2(operands));
+  const auto is_at_fill = [&](std::int64_t integer) {
+    return std::abs(integer) <= limit && to_real(dequantise<T>(quantiser, integer)) == fill;
+  };
+  const auto end_of_run = [&](std::int64_t inside, std::int64_t stride) {
+    for (; is_at_fill(inside + stride); stride *= 2) inside += stride;
+    while ((stride /= 2) != 0) inside += is_at_fill(inside + stride) ? stride : 0;
+    return inside;
+  };
+  const auto most = static_cast<long double>(limit);
+  const long double steps =
+      std::clamp(static_cast<long double>(fill) / quantiser.step, -most, most);
+  const auto truncated = static_cast<std::int64_t>(steps);
+  for (const std::int64_t integer : {truncated, truncated + (fill < 0 ? -1 : 1)}) {
+    if (!is_at_fill(integer)) continue;
+    quantiser.first_at_fill = end_of_run(integer, -1);
+    quantiser.last_at_fill = end_of_run(integer, 1);
+    return;
+  }
+}
+
+template <class T>
+void set_fill(T fill, int operands, Quantiser& quantiser) {
+  quantiser.has_fill = true;
+  quantiser.fill_bits = bits_of(fill);
+  if (!std::isfinite(to_real(fill))) return;
+  quantiser.sums_avoid_fill = operands > 1;
+  quantiser.beside_fill_bits = bits_of(kernels::beside(fill));
+  if (quantiser.step != 0) find_integers_at<T>(to_real(fill), operands, quantiser);
 }
 
 }  // namespace
@@ -43,8 +78,7 @@ Quantiser quantiser_of(const Grid& grid) {
   validate(grid);
   return with_float(grid.scalar, [&]<class T>(T) {
     Quantiser quantiser = make_quantiser<T>(grid.bound, grid.operands);
-    quantiser.has_fill = grid.fill.has_value();
-    if (grid.fill) quantiser.fill_bits = bits_of(round_to<T>(*grid.fill));
+    if (grid.fill) set_fill(round_to<T>(*grid.fill), grid.operands, quantiser);
     return quantiser;
   });
 }

@@ -36,6 +36,22 @@ struct Quantiser {
   int integer_bits = 0;
   bool has_fill = false;
   std::uint64_t fill_bits = 0;
+  /// The integers that would decode to the fill value. Most grids have none.
+  std::int64_t first_at_fill = 1;
+  std::int64_t last_at_fill = 0;
+  /// Whether the grid has sums, and a finite fill value that they could equal.
+  bool sums_avoid_fill = false;
+  /// What such a sum decodes to.
+  std::uint64_t beside_fill_bits = 0;
+
+  [[nodiscard]] constexpr bool is_at_fill(std::int64_t integer) const {
+    return first_at_fill <= integer && integer <= last_at_fill;
+  }
+
+  /// Whether that is so for some integer of a magnitude up to `reach`.
+  [[nodiscard]] constexpr bool reaches_fill(std::int64_t reach) const {
+    return first_at_fill <= last_at_fill && first_at_fill <= reach && last_at_fill >= -reach;
+  }
 };
 
 template <class T>
@@ -112,12 +128,13 @@ constexpr Code<T> quantise(const Quantiser& quantiser, T value) {
   if (quantiser.has_fill && bits_of(value) == quantiser.fill_bits) return {Kind::fill, 0, {}};
   const RealOf<T> real = to_real(value);
   if (absolute(real) <= quantiser.near) {
-    return {Kind::integer, nearest_integer(real * static_cast<RealOf<T>>(quantiser.inverse)), {}};
-  }
-  if constexpr (std::same_as<T, float>) {
+    const std::int64_t integer = nearest_integer(real * static_cast<RealOf<T>>(quantiser.inverse));
+    if (!quantiser.is_at_fill(integer)) return {Kind::integer, integer, {}};
+  } else if constexpr (std::same_as<T, float>) {
     if (absolute(real) <= quantiser.largest) {
       const std::int64_t integer = nearest_integer(real * quantiser.wide_inverse);
-      if (absolute(dequantise<T>(quantiser, integer) - real) <= quantiser.tolerance) {
+      if (absolute(dequantise<T>(quantiser, integer) - real) <= quantiser.tolerance &&
+          !quantiser.is_at_fill(integer)) {
         return {Kind::integer, integer, {}};
       }
     }
@@ -129,6 +146,17 @@ template <class T>
 constexpr T restore(const Quantiser& quantiser, Code<T> code) {
   if (code.kind == Kind::integer) return dequantise<T>(quantiser, code.integer);
   return code.kind == Kind::fill ? from_bits<T>(quantiser.fill_bits) : code.exception;
+}
+
+/// The value that a reader gets.
+template <class T>
+constexpr T decode_code(const Quantiser& quantiser, Code<T> code) {
+  if (quantiser.sums_avoid_fill && code.kind != Kind::fill &&
+      (code.kind == Kind::integer ? quantiser.is_at_fill(code.integer)
+                                  : bits_of(code.exception) == quantiser.fill_bits)) {
+    return from_bits<T>(quantiser.beside_fill_bits);
+  }
+  return restore(quantiser, code);
 }
 
 /// Only a forged stream can make this wrap.

@@ -155,7 +155,7 @@ ALLFOLD_PORTABLE void decode_chunk(const Quantiser& quantiser, const ChunkLayout
   }
   CodeReader<T> reader{quantiser, layout};
   for (std::size_t at = 0; at < count; ++at) {
-    write_at(restore(quantiser, reader.next()), values, at);
+    write_at(decode_code(quantiser, reader.next()), values, at);
   }
 }
 
@@ -188,7 +188,7 @@ ALLFOLD_PORTABLE void decode_combined_chunks(const Quantiser& quantiser, Builtin
   CodeReader<T> rights{quantiser, right};
   for (std::size_t at = 0; at < count; ++at) {
     const Code<T> code = combine_codes(quantiser, op, lefts.next(), rights.next());
-    write_at(restore(quantiser, code), values, at);
+    write_at(decode_code(quantiser, code), values, at);
   }
 }
 

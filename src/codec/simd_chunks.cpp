@@ -37,6 +37,10 @@ bool suits_one_pass(const ValueKernels& type, const ChunkLayout& layout) {
   return type.scalar == Scalar::float32 && layout.flags == 0 && layout.integers % block_length == 0;
 }
 
+bool is_in_reach_of_one_pass(const Quantiser& quantiser, std::uint32_t reach) {
+  return reach <= float_reach && !(quantiser.sums_avoid_fill && quantiser.reaches_fill(reach));
+}
+
 template <class Reader>
 HWY_NOINLINE void decode_in_one_pass(Reader reader, std::size_t count, std::int64_t first,
                                      double step, std::byte* values) {
@@ -50,7 +54,7 @@ HWY_NOINLINE void decode_in_one_pass(Reader reader, std::size_t count, std::int6
 
 HWY_NOINLINE void decode(const ValueKernels& type, const Quantiser& quantiser,
                          const ChunkLayout& layout, std::size_t count, std::byte* values) {
-  if (suits_one_pass(type, layout) && reach_of_widths(layout) <= float_reach) {
+  if (suits_one_pass(type, layout) && is_in_reach_of_one_pass(quantiser, reach_of_widths(layout))) {
     decode_in_one_pass(BlockReader{layout}, count, layout.first, quantiser.step, values);
     return;
   }
@@ -70,6 +74,7 @@ HWY_NOINLINE void decode(const ValueKernels& type, const Quantiser& quantiser,
     type.put_repeats(layout.masks[repeats], repeated, codes.words, to);
   }
   if (layout.has(literals)) type.put_literals(layout.masks[literals], layout.literal_values, to);
+  if (quantiser.sums_avoid_fill) codes.avoid_fill(quantiser, to);
   if (to != values) std::memcpy(values, to, count * type.size);
 }
 
@@ -161,7 +166,7 @@ HWY_NOINLINE void decode_combined(const ValueKernels& type, const Quantiser& qua
                                   BuiltinOp op, const ChunkLayout& left, const ChunkLayout& right,
                                   std::size_t count, std::byte* values) {
   if (op == sum && suits_one_pass(type, left) && suits_one_pass(type, right) &&
-      reach_of_widths(left) + reach_of_widths(right) <= float_reach) {
+      is_in_reach_of_one_pass(quantiser, reach_of_widths(left) + reach_of_widths(right))) {
     decode_in_one_pass(SumReader{BlockReader{left}, BlockReader{right}}, count,
                        left.first + right.first, quantiser.step, values);
     return;
@@ -178,6 +183,7 @@ HWY_NOINLINE void decode_combined(const ValueKernels& type, const Quantiser& qua
   type.dequantise_all(codes.integers.data(), quantiser.step, codes.reach, codes.filled,
                       quantiser.fill_bits, codes.words, to);
   if (has_exceptions) type.put_literals(codes.exceptions, scratch, to);
+  if (quantiser.sums_avoid_fill) codes.avoid_fill(quantiser, to);
   if (to != values) std::memcpy(values, to, count * type.size);
 }
 

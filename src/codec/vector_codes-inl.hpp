@@ -68,6 +68,39 @@ struct Codes {
     if (quantiser.largest > quantiser.near && !is_empty(exceptions)) {
       reach = std::max(reach, quantise_far(quantiser, values, words, integers.data(), exceptions));
     }
+    if (quantiser.reaches_fill(reach)) exceptions.add(integers_at_fill(quantiser));
+  }
+
+  /// For a quantiser that reaches its fill value.
+  [[nodiscard]] HWY_NOINLINE Mask integers_at_fill(const Quantiser& quantiser) const {
+    const IntTag d;
+    const auto in_lanes = [&](std::int64_t integer) HWY_ATTR {
+      return Set(d, static_cast<std::int32_t>(
+                        std::clamp<std::int64_t>(integer, -std::int64_t{lane_limit}, lane_limit)));
+    };
+    const Ints before = in_lanes(quantiser.first_at_fill - 1);
+    const Ints after = in_lanes(quantiser.last_at_fill + 1);
+    Mask places = integer_places();
+    for (std::size_t word = 0; word < words; ++word) {
+      std::uint64_t inside = 0;
+      for (std::size_t at = 0; at < 64; at += lanes) {
+        const Ints integer = Load(d, integers.data() + 64 * word + at);
+        inside |= bits_of_lanes(d, And(Gt(integer, before), Lt(integer, after))) << at;
+      }
+      places.words[word] &= inside;
+    }
+    return places;
+  }
+
+  /// Moves the `decoded` sums that equal the fill value off it.
+  HWY_NOINLINE void avoid_fill(const Quantiser& quantiser, std::byte* decoded) const {
+    Mask places{};
+    if (!is_empty(exceptions)) {
+      type.find_equal(decoded, words, quantiser.fill_bits, places);
+      places.keep(exceptions);
+    }
+    if (quantiser.reaches_fill(reach)) places.add(integers_at_fill(quantiser));
+    if (!is_empty(places)) type.put_repeats(places, quantiser.beside_fill_bits, words, decoded);
   }
 
   /// From a chunk that is not raw, all but the values of its exceptions.

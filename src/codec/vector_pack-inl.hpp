@@ -22,6 +22,7 @@ struct IntegerBuffer {
   alignas(64) std::int32_t storage[mask_length + 2 * block_length];
 
   std::int32_t* data() { return storage + block_length; }
+  [[nodiscard]] const std::int32_t* data() const { return storage + block_length; }
 };
 
 /// Each group of `lanes / blocks` lanes holds the bits that one block's zigzag codes use.

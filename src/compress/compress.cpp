@@ -143,7 +143,7 @@ std::size_t compress(const void* values, std::size_t count, Scalar type, std::sp
                         .operands = options.operands,
                         .has_checksum = options.checksum};
     if (options.relative_bound) {
-      info.error_bound = absolute_bound(*options.relative_bound, range_of(grid_of(info), in));
+      info.error_bound = absolute_bound(*options.relative_bound, extremes_of(grid_of(info), in));
     }
     const Bytes size = encode_stream(grid_of(info), in, out.subspan(header_size), options.threads);
     return seal_buffer(info, size, out, options.threads);

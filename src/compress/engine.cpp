@@ -54,10 +54,10 @@ Bytes add_streams(const codec::Grid& grid, Count values, std::span<const std::by
   return size;
 }
 
-codec::Range range_of(const codec::Grid& grid, std::span<const std::byte> values) {
+codec::Extremes extremes_of(const codec::Grid& grid, std::span<const std::byte> values) {
   const int gpu = gpu_holding({values});
-  if (gpu < 0) return codec::finite_range(grid.scalar, values, grid.fill);
-  return DeviceCoder{gpu, grid, codec::count_values(grid.scalar, values)}.finite_range(values);
+  if (gpu < 0) return codec::find_extremes(grid.scalar, values, grid.fill);
+  return DeviceCoder{gpu, grid, codec::count_values(grid.scalar, values)}.find_extremes(values);
 }
 
 std::uint32_t checksum_of_stream(std::span<const std::byte> stream, int threads) {

@@ -15,7 +15,7 @@ void decode_stream(const codec::Grid& grid, std::span<const std::byte> stream,
 Bytes add_streams(const codec::Grid& grid, Count values, std::span<const std::byte> left,
                   std::span<const std::byte> right, std::span<std::byte> out, int threads);
 
-codec::Range range_of(const codec::Grid& grid, std::span<const std::byte> values);
+codec::Extremes extremes_of(const codec::Grid& grid, std::span<const std::byte> values);
 
 std::uint32_t checksum_of_stream(std::span<const std::byte> stream, int threads);
 

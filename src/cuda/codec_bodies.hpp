@@ -20,7 +20,7 @@ class ChunkBody {
         count_{static_cast<unsigned>(job.length_of(chunk))} {}
 
   ALLFOLD_ANYWHERE void run() const {
-    if (job_.work == Work::find_range) return find_range();
+    if (job_.work == Work::find_extremes) return find_extremes();
     codec::Status status = codec::Status::ok;
     for (int operand = 0; operand < (job_.op == no_op ? 1 : 2) && status == codec::Status::ok;
          ++operand) {
@@ -42,7 +42,7 @@ class ChunkBody {
       });
     } else if (job_.work == Work::decode) {
       store_values(job_.out + offset(), [&](unsigned index) {
-        return codec::restore(job_.quantiser, cells_.code<T>(index));
+        return codec::decode_code(job_.quantiser, cells_.code<T>(index));
       });
     } else {
       encode();
@@ -93,33 +93,44 @@ class ChunkBody {
     });
   }
 
-  /// A chunk with no finite value gives a range whose ends are the wrong way round.
-  ALLFOLD_ANYWHERE void find_range() const {
-    constexpr double huge = std::numeric_limits<double>::max();
+  ALLFOLD_ANYWHERE void keep(const codec::Extremes& extremes, unsigned member) const {
+    for (int place = 0; place < codec::Extremes::depth; ++place) {
+      cells_.cells[2 * place * team_size + member] = kernels::bits_of(extremes.lowest[place]);
+      cells_.cells[(2 * place + 1) * team_size + member] =
+          kernels::bits_of(extremes.highest[place]);
+    }
+  }
+
+  [[nodiscard]] ALLFOLD_ANYWHERE codec::Extremes kept_by(unsigned member) const {
+    codec::Extremes extremes;
+    for (int place = 0; place < codec::Extremes::depth; ++place) {
+      const std::uint64_t* ends = cells_.cells + 2 * place * team_size + member;
+      extremes.lowest[place] = kernels::from_bits<double>(ends[0]);
+      extremes.highest[place] = kernels::from_bits<double>(ends[team_size]);
+    }
+    return extremes;
+  }
+
+  ALLFOLD_ANYWHERE void find_extremes() const {
+    static_assert(2 * codec::Extremes::depth <= share);
     team_.each([&](unsigned member) {
-      double lowest = huge;
-      double highest = -huge;
+      codec::Extremes extremes;
       for (unsigned index = member; index < count_; index += team_size) {
         const T value = value_at(job_.operands[0].data + offset(), index);
-        const double real = codec::to_real(value);
-        const bool is_fill =
-            job_.quantiser.has_fill && kernels::bits_of(value) == job_.quantiser.fill_bits;
-        if (is_fill || !(codec::absolute(real) <= huge)) continue;
-        lowest = real < lowest ? real : lowest;
-        highest = real > highest ? real : highest;
+        if (!job_.quantiser.has_fill || kernels::bits_of(value) != job_.quantiser.fill_bits)
+          extremes.add(codec::to_real(value));
       }
-      cells_.tallies[member] = kernels::bits_of(lowest);
-      cells_.cells[member] = kernels::bits_of(highest);
+      keep(extremes, member);
     });
-    team_.each([&](unsigned member) {
-      if (member != 0) return;
-      memory::ChunkOutcome range{0, huge, -huge, codec::Status::ok};
-      for (unsigned other = 0; other < team_size; ++other) {
-        range.lowest = std::min(range.lowest, kernels::from_bits<double>(cells_.tallies[other]));
-        range.highest = std::max(range.highest, kernels::from_bits<double>(cells_.cells[other]));
-      }
-      job_.outcomes[chunk_] = range;
-    });
+    for (unsigned half = team_size / 2; half != 0; half /= 2) {
+      team_.each([&](unsigned member) {
+        if (member >= half) return;
+        codec::Extremes extremes = kept_by(member);
+        extremes.add(kept_by(member + half));
+        keep(extremes, member);
+        if (half == 1) job_.extremes[chunk_] = extremes;
+      });
+    }
   }
 
   Team team_;

@@ -5,6 +5,7 @@
 
 #include "compress/checksum.hpp"
 #include "compress/fields.hpp"
+#include "io/format.hpp"
 
 namespace allfold::io {
 
@@ -12,7 +13,11 @@ AfzWriter::AfzWriter(std::string path, AfzHeader header, int threads)
     : path_{std::move(path)},
       header_{std::move(header)},
       threads_{threads},
-      pending_{about_file(path_, [&] { return PendingFile{path_}; })},
+      pending_{about_file(path_,
+                          [&] {
+                            require_name_for(Format::afz, path_);
+                            return PendingFile{path_};
+                          })},
       stream_(codec::max_stream_size(header_.grid(), header_.cells_in(0)).value()),
       end_{header_.entry_position(header_.frames())} {
   about_file(path_, [&] {

@@ -1,11 +1,13 @@
 #include "io/fill_value.hpp"
 
 #include <cerrno>
+#include <cfloat>
 #include <cmath>
 #include <cstdlib>
 #include <limits>
 
 #include "io/cell_types.hpp"
+#include "kernels/beside.hpp"
 
 namespace allfold::io {
 namespace {
@@ -40,7 +42,7 @@ Cells parse_fill_value(const std::string& text, Scalar type) {
       widened(type) == Scalar::float64 || widened(type) == Scalar::complex128;
 
   if (!is_in_range || !cell_holding(number, type)) {
-    fail(ErrorCode::invalid_argument, "the fill value {} does not fit the files' type, {}", text,
+    fail(ErrorCode::invalid_argument, "the fill value {} does not fit the type {}", text,
          traits_of(type).name);
   }
   if (is_from_double) number = std::strtod(text.c_str(), nullptr);
@@ -62,6 +64,61 @@ Cells default_fill_value(Scalar type) {
   if (traits_of(type).family == Family::signed_integer) number = inset - values / 2;
   if (traits_of(type).family == Family::unsigned_integer) number = values - inset;
   return cell_holding(number, type).value();
+}
+
+std::vector<Cells> spare_fill_values(Scalar type) {
+  std::vector<Cells> values{default_fill_value(type)};
+  visit_cell_type(type, [&]<class T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      constexpr long double lowest = std::numeric_limits<T>::min();
+      constexpr long double highest = std::numeric_limits<T>::max();
+      for (const long double number : {lowest, highest, highest - 1}) {
+        values.push_back(cell_holding(number, type).value());
+      }
+    } else {
+      values.push_back(cell_holding(std::nanl(""), type).value());
+    }
+  });
+  return values;
+}
+
+std::optional<Cells> value_beside(const Cells& fill) {
+  std::optional<Cells> beside;
+  visit_cell_type(fill.type(), [&]<class T>(T) {
+    if constexpr (!std::is_integral_v<T>) {
+      const T value = fill.as<T>().front();
+      const auto real = std::real(number_in(value));
+      if (!std::isfinite(real)) return;
+      if constexpr (std::is_same_v<T, Float16>) {
+        beside = cell_holding(number_in(kernels::beside(value)), fill.type());
+      } else if constexpr (sizeof real > sizeof(double)) {
+        beside = cell_holding(real == 0 ? LDBL_MIN : std::nextafter(real, 0.0L), fill.type());
+      } else {
+        beside = cell_holding(kernels::beside(real), fill.type());
+      }
+    }
+  });
+  return beside;
+}
+
+bool holds_nan(const Cells& fill) {
+  bool found = false;
+  visit_cell_type(fill.type(), [&]<class T>(T) {
+    if constexpr (!std::is_integral_v<T>) found = is_nan(number_in(fill.as<T>().front()));
+  });
+  return found;
+}
+
+std::string to_string(const Cells& fill) {
+  std::string text;
+  visit_cell_type(fill.type(), [&]<class T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      text = fmt::format("{}", +fill.as<T>().front());
+    } else {
+      text = fmt::format("{}", std::real(number_in(fill.as<T>().front())));
+    }
+  });
+  return text;
 }
 
 void flag_missing(const Cells& cells, const Cells& fill, Mask& missing) {

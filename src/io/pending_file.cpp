@@ -6,7 +6,6 @@
 
 #include <cstdio>
 #include <optional>
-#include <random>
 
 namespace allfold::io {
 namespace {
@@ -39,11 +38,6 @@ std::optional<mode_t> check_replaceable(const std::string& path) {
   return status.st_mode & ACCESSPERMS;
 }
 
-fs::path fresh_name_beside(const fs::path& target) {
-  std::random_device random;
-  return target.parent_path() / fmt::format(".allfold-{:08x}{:08x}.tmp", random(), random());
-}
-
 std::string proc_path(const File& file) {
   return fmt::format("/proc/self/fd/{}", file.descriptor());
 }
@@ -73,17 +67,13 @@ PendingFile::PendingFile(const std::string& path) : target_{destination_of(path)
       File{::open(target_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, permissions)};
   // Only through /proc can such a file be given a name.
   if (!file_.is_open() || ::access(proc_path(file_).c_str(), F_OK) != 0) {
-    temporary_ = fresh_name_beside(target_);
+    temporary_.emplace(target_.parent_path());
     const int created =
-        ::open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, permissions);
+        ::open(temporary_->c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, permissions);
     if (created < 0) fail_to("create the file");
     file_ = File{created};
   }
   if (old_permissions) ::fchmod(file_.descriptor(), permissions);  // The umask cut them down.
-}
-
-PendingFile::~PendingFile() {
-  if (!temporary_.empty()) ::unlink(temporary_.c_str());
 }
 
 void PendingFile::reserve(Bytes size) const {
@@ -101,23 +91,21 @@ void PendingFile::finish() {
 }
 
 std::string PendingFile::path() const {
-  return temporary_.empty() ? proc_path(file_) : temporary_.string();
+  return temporary_ ? temporary_->c_str() : proc_path(file_);
 }
 
 std::string PendingFile::named_path() {
-  if (!temporary_.empty()) return temporary_;
-  const fs::path name = fresh_name_beside(target_);
-  if (::linkat(AT_FDCWD, proc_path(file_).c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) !=
-      0) {
+  if (!temporary_ &&
+      ::linkat(AT_FDCWD, proc_path(file_).c_str(), AT_FDCWD,
+               temporary_.emplace(target_.parent_path()).c_str(), AT_SYMLINK_FOLLOW) != 0) {
     fail_to("create the file");
   }
-  temporary_ = name;
-  return temporary_;
+  return path();
 }
 
 void PendingFile::publish() {
-  if (std::rename(temporary_.c_str(), target_.c_str()) != 0) fail_to("replace the file");
-  temporary_.clear();
+  if (std::rename(path().c_str(), target_.c_str()) != 0) fail_to("replace the file");
+  temporary_.reset();
 }
 
 }  // namespace allfold::io

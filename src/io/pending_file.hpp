@@ -1,9 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "io/file.hpp"
+#include "io/temporary_name.hpp"
 
 namespace allfold::io {
 
@@ -14,18 +16,15 @@ bool is_same_file(const std::string& left, const std::string& right);
 void refuse_to_replace(const std::string& input, const std::string& output);
 
 /// A file that appears at its path whole or not at all. Where the file system has O_TMPFILE, it
-/// has no name while it is written, so that even a killed process leaves nothing behind.
+/// has no name while it is written, so that not even a power cut leaves anything behind.
 class PendingFile {
  public:
   explicit PendingFile(const std::string& path);
-  ~PendingFile();
-  PendingFile(const PendingFile&) = delete;
-  PendingFile& operator=(const PendingFile&) = delete;
 
   [[nodiscard]] const File& file() const { return file_; }
   /// By which a library can open the file.
   [[nodiscard]] std::string path() const;
-  /// The same, for a library that needs a name in a folder. A killed process leaves that behind.
+  /// The same, for a library that needs a name in a folder.
   std::string named_path();
 
   /// Claims the space now, so that a full disk is found before the work and not after it.
@@ -37,7 +36,7 @@ class PendingFile {
 
  private:
   std::filesystem::path target_;
-  std::filesystem::path temporary_;  ///< Empty while the file has no name.
+  std::optional<TemporaryName> temporary_;  ///< Empty while the file has no name.
   File file_;
 };
 

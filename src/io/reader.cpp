@@ -1,9 +1,8 @@
 #include "io/reader.hpp"
 
-#include <array>
-
 #include "io/afz_reader.hpp"
 #include "io/file.hpp"
+#include "io/format.hpp"
 #include "io/netcdf/netcdf.hpp"
 #include "io/npy_header.hpp"
 #include "io/tiles.hpp"
@@ -34,28 +33,9 @@ class PlainReader final : public ArrayReader {
   NpyHeader header_;
 };
 
-struct ForeignFormat {
-  std::string_view magic;
-  std::string_view advice;
-  /// Whether raw numbers are all but certain not to start this way.
-  bool is_unmistakable;
-};
-
-constexpr auto foreign_formats = std::to_array<ForeignFormat>({
-    {"PK\x03\x04", "a .npz or zip archive: unzip it, and name the .npy files inside", true},
-    {"\x1f\x8b", "compressed with gzip: gunzip it first", false},
-    {"version http", "a Git LFS pointer: fetch the real file with `git lfs pull`", true},
-});
-
-void refuse_foreign_format(std::string_view prefix, bool may_be_raw) {
-  for (const ForeignFormat& format : foreign_formats) {
-    if (prefix.starts_with(format.magic) && (format.is_unmistakable || !may_be_raw)) {
-      fail(ErrorCode::io, "this is {}", format.advice);
-    }
-  }
-}
-
-NpyHeader read_npy_header(const File& file, std::string_view prefix) {
+NpyHeader read_npy_header(const File& file) {
+  const std::string prefix = file.first_bytes(Bytes{npy_prefix_size});
+  if (prefix.empty()) fail(ErrorCode::io, "the file is empty");
   NpyHeader header = parse_npy_header(file.first_bytes(npy_header_size(prefix)));
   const Bytes needed = data_size(header.array);
   const Bytes present = file.size() - header.size;
@@ -78,31 +58,25 @@ NpyHeader describe_raw(Bytes size, Dtype dtype) {
   return {{dtype.type, {cells.value()}}, dtype.byte_order};
 }
 
-NpyHeader describe(const std::string& path, const File& file, std::string_view prefix,
-                   std::optional<Dtype> raw) {
-  const bool is_named_npy = path.ends_with(".npy");
-  refuse_foreign_format(prefix, raw && !is_named_npy);
-  if (is_named_npy && prefix.empty()) fail(ErrorCode::io, "the file is empty");
-  if (is_named_npy || prefix.starts_with(npy_magic)) return read_npy_header(file, prefix);
-  if (!raw) fail(ErrorCode::io, "this is not a .npy file: for raw binary, give --dtype");
-  return describe_raw(file.size(), *raw);
-}
-
 std::unique_ptr<ArrayReader> open_by_content(const std::string& path, std::optional<Dtype> raw,
                                              const std::optional<std::string>& variable) {
   File file = File::open_to_read(path);
-  const std::string prefix = file.first_bytes(Bytes{npy_prefix_size});
-  // Raw numbers could start with three letters.
-  if (prefix.starts_with("\x89HDF\r\n") || (prefix.starts_with("CDF") && (variable || !raw))) {
-    return open_netcdf(path, variable);
+  Format format = format_held_by(file);
+  if (format == Format::netcdf) return open_netcdf(path, variable);
+  if (variable) fail(ErrorCode::io, "--var was given, but this is not a netCDF file");
+  // The reader that the name calls for can best say what is wrong with the file.
+  if (format == Format::unknown) format = format_named_by(path);
+  if (format == Format::afz) return std::make_unique<AfzReader>(path, std::move(file));
+  const bool may_be_raw = format == Format::unknown || format == Format::raw;
+  if (format != Format::npy && !may_be_raw) {
+    fail(ErrorCode::io,
+         "this is no .npy, .afz or netCDF file, and its name says that it is not raw "
+         "binary. If it is, name it *.bin and give --dtype");
   }
-  if (variable) {
-    refuse_foreign_format(prefix, false);
-    fail(ErrorCode::io, "--var was given, but this is not a netCDF file");
+  if (may_be_raw && !raw) {
+    fail(ErrorCode::io, "this is not a .npy file: for raw binary, give --dtype");
   }
-  if (prefix.starts_with(afz_magic) || path.ends_with(".afz"))
-    return std::make_unique<AfzReader>(path, std::move(file));
-  NpyHeader header = describe(path, file, prefix, raw);
+  NpyHeader header = may_be_raw ? describe_raw(file.size(), *raw) : read_npy_header(file);
   return std::make_unique<PlainReader>(path, std::move(file), std::move(header));
 }
 

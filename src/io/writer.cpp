@@ -1,5 +1,6 @@
 #include "io/writer.hpp"
 
+#include "io/format.hpp"
 #include "io/netcdf/netcdf.hpp"
 #include "io/npy_header.hpp"
 #include "io/pending_file.hpp"
@@ -47,11 +48,8 @@ class NpyWriter final : public ArrayWriter {
 std::unique_ptr<ArrayWriter> create_array(const std::string& path, const ArrayInfo& array,
                                           const std::optional<Description>& description) {
   return about_file(path, [&]() -> std::unique_ptr<ArrayWriter> {
-    const std::string extension = std::filesystem::path{path}.extension();
-    if (extension == ".afz") {
-      fail(ErrorCode::invalid_argument, "only `allfold compress` writes .afz: name a .npy file");
-    }
-    if (extension != ".nc" && extension != ".nc4" && extension != ".cdf") {
+    if (format_named_by(path) != Format::netcdf) {
+      require_name_for(Format::npy, path);
       return std::make_unique<NpyWriter>(path, array);
     }
     if (!description) {

@@ -23,13 +23,13 @@ class ArrayWriter {
   virtual void publish() = 0;
 };
 
-/// What a netCDF file says about an array that was computed from a variable of another.
+/// What a netCDF file says about an array that was computed from a variable of others.
 struct Description {
-  std::string model;  ///< The path of that other file.
+  std::span<const std::string> sources;  ///< The paths of those files. The first is the model.
   std::string variable;
   std::string history;
   std::optional<Cells> fill;
-  bool keeps_units = true;
+  std::string method;  ///< As in CF's `cell_methods`. Without one, the variable's units are lost.
   bool is_index = false;
 };
 

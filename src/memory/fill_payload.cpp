@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/beside.hpp"
 #include "kernels/combine.hpp"
 #include "kernels/pack.hpp"
 
@@ -12,14 +13,15 @@ namespace allfold::memory {
 namespace {
 
 /// The fill travels as one particular NaN, so that a partial sum which happens to equal it is not
-/// taken for it.
+/// taken for it. A whole sum that equals it is moved off it, as in the codec.
 template <class Float, class Bits>
 class FillPayload final : public Payload {
  public:
   FillPayload(BuiltinOp op, Element element, Float fill)
       : Payload{Bytes{sizeof(Bits)}, true},
         kernel_{kernels::array_kernel(op, element)},
-        fill_{std::bit_cast<Bits>(fill)} {}
+        fill_{std::bit_cast<Bits>(fill)},
+        beside_fill_{std::bit_cast<Bits>(std::isfinite(fill) ? kernels::beside(fill) : fill)} {}
 
   [[nodiscard]] Count units_in(const ConstBuffer& buffer) const override {
     return buffer.size() / unit_size();
@@ -39,7 +41,7 @@ class FillPayload final : public Payload {
       const std::size_t size = std::min(batch.size(), wire.size() - at);
       for (std::size_t index = 0; index < size / sizeof(Bits); ++index) {
         const Bits value = load(&wire[at], index);
-        store(batch.data(), index, value == marker ? fill_ : value);
+        store(batch.data(), index, value == marker ? fill_ : value == fill_ ? beside_fill_ : value);
       }
       kernels::scatter({batch.data(), size}, to, first + Count{at / sizeof(Bits)});
     }
@@ -80,6 +82,7 @@ class FillPayload final : public Payload {
 
   kernels::ArrayKernel kernel_;
   Bits fill_;
+  Bits beside_fill_;
 };
 
 }  // namespace

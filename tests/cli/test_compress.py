@@ -99,12 +99,21 @@ def test_reduce_reads_compressed_files_with_their_fill_value(succeed):
     assert np.load("out.npy").tolist() == [2.5, 2, -9]
 
 
-def test_values_near_the_fill_value_get_a_warning(allfold, succeed):
-    np.save("a.npy", np.array([-3, 0, 0.01, 3]))
-    succeed("compress", "a.npy", "-o", "a.afz", "--abs", "0.001", "--fill", 0)
-    done = allfold("compress", "a.npy", "-o", "a.afz", "--abs", "0.1", "--fill", 0)
-    assert done.returncode == 0
-    assert "warning: some values are within 0.1 of the fill value 0" in done.stderr
+def test_values_near_the_fill_value_do_not_become_it(round_trip):
+    array = np.float32([0, 0.001, -0.05, 5, 9] * 100)
+    np.save("a.npy", array)
+    back, _ = round_trip("a.npy", "--abs", "0.1", "--fill", 0)
+    assert_array_equal(back == 0, array == 0)
+    assert worst_error(back, array) <= 0.1
+
+
+def test_a_relative_bound_leaves_unnamed_fill_values_out_across_tiles(round_trip):
+    array = np.concatenate([np.full(2**18, -1e34), np.linspace(0, 30, 2**18), [9999] * 9])
+    np.save("a.npy", array.astype("f4"))
+    back, facts = round_trip("a.npy", "--rel", "1e-4")
+    assert 0.002999 < float(facts["bound"]) <= 0.003
+    assert facts["fill"] == "none"
+    assert worst_error(back, array.astype("f4")) <= 0.003
 
 
 def test_ranks_must_agree_on_the_bound(allfold, launcher):
@@ -134,6 +143,10 @@ def test_bad_input_is_named_and_nothing_is_written(allfold, succeed):
         ("compress int.npy -o out --abs 1", "int.npy holds int64"),
         ("compress a.npy -o a.npy --abs 1", "also an input"),
         ("compress a.npy -o out --abs 0", "out: cannot write the file", small),
+        ("compress a.npy -o small.nc --abs 1", "small.nc: this would hold .afz data"),
+        ("compress a.npy -o small.NPY --abs 1", "name it *.afz"),
+        ("decompress a.afz -o back.npz", "name it *.npy"),
+        ("decompress a.afz -o back.NC", "only `allfold reduce --var NAME` writes netCDF"),
         ("decompress a.npy -o out", "a.npy: this is not a .afz file"),
         ("decompress cut.afz -o out", "cut.afz: the file is truncated"),
         ("decompress altered.afz -o out", "frame 2 of 2 does not match its checksum"),

@@ -4,9 +4,11 @@ import contextlib
 import os
 import resource
 import shutil
+import signal
 import time
 from pathlib import Path
 
+import netCDF4
 import numpy as np
 import pytest
 
@@ -49,6 +51,8 @@ def assert_fails_once(done, words):
         ("minloc a.npy -o new.npy --index-out ./new.npy", "the same file"),
         ("minloc a.npy -o out.npy --index-out absent/at.npy", "absent/at.npy: cannot create"),
         ("sum a.npy -o ./a.npy", "also an input"),
+        ("sum a.npy -o out.h5", "out.h5: this would hold .npy data under another format's name"),
+        ("minloc a.npy -o out.npy --index-out at.afz", "at.afz: this would hold .npy data"),
         ("sum a.npy -o pipe", "the output is a pipe"),
     ],
 )
@@ -113,6 +117,34 @@ def test_a_killed_run_leaves_no_file(launcher):
     process = start_long_fold(launcher, ranks=None)
     process.kill()
     assert launcher.finish(process).returncode == -9
+
+
+@pytest.mark.parametrize(
+    ("name", "ranks"),
+    [("INT", None), ("TERM", None), ("HUP", None), ("KILL", None), ("INT", 2), ("TERM", 2)],
+)
+def test_a_signal_leaves_no_temporary_file(launcher, tmp_path_factory, name, ranks):
+    source = tmp_path_factory.mktemp("input") / "big.nc"
+    with netCDF4.Dataset(source, "w") as file:
+        file.createDimension("x", 2**24)
+        file.createVariable("v", "u1", ("x",), chunksizes=[2**18])
+    # The result is netCDF-4, which has a name while it is written.
+    arguments = ["reduce", "--op", "max", "--var", "v", *[source] * 200, "-o", "out.nc"]
+    # A shell that ran this in the background would have left SIGINT ignored, and UCX takes SIGHUP
+    # as a request for more logging.
+    plain_signals = ["env", "--default-signal", "UCX_DEBUG_SIGNO=0"]
+    process = launcher.start(*plain_signals, launcher.allfold, *arguments, ranks=ranks)
+    while not list(Path().glob(".allfold-*")):
+        assert process.poll() is None
+        time.sleep(0.01)
+    process.send_signal(signal.Signals["SIG" + name])
+    process.wait(60)
+    assert ranks or name == "KILL" or not list(Path().glob(".allfold-*"))
+    launcher.finish(process)
+    deadline = time.monotonic() + 30
+    while list(Path().glob(".allfold-*")) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert not list(Path().glob(".allfold-*"))
 
 
 def test_the_other_launcher_is_refused(launcher):

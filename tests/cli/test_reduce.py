@@ -1,6 +1,7 @@
 """`allfold reduce` gives what NumPy gives."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -92,6 +93,21 @@ def test_minloc_never_picks_a_missing_cell(reduce):
 def test_a_logical_result_can_hold_the_fill_value(reduce):
     stack = np.array([[-9, -9, 0], [5, -9, 2]], "i2")
     assert_same(reduce("logical_and", stack, "--fill", "-9"), np.array([1, -9, 0], "i2"))
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "g", "c16"])
+def test_a_result_that_equals_the_fill_value_moves_beside_it(reduce, dtype):
+    result = reduce("mean", np.array([[-10, -9], [-8, -9]], dtype), "--fill", "-9")
+    fill = result.real.dtype.type(-9)
+    assert result.real.tolist() == [np.nextafter(fill, -fill), fill]
+
+
+def test_an_integer_that_equals_the_fill_value_needs_another(reduce, allfold):
+    stack = np.array([[1, 0], [-1, 0]], "i2")
+    assert reduce("sum", stack, "--fill", 0, "--fill-out", -99999).tolist() == [0, -99999]
+    done = allfold("reduce", "--op", "sum", "--fill", 0, "0.npy", "1.npy", "-o", "new.npy")
+    assert "new.npy: a cell of the result is 0, which would mark it as missing" in done.stderr
+    assert (done.returncode, Path("new.npy").exists()) == (1, False)
 
 
 def test_float32_sums_accumulate_in_float64(reduce):

@@ -2,10 +2,12 @@
 
 #include <climits>
 #include <numeric>
+#include <set>
 
 #include "codec/grid.hpp"
 #include "core/scalar_table.hpp"
 #include "fields.hpp"
+#include "kernels/target.hpp"
 #include "support/exact_reference.hpp"
 
 namespace allfold::testing {
@@ -55,6 +57,10 @@ void expect_round_trip(const codec::Grid& grid, const ByteVector& values) {
   for (std::size_t at = 0; at < before.size(); ++at) {
     if (std::memcmp(&values[at * size], &decoded[at * size], size) == 0) continue;
     const bool is_fill = grid.fill && std::memcmp(&values[at * size], &fill, size) == 0;
+    if (grid.fill && std::isfinite(*grid.fill)) {
+      ASSERT_NE(after[at], load_as(grid.scalar, store_as(grid.scalar, {*grid.fill}))[0])
+          << before[at] << " became the fill value";
+    }
     ASSERT_TRUE(grid.bound != 0 && !is_fill && std::isfinite(before[at]) &&
                 is_within(exactly(before[at]), after[at], grid.bound))
         << before[at] << " became " << after[at] << " with the bound " << grid.bound;
@@ -76,6 +82,22 @@ TEST(CodecRoundTrip, KeepsTheBoundForEvery16BitValue) {
   }
   expect_round_trip({Scalar::float16, 47.3}, values);
   expect_round_trip({Scalar::bfloat16, 0.013}, values);
+  expect_round_trip({Scalar::float16, 1e-3, 0}, values);
+  expect_round_trip({Scalar::bfloat16, 0.4, -99}, values);
+}
+
+TEST(CodecRoundTrip, NoNeighbourOfTheFillValueBecomesIt) {
+  Random random{4};
+  for (int round = 0; round < 200; ++round) {
+    GuardedCoder coder{random_grid(random, real_scalars.at(round % 4))};
+    codec::Grid& grid = coder.grid;
+    grid.fill.reset();
+    const ByteVector values = random_field(random, grid, 300);
+    // What some value decodes to.
+    grid.fill = load_as(grid.scalar, coder.decode(coder.encode(values), 300))[random() % 300];
+    ASSERT_NO_FATAL_FAILURE(expect_round_trip(grid, values));
+    ASSERT_TRUE(coder.encode(values) == (GuardedCoder{grid, "reference"}.encode(values)));
+  }
 }
 
 struct Operands {
@@ -101,6 +123,12 @@ void expect_sum_at(const codec::Grid& grid, const Operands& operands, std::size_
   if (!std::isfinite(plain)) {
     ASSERT_FALSE(std::isfinite(result));
   } else if (std::isfinite(largest)) {
+    // A sum that equals the fill value was moved off it.
+    const codec::Quantiser quantiser = codec::quantiser_of(grid);
+    const ByteVector bytes = store_as(grid.scalar, {result});
+    const bool is_moved = quantiser.sums_avoid_fill &&
+                          std::memcmp(bytes.data(), &quantiser.beside_fill_bits, bytes.size()) == 0;
+    if (is_moved) result = load_as(grid.scalar, store_as(grid.scalar, {*grid.fill}))[0];
     const long double allowance =
         operands.has(codec::Kind::exception, at)
             ? half_ulp(grid.scalar, magnitudes * 1.1L) * 1.001L * (operands.kinds.size() - 1)
@@ -204,19 +232,50 @@ TEST(CodecCombine, DoesNotTakeAPartialSumForTheFillValue) {
   EXPECT_EQ(load_as(Scalar::float32, coder.decode(stream, 1)), std::vector{-994.0});
 }
 
-TEST(CodecRange, SkipsWhatIsNotFiniteAndTheFillValue) {
+TEST(CodecCombine, ASumThatEqualsTheFillValueDecodesBesideIt) {
   for (const Scalar scalar : real_scalars) {
-    const auto ends = [&](const std::vector<double>& numbers, std::optional<double> fill) {
-      const codec::Range range = codec::finite_range(scalar, store_as(scalar, numbers), fill);
-      return std::pair{range.lowest, range.highest};
-    };
-    std::vector<double> numbers(99, -2);
-    numbers.insert(numbers.begin() + 40, {NAN, INFINITY, -INFINITY, -512, -3, 7, -NAN});
-    EXPECT_EQ(ends(numbers, -512), std::pair(-3.0, 7.0));
-    EXPECT_EQ(ends(numbers, std::nullopt), std::pair(-512.0, 7.0));
-    EXPECT_EQ(ends(numbers, 7), std::pair(-512.0, -2.0));
-    EXPECT_EQ(ends({NAN, 0.1}, 0.1), std::pair(0.0, 0.0));
-    EXPECT_EQ(ends({}, std::nullopt), std::pair(0.0, 0.0));
+    for (const double fill : {0.0, -6.0}) {
+      // A step of 1 makes integers of the terms, and a bound of 0 makes exceptions.
+      for (const double bound : {128.0 / 127, 0.0}) {
+        for (const std::string_view target : kernels::available_targets()) {
+          const GuardedCoder coder{{scalar, bound, fill, 2}, target};
+          std::vector<double> numbers(256, fill - 2);
+          const ByteVector right = coder.encode(store_as(scalar, std::vector(256, 2.0)));
+          const ByteVector whole = coder.encode(store_as(scalar, numbers));
+          numbers[0] = fill;
+          for (const ByteVector& left : {whole, coder.encode(store_as(scalar, numbers))}) {
+            const ByteVector fused = coder.decode_combined(sum, left, right, 256);
+            ASSERT_TRUE(coder.decode(coder.combine(sum, left, right, 256), 256) == fused);
+            const std::vector<double> sums = load_as(scalar, fused);
+            EXPECT_EQ(std::ranges::count(sums, fill), left == whole ? 0 : 1);
+            EXPECT_LE(std::abs(sums[255] - fill),
+                      fill == 0 ? 0x1p-24 : 2 * half_ulp(scalar, std::abs(fill)));
+          }
+        }
+      }
+    }
+  }
+}
+
+TEST(CodecExtremes, AreThoseOfTheSortedValues) {
+  Random random{3};
+  for (int round = 0; round < 200; ++round) {
+    const codec::Grid grid = random_grid(random, real_scalars.at(round % 4));
+    const ByteVector values = random_field(random, grid, random() % (round % 3 == 0 ? 9 : 6000));
+    const std::vector<double> numbers = load_as(grid.scalar, values);
+    const std::vector<codec::Kind> kinds = kinds_of(grid, values);
+    std::set<double> sorted;
+    for (std::size_t at = 0; at < numbers.size(); ++at) {
+      if (kinds[at] != codec::Kind::fill && std::isfinite(numbers[at])) sorted.insert(numbers[at]);
+    }
+    codec::Extremes expected;
+    const std::size_t known = std::min<std::size_t>(codec::Extremes::depth, sorted.size());
+    std::copy_n(sorted.begin(), known, expected.lowest);
+    std::copy_n(sorted.rbegin(), known, expected.highest);
+    for (const std::string_view target : kernels::available_targets()) {
+      ASSERT_TRUE(codec::find_extremes(grid.scalar, values, grid.fill, target) == expected)
+          << target << ", round " << round;
+    }
   }
 }
 

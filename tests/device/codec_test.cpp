@@ -76,7 +76,8 @@ TEST_F(DeviceCodec, EveryStepGivesTheBytesOfTheCpu) {
     SCOPED_TRACE(trial);
     const codec::Grid grid{static_cast<Scalar>(static_cast<int>(Scalar::float16) + trial % 4),
                            std::array{0.0, 1e-9, 1e-3, 0.02, 0.5}.at(trial % 5),
-                           trial % 3 == 0 ? std::nullopt : std::optional{fill}, draw(random, 2, 9)};
+                           trial % 3 == 0 ? std::nullopt : std::optional{trial % 3 == 1 ? fill : 0},
+                           draw(random, 2, 9)};
     const Count count{trial < 4 ? static_cast<std::size_t>(trial)
                                 : draw<std::size_t>(random, 1, trial % 11 == 0 ? 90'000 : 13'000)};
     const BuiltinOp op = std::array{sum, sum, min, max}.at(draw(random, 0, 3));
@@ -92,9 +93,8 @@ TEST_F(DeviceCodec, EveryStepGivesTheBytesOfTheCpu) {
     DeviceBytes plain{values, lead};
     DeviceBytes streams[]{DeviceBytes{left, lead}, DeviceBytes{right, lead},
                           DeviceBytes{combined, lead}};
-    const auto [lowest, highest] = codec::finite_range(grid.scalar, values, grid.fill);
-    EXPECT_EQ(coder.finite_range(plain.span()).lowest, lowest);
-    EXPECT_EQ(coder.finite_range(plain.span()).highest, highest);
+    EXPECT_TRUE(coder.find_extremes(plain.span()) ==
+                codec::find_extremes(grid.scalar, values, grid.fill));
     DeviceBytes tight{Octets(codec::max_stream_size(grid, count).value()), lead};
     ASSERT_TRUE(tight.read(coder.encode(plain.span(), tight.span())) == right);
     ASSERT_TRUE(out.read(coder.combine(op, {streams[0].span(), true}, {streams[1].span(), true},

@@ -77,6 +77,33 @@ TEST(CompressedBuffer, RelativeBoundIgnoresFillValuesAndInfinities) {
   EXPECT_NEAR(inspect(packed(widest, {.relative_bound = 0.1})).error_bound, 3.4e307, 1e300);
 }
 
+TEST(CompressedBuffer, RelativeBoundLeavesOutWhatLooksLikeAFillValue) {
+  const std::vector<float> sea{3, 0, 30, 12, 29, 1, 2, 28, 27};
+  const auto with_sea = [&](std::vector<float> values) {
+    values.insert(values.end(), sea.begin(), sea.end());
+    return values;
+  };
+  const std::pair<std::vector<float>, double> cases[] = {
+      {sea, 30},
+      {with_sea({-1e34F}), 30},
+      {with_sea({9.96921e36F, 1e20F, 1e20F}), 30},
+      {with_sea({-9999, 9999}), 30},
+      {with_sea({-9999, -9998, -8888, 1e35F}), 30},
+      {with_sea({-99}), 30},
+      {with_sea({-98}), 128},
+      {with_sea({-999, 3000, 2000, 1000, 500}), 3000},
+      {{0, 271, 280, 290, 301}, 30},
+      {{0, 1, 0, 1}, 1},
+      {{-1e34F, 5, 5}, 0},
+      {{-1e34F, 0, 1}, 1},
+  };
+  for (const auto& [values, range] : cases) {
+    const double bound = inspect(packed(values, {.relative_bound = 0.5})).error_bound;
+    EXPECT_LE(bound, range / 2) << values.front();
+    EXPECT_NEAR(bound, range / 2, 1e-9) << values.front();
+  }
+}
+
 TEST(CompressedBuffer, SumKeepsTheBoundEndToEnd) {
   const CompressOptions options{.error_bound = 0.01, .fill = -999, .operands = 3};
   std::array inputs{wave(5000), wave(5000, 1), wave(5000, 2)};

@@ -195,7 +195,7 @@ TEST_F(Files, ThatAreNoWholeArrayAreRefusedByName) {
       {npy_of("'<i2'", "(1000000000000000,)"), "truncated"},
       {"", "empty"},
       {"PK\x03\x04 and so on", ".npz"},
-      {"\x1f\x8b and so on", "gzip"},
+      {"\x1f\x8b\x08\x08 and so on", "gzip"},
   };
   for (const auto& one : cases) {
     EXPECT_TRUE(
@@ -207,6 +207,23 @@ TEST_F(Files, ThatAreNoWholeArrayAreRefusedByName) {
   EXPECT_TRUE(fails_with(ErrorCode::io, "holds int16, but --dtype says int8",
                          [&] { open_array(save("a.bin", header + "123456"), parse_dtype("i1")); }));
   EXPECT_TRUE(fails_with(ErrorCode::io, "directory", [&] { open_array(path(".")); }));
+}
+
+TEST_F(Files, OfAKnownFormatAreNeverReadAsRaw) {
+  const std::string hdf5 = "\x89HDF\r\n\x1a\n";
+  for (std::string content : std::vector<std::string>{
+           "CDF\1", "CDF\2", "CDF\5", hdf5, std::string(1024, 'x') + hdf5, "PK\3\4", "PK\5\6",
+           "\x1f\x8b\x08", "GRIB", "\x93NUMPY", "\211AFZ\r\n\x1a\n"}) {
+    content.resize(2048);
+    EXPECT_THROW(open_array(save("a.bin", content), parse_dtype("float32")), Error) << content;
+  }
+  for (const char* name : {"a.nc", "a.NPZ", "a.h5", "a.csv"}) {
+    EXPECT_TRUE(fails_with(ErrorCode::io, "not raw",
+                           [&] { open_array(save(name, "1234"), parse_dtype("float32")); }));
+  }
+  for (const char* content : {"CDF!", "\x1f\x8b!!"}) {
+    EXPECT_EQ(open_array(save("a.bin", content), parse_dtype("float32"))->info().shape, Shape{1});
+  }
 }
 
 TEST_F(Files, ThatShrinkWhileOpenAreReported) {

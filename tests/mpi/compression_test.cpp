@@ -275,6 +275,17 @@ TEST_F(Compression, SixteenBitFloatsKeepTheBound) {
   EXPECT_NEAR(static_cast<float>(values[4999]), 0.3 * ranks, 0.052);
 }
 
+TEST_F(Compression, OnlyTheFillGivesTheFill) {
+  for (const double bound : {0.0, asked_bound}) {
+    std::array<float, 3> values{rank == 0 ? static_cast<float>(1 - ranks) : 1, 1e-9F, 0};
+    world.allreduce(std::span{values}, sum, {.error_bound = bound, .fill = 0});
+    EXPECT_EQ(values[0] == 0, ranks == 1);
+    EXPECT_NEAR(values[0], 0, asked_bound);
+    EXPECT_NE(values[1], 0);
+    EXPECT_EQ(values[2], 0);
+  }
+}
+
 TEST_F(Compression, AnUncompressedPartialSumThatEqualsTheFillIsANumber) {
   const Layout layout = Layout::of(element_of<float>);
   const auto payload = memory::make_fill_payload(sum, element_of<float>, 2);
@@ -288,6 +299,10 @@ TEST_F(Compression, AnUncompressedPartialSumThatEqualsTheFillIsANumber) {
   }
   payload->decode(wire, buffer, Count{});
   EXPECT_EQ(running, (std::array<float, 2>{3, 2}));
+  payload->combine(std::as_bytes(std::span{ones}).data(), std::as_bytes(std::span{ones}).data(),
+                   wire.data(), Count{2});
+  payload->decode(wire, buffer, Count{});
+  EXPECT_EQ(running[0], std::nextafter(2.0F, 0.0F));
 }
 
 TEST_F(Compression, ABoundThatCannotBeKeptIsRefused) {

@@ -117,6 +117,15 @@ def test_a_relative_bound_leaves_the_fill_value_out():
     assert bound / 2 < np.abs(back - array).max() <= bound
 
 
+@pytest.mark.parametrize("fill", [-1e34, -9999, 9.97e36, 1e20])
+def test_a_relative_bound_leaves_an_unnamed_fill_value_out(fill):
+    array = field(9000)
+    bound = 0.01 * np.ptp(array)
+    array[::7] = fill
+    back = allfold.decompress(allfold.compress(array, relative_bound=0.01))
+    assert bound / 2 < np.abs(back - array).max() <= bound
+
+
 def test_the_shape_follows_the_buffer_of_cpp_as_documented():
     array = field(2, 3)
     packed = allfold.compress(array, error_bound=0)

@@ -4,6 +4,7 @@
 #include "cli/output.hpp"
 #include "cli/tune/search.hpp"
 #include "core/settings.hpp"
+#include "io/format.hpp"
 #include "io/pending_file.hpp"
 #include "mpi/tuning/sharing.hpp"
 
@@ -83,7 +84,11 @@ void run_tuner(const TuneOptions& options) {
              "tune: {} has float16, which the drop-in never compresses", *options.file);
       }
     }
-    if (rank == 0) io::about_file(options.output, [&] { output.emplace(options.output); });
+    if (rank == 0)
+      io::about_file(options.output, [&] {
+        io::require_name_for(io::Format::text, options.output);
+        output.emplace(options.output);
+      });
   });
 
   const Seconds budget{options.seconds.value_or(options.quick ? 5 : 60)};

@@ -16,7 +16,9 @@ endif()
 cmake_path(GET NETCDF_LIBRARY PARENT_PATH folder)
 target_compile_definitions(allfold_io PRIVATE ALLFOLD_NETCDF_SONAME="${CMAKE_MATCH_1}"
                                               ALLFOLD_NETCDF_FOLDER="${folder}")
-target_sources(allfold_io PRIVATE classic_header.cpp classic_size.cpp dataset.cpp library.cpp
-                                  netcdf_reader.cpp netcdf_writer.cpp)
+target_sources(allfold_io PRIVATE calendar.cpp classic_header.cpp classic_size.cpp companions.cpp
+                                  coordinates.cpp dataset.cpp encoding.cpp library.cpp netcdf_reader.cpp
+                                  netcdf_writer.cpp pairing.cpp result_coordinates.cpp
+                                  stored_values.cpp units.cpp)
 target_include_directories(allfold_io SYSTEM PRIVATE ${NETCDF_INCLUDE_DIR})
 target_link_libraries(allfold_io PRIVATE ${CMAKE_DL_LIBS})

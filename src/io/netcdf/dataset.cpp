@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <filesystem>
 #include <utility>
 
+#include "io/cell_types.hpp"
+#include "io/cells.hpp"
 #include "io/file.hpp"
 #include "io/netcdf/classic_header.hpp"
 #include "io/netcdf/classic_size.hpp"
+#include "io/words.hpp"
 
 namespace allfold::io::netcdf {
 namespace {
@@ -130,6 +134,27 @@ std::string Variable::text(const std::string& name) const {
   return text;
 }
 
+std::vector<long double> Variable::numbers(const std::string& name) const {
+  const Attribute found = attribute(name).value_or(Attribute{});
+  std::vector<long double> numbers;
+  if (scalar_for(found.type) == Scalar::none) {
+    for (const std::string& word : words_in(text(name), " ,")) {
+      char* end = nullptr;
+      const double number = std::strtod(word.c_str(), &end);
+      if (end != word.c_str()) numbers.push_back(number);
+    }
+    return numbers;
+  }
+  Cells cells{scalar_for(found.type), Count{found.length}};
+  if (found.length != 0)
+    check(ALLFOLD_NC(nc_get_att)(group, id, name.c_str(), cells.bytes().data()));
+  visit_cell_type(cells.type(), [&]<class T>(T) {
+    if constexpr (std::is_arithmetic_v<T>)
+      numbers.assign(cells.as<T>().begin(), cells.as<T>().end());
+  });
+  return numbers;
+}
+
 // It delegates, so that the destructor closes a file that is refused.
 Dataset::Dataset(const std::string& path) : Dataset{} {
   // The library would fetch a URL. A canonical path starts with a slash, so it cannot be one.
@@ -187,6 +212,19 @@ std::vector<Variable> variables_in(int group) {
 }
 
 std::optional<Variable> find_variable(int group, const std::string& name) {
+  if (const std::size_t slash = name.find('/'); slash != std::string::npos) {
+    const std::vector<int> groups = groups_from(group);
+    const std::string step = name.substr(0, slash);
+    if (step.empty()) {
+      group = groups.back();
+    } else if (step == "..") {
+      group = groups[std::min<std::size_t>(1, groups.size() - 1)];
+    } else if (step != "." &&
+               ALLFOLD_NC(nc_inq_grp_ncid)(group, step.c_str(), &group) != NC_NOERR) {
+      return std::nullopt;
+    }
+    return find_variable(group, name.substr(slash + 1));
+  }
   for (const int around : groups_from(group)) {
     Variable found{around};
     if (ALLFOLD_NC(nc_inq_varid)(around, name.c_str(), &found.id) == NC_NOERR) return found;

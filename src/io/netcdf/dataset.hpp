@@ -35,6 +35,10 @@ struct Variable {
   [[nodiscard]] std::optional<Attribute> attribute(const std::string& name) const;
   /// Empty if the attribute is absent or holds numbers.
   [[nodiscard]] std::string text(const std::string& name) const;
+  /// An attribute's numbers, which some writers give as text. Empty if it is absent.
+  [[nodiscard]] std::vector<long double> numbers(const std::string& name) const;
+
+  friend bool operator==(Variable, Variable) = default;
 };
 
 /// An open file.
@@ -62,7 +66,8 @@ class Dataset {
 
 std::vector<Variable> variables_in(int group);
 
-/// Looks in `group`, and then in the groups around it.
+/// Follows a path such as "/grid/lat" or "../lat". A bare name is looked for in `group`, and then
+/// in the groups around it.
 std::optional<Variable> find_variable(int group, const std::string& name);
 
 /// `Scalar::none` for text and for types of the file's own.

@@ -2,6 +2,7 @@
 
 #include "allfold/element.hpp"
 #include "codec/chunk_layout.hpp"
+#include "codec/extremes.hpp"
 #include "codec/quantiser.hpp"
 
 namespace allfold::memory {
@@ -16,8 +17,6 @@ struct ChunkRun {
 
 struct ChunkOutcome {
   std::uint64_t place;  ///< The size that `measure` found; for `write`, where the chunk goes.
-  double lowest;
-  double highest;
   codec::Status status;
 };
 
@@ -30,7 +29,7 @@ struct CodecJob {
     measure,      ///< Gives the size of each chunk of the result.
     write,
     decode,
-    find_range,
+    find_extremes,
   };
 
   struct Operand {
@@ -47,6 +46,7 @@ struct CodecJob {
   Operand operands[2];
   std::byte* out;
   ChunkOutcome* outcomes;
+  codec::Extremes* extremes;  ///< Of each chunk. They share their memory with `runs` and `starts`.
   ChunkRun* runs;
   std::uint64_t run_size;
 

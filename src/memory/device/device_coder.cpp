@@ -40,13 +40,15 @@ void DeviceCoder::prepare(BuiltinOp op, std::span<const Operand> operands) {
           fmt::format("{} bytes cannot hold {} values", operand.bytes.size(), job_.count));
     }
   }
-  const Bytes size =
-      Bytes{sizeof(ChunkOutcome) + sizeof(ChunkRun) + 2 * sizeof(std::uint64_t)}.times(chunks);
+  constexpr std::size_t shared_size =
+      std::max(sizeof(codec::Extremes), sizeof(ChunkRun) + 2 * sizeof(std::uint64_t));
+  const Bytes size = Bytes{sizeof(ChunkOutcome) + shared_size}.times(chunks);
   if (size > Lane::pinned_size)
     large_tables_ = allocate_with_device({MemoryKind::pinned, lane_->queue().ordinal()}, size);
   job_.op = op;
   job_.outcomes =
       reinterpret_cast<ChunkOutcome*>(large_tables_ ? large_tables_.get() : lane_->pinned());
+  job_.extremes = reinterpret_cast<codec::Extremes*>(job_.outcomes + chunks);
   job_.runs = reinterpret_cast<ChunkRun*>(job_.outcomes + chunks);
   std::fill_n(job_.outcomes, chunks, ChunkOutcome{});
   for (std::size_t index = 0; index < operands.size(); ++index) {
@@ -137,14 +139,12 @@ void DeviceCoder::decode_combined(BuiltinOp op, Operand left, Operand right,
   decode_into(values);
 }
 
-codec::Range DeviceCoder::finite_range(std::span<const std::byte> values) {
+codec::Extremes DeviceCoder::find_extremes(std::span<const std::byte> values) {
   prepare(no_op, std::array{Operand{values, false}});
-  run(CodecWork::find_range);
-  codec::Range range{std::numeric_limits<double>::max(), std::numeric_limits<double>::lowest()};
-  for (const ChunkOutcome& outcome : std::span{job_.outcomes, job_.chunks()}) {
-    range = {std::min(range.lowest, outcome.lowest), std::max(range.highest, outcome.highest)};
-  }
-  return range.lowest <= range.highest ? range : codec::Range{};
+  run(CodecWork::find_extremes);
+  codec::Extremes whole;
+  for (const codec::Extremes& part : std::span{job_.extremes, job_.chunks()}) whole.add(part);
+  return whole;
 }
 
 }  // namespace allfold::memory

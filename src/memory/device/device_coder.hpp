@@ -21,7 +21,7 @@ class DeviceCoder {
   void decode(std::span<const std::byte> stream, std::span<std::byte> values);
   Bytes combine(BuiltinOp op, Operand left, Operand right, std::span<std::byte> out);
   void decode_combined(BuiltinOp op, Operand left, Operand right, std::span<std::byte> values);
-  codec::Range finite_range(std::span<const std::byte> values);
+  codec::Extremes find_extremes(std::span<const std::byte> values);
 
  private:
   void prepare(BuiltinOp op, std::span<const Operand> operands);

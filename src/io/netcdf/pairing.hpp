@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/netcdf/coordinates.hpp"
+
+namespace allfold::io::netcdf {
+
+/// Which cells of a variable are at the places of a model's. Errors speak of the variable's file as
+/// "it", and of the model's by `model_path`.
+class Pairing {
+ public:
+  /// Pairs the axes, and finds their directions. Throws `io` if their lengths differ.
+  Pairing(Variable own, Variable model, std::string model_path);
+
+  /// Throws `io`, and names the difference, unless paired cells have one place and one unit.
+  void require_same_places() const;
+
+  [[nodiscard]] Alignment alignment() const { return Alignment{axes_}; }
+  /// The variable's coordinate that says what one of the model's does, on the same axes.
+  [[nodiscard]] const Coordinate* partner_of(const Coordinate& model) const;
+  /// Of `own` to `model`, with `extra_axes` more at the end of both, as bounds have.
+  [[nodiscard]] Alignment alignment_of(const Coordinate& own, const Coordinate& model,
+                                       std::size_t extra_axes = 0) const;
+  /// The first difference between two partners' values, if there is one.
+  [[nodiscard]] std::optional<std::string> difference(const Coordinate& own,
+                                                      const Coordinate& model) const;
+
+ private:
+  void pair_axes();
+  void find_direction(const Coordinate& model);
+  void require_same_units(Variable own, Variable model) const;
+  void require_same_direction(Variable own, Variable model) const;
+  void require_same_bounds(const Coordinate& own, const Coordinate& model) const;
+  void require_same_projection() const;
+
+  Variable own_;
+  Variable model_;
+  std::string model_path_;
+  std::vector<Coordinate> own_coordinates_;
+  std::vector<Coordinate> model_coordinates_;
+  std::vector<Alignment::Axis> axes_;
+};
+
+}  // namespace allfold::io::netcdf
