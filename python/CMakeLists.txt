@@ -33,11 +33,13 @@ function(allfold_extension name)
 endfunction()
 
 allfold_extension(core SOURCES src/array.cpp src/compress.cpp src/graph.cpp src/module.cpp
+                               src/uncompiled.cpp
                   USES compress graph)
 target_compile_definitions(_core PRIVATE ALLFOLD_VERSION="${PROJECT_VERSION}")
 
 if(TARGET allfold_mpi)
-  allfold_extension(mpi SOURCES src/array.cpp src/collectives.cpp src/turn.cpp USES mpi)
+  allfold_extension(mpi SOURCES src/array.cpp src/collectives.cpp src/turn.cpp src/uncompiled.cpp
+                    USES mpi)
   set_target_properties(_mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endif()
 

@@ -7,10 +7,12 @@ find_library(SIMGRID_LIBRARY simgrid REQUIRED)
 find_path(SMPI_INCLUDE_DIR smpi.h PATH_SUFFIXES smpi REQUIRED)
 
 # The library's own executor, compiled against the simulator's mpi.h.
-set(executor status.cpp topology.cpp network/dispatch.cpp network/executor.cpp network/link.cpp
-             network/network.cpp network/stream_slots.cpp network/transfers.cpp network/window.cpp)
+set(executor agreement.cpp status.cpp topology.cpp network/dispatch.cpp network/executor.cpp
+             network/link.cpp network/network.cpp network/stream_slots.cpp network/transfers.cpp
+             network/window.cpp)
 list(TRANSFORM executor PREPEND ${PROJECT_SOURCE_DIR}/src/mpi/)
-add_executable(simulate cluster.cpp folded_memory.cpp simulate.cpp simulated_rank.cpp ${executor})
+add_executable(simulate cluster.cpp folded_memory.cpp simulate.cpp simulated_messages.cpp
+                        simulated_rank.cpp ${executor})
 target_include_directories(simulate PRIVATE ${PROJECT_BINARY_DIR}/layers/mpi)
 target_include_directories(simulate SYSTEM PRIVATE ${SMPI_INCLUDE_DIR})
 target_link_libraries(simulate PRIVATE allfold_schedule allfold_node ${SIMGRID_LIBRARY})

@@ -81,6 +81,25 @@ def _adapt_dlpack(array: Any, name: str, writable: bool) -> Adapted:
     return dense, False, (lambda: array.__setitem__(..., dense)) if writable else None
 
 
+def _saved_aliases(tensor: "torch.Tensor") -> list["torch.Tensor"]:
+    """What the compiled graph that made `tensor` has saved for backward in the same memory.
+
+    Its results may be views of what it saves, and PyTorch does not count their changes together.
+    """
+    node = (tensor if tensor._base is None else tensor._base).grad_fn
+    try:
+        # Unpacking them would run hooks, and so compute a checkpoint again.
+        saved = [getattr(each, "data", None) for each in getattr(node, "_raw_saved_tensors", ())]
+    except RuntimeError:  # Backward has freed them.
+        return []
+    torch = sys.modules["torch"]
+    return [
+        each
+        for each in saved
+        if isinstance(each, torch.Tensor) and torch._C._is_alias_of(each, tensor)
+    ]
+
+
 def _adapt_torch(given: "torch.Tensor", name: str, writable: bool) -> Adapted:
     torch = sys.modules["torch"]
     if given.layout != torch.strided or given.is_quantized or given.is_nested:
@@ -103,5 +122,7 @@ def _adapt_torch(given: "torch.Tensor", name: str, writable: bool) -> Adapted:
             tensor.copy_(dense)
         elif not tensor.is_inference():  # So that autograd notices the change.
             torch.autograd.graph.increment_version(tensor)
+        if tensor is not given:
+            torch.autograd.graph.increment_version(_saved_aliases(given))
 
     return torch.utils.dlpack.to_dlpack(dense), False, commit if writable else None

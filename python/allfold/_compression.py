@@ -66,6 +66,16 @@ def compress(
     the range of the values. Give one of the two; 0 is lossless. `fill` marks missing data, and
     comes back exactly. The range leaves it out, and also outliers that look like fill values.
     """
+    return _core.uncompiled(_compress, array, error_bound, relative_bound, fill, threads)
+
+
+def _compress(
+    array: object,
+    error_bound: float | None,
+    relative_bound: float | None,
+    fill: float | None,
+    threads: int,
+) -> bytes:
     values = _core.Array(array, "array")
     record = _shape_record(values.shape, _TORCH_FLAG if is_torch_tensor(array) else 0)
     return _core.compress(values, record, error_bound, relative_bound, fill, threads)
@@ -77,6 +87,10 @@ def decompress(data: Any, *, out: object = None, threads: int = 1) -> Any:
     A PyTorch tensor comes back as one, on the CPU, and all else as a NumPy array. For another
     library or device, pass `out`, of the same type, and of the same shape or flat.
     """
+    return _core.uncompiled(_decompress, data, out, threads)
+
+
+def _decompress(data: Any, out: object, threads: int) -> Any:
     view = memoryview(data)
     view = view.cast("B") if view.c_contiguous and view.nbytes else memoryview(view.tobytes())
     buffer = _core.Array(np.frombuffer(view, np.uint8), "data")

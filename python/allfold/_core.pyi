@@ -1,9 +1,18 @@
 import enum
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, TypeVarTuple
 
 import numpy.typing as npt
 
 version: str
+
+_Arguments = TypeVarTuple("_Arguments")
+_Result = TypeVar("_Result")
+
+# Calls the function where torch.compile does not look. For compiled code it is a graph break.
+def uncompiled(
+    function: Callable[[*_Arguments], _Result], /, *arguments: *_Arguments
+) -> _Result: ...
 
 class Array:
     def __init__(self, array: object, name: str, writable: bool = False) -> None: ...

@@ -1,16 +1,27 @@
 """Loads MPI at first use, and makes sure that mpi4py and Allfold use the same one."""
 
-import functools
 import importlib.util
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
+
+from allfold import _core
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Comm
 
+# `mpi4py.MPI` and `allfold._mpi`, once they are known to suit each other.
+_modules: tuple[Any, Any] | None = None
 
-@functools.cache
-def load() -> tuple[Any, Any]:
-    """Gives the modules `mpi4py.MPI` and `allfold._mpi`."""
+
+def _library_of(module: ModuleType) -> int | None:
+    """An address in the MPI library that the extension `module` is linked to."""
+    import ctypes
+
+    return ctypes.cast(ctypes.CDLL(module.__file__).PMPI_Initialized, ctypes.c_void_p).value
+
+
+def _load() -> tuple[Any, Any]:
+    global _modules
     if importlib.util.find_spec("allfold._mpi") is None:
         raise RuntimeError(
             "this Allfold was built without MPI. Install one with its headers (Debian: "
@@ -23,30 +34,28 @@ def load() -> tuple[Any, Any]:
             "Allfold's collectives need mpi4py: pip install mpi4py"
         ) from error
     extension = importlib.import_module("allfold._mpi")
-    # The handle tells the families apart, and the flag two copies of one library.
-    if (
-        MPI._handleof(MPI.COMM_WORLD) != extension.world
-        or MPI.Is_initialized() != extension.is_initialized()
-    ):
+    # Two copies of one MPI have the same name and perhaps the same handles, but share no state.
+    if _library_of(MPI) != _library_of(extension):
         vendor, version = MPI.get_vendor()
         raise RuntimeError(
             f"mpi4py uses {vendor} {'.'.join(map(str, version))}, but this Allfold was built for "
             f"another library, {extension.built_for}. Reinstall one of them for the other's MPI"
         )
-    return MPI, extension
+    _modules = MPI, extension
+    return _modules
 
 
 def communicator(comm: "Comm | None") -> "Comm":
     """Gives `comm`, or the world for None, once it is known to be safe to use."""
     extension, handle = enter(comm)
     extension.check(handle)
-    world: Comm = load()[0].COMM_WORLD
+    world: Comm = (_modules or _load())[0].COMM_WORLD
     return world if comm is None else comm
 
 
 def enter(comm: "Comm | None") -> tuple[Any, int]:
     """Gives the extension, and the handle that it takes for `comm`."""
-    mpi, extension = load()
+    mpi, extension = _modules or _core.uncompiled(_load)
     if comm is None:
         return extension, extension.world
     if not isinstance(comm, mpi.Comm):

@@ -5,6 +5,7 @@
 #include "core/element.hpp"
 #include "core/error.hpp"
 #include "memory/device/reachable.hpp"
+#include "uncompiled.hpp"
 
 namespace allfold::python {
 namespace {
@@ -42,7 +43,7 @@ nb::object adapt(nb::handle object, const char* name, Access access) {
   if (!function.is_valid()) {
     function = nb::object{nb::module_::import_("allfold._arrays").attr("adapt")}.release();
   }
-  return function(object, name, access == Access::write);
+  return call_uncompiled(function, nb::make_tuple(object, name, access == Access::write));
 }
 
 }  // namespace
@@ -100,7 +101,7 @@ std::span<const std::byte> Array::bytes() const {
 }
 
 void Array::commit() const {
-  if (commit_.is_valid()) commit_();
+  if (commit_.is_valid()) call_uncompiled(commit_, nb::tuple{});
 }
 
 }  // namespace allfold::python

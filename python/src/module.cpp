@@ -3,6 +3,7 @@
 #include <exception>
 
 #include "allfold/error.hpp"
+#include "uncompiled.hpp"
 
 void bind_graph(nanobind::module_& module);
 
@@ -42,6 +43,9 @@ NB_MODULE(_core, module) {
   nanobind::set_leak_warnings(false);
   nanobind::register_exception_translator(translate);
   module.attr("version") = ALLFOLD_VERSION;
+  module.def("uncompiled", [](nanobind::handle function, const nanobind::args& arguments) {
+    return allfold::python::call_uncompiled(function, arguments);
+  });
   allfold::python::bind_compress(module);
   bind_graph(module);
 }

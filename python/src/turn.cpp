@@ -60,7 +60,6 @@ Turn::~Turn() { std::erase(in_use(), comm_.handle()); }
 void bind_library(nanobind::module_& module) {
   module.attr("built_for") = built_for().c_str();
   module.attr("world") = std::bit_cast<HandleBits>(MPI_Comm{MPI_COMM_WORLD});
-  module.def("is_initialized", is_initialized);
   module.def("check", [](Handle handle) { const Turn turn{handle}; });
 }
 

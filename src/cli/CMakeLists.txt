@@ -25,7 +25,7 @@ target_compile_options(allfold_arguments PRIVATE -O0)
 add_executable(allfold_command main.cpp)
 target_link_libraries(allfold_command PRIVATE allfold_arguments allfold_bench allfold_cli)
 set_target_properties(allfold_command PROPERTIES OUTPUT_NAME allfold)
-add_dependencies(allfold_command allfold_preload_module)
+add_dependencies(allfold_command allfold_loader)
 
 configure_file(${PROJECT_SOURCE_DIR}/python/allfold/plot.py ${PROJECT_BINARY_DIR}/bin/allfold-plot
                COPYONLY)

@@ -10,9 +10,9 @@
 #include "cli/output.hpp"
 #include "cli/reduce.hpp"
 #include "cli/run.hpp"
-#include "cli/session.hpp"
 #include "cli/tune/tune.hpp"
 #include "core/error.hpp"
+#include "mpi/launcher.hpp"
 
 namespace allfold::cli {
 namespace {
@@ -25,11 +25,15 @@ int execute(const HelpRequest& help) {
 }
 
 int execute(const UsageError& error) {
-  if (launched_processes() == 1) {
+  if (mpi::launched_processes() == 1) {
     print_error(error.message);
-  } else {
+    return usage_status;
+  }
+  try {
     run_on_all_ranks(
         [&] { all_or_none([&] { fail(ErrorCode::invalid_argument, "{}", error.message); }); });
+  } catch (const Error&) {
+    print_error(error.message);  // The launcher's processes are separate jobs, so each speaks.
   }
   return usage_status;
 }

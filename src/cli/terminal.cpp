@@ -5,8 +5,9 @@
 
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 #include <string>
+
+#include "core/process.hpp"
 
 namespace allfold::cli {
 namespace {
@@ -14,15 +15,6 @@ namespace {
 std::string link_target(pid_t process, std::string_view entry) {
   std::error_code ignored;
   return std::filesystem::read_symlink(fmt::format("/proc/{}/{}", process, entry), ignored);
-}
-
-pid_t parent_of(pid_t process) {
-  std::ifstream status{fmt::format("/proc/{}/status", process)};
-  std::string word;
-  while (status >> word && word != "PPid:") continue;
-  pid_t parent = 0;
-  status >> parent;
-  return parent;
 }
 
 bool is_launcher(pid_t process) {

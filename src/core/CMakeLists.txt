@@ -1,6 +1,6 @@
 allfold_layer(core SOURCES element.cpp error.cpp layout.cpp layout_walk.cpp op.cpp overlap.cpp
-                           settings.cpp signature.cpp threads.cpp)
-target_link_libraries(allfold_core PUBLIC fmt::fmt PRIVATE ${CMAKE_DL_LIBS})
+                           process.cpp settings.cpp signature.cpp threads.cpp)
+target_link_libraries(allfold_core PUBLIC fmt::fmt PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 
 target_sources(allfold_core PRIVATE version.cpp)
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS

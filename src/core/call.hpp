@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/buffer.hpp"
+#include "core/stamp.hpp"
 
 namespace allfold {
 
@@ -94,8 +95,9 @@ struct Call {
   /// Both buffers still say where the data is. In a mover, this rank's own block needs no copy. In
   /// reduce_scatter, `receive` is the start of `send`. In other reductions the two are the same.
   bool in_place = false;
-  /// If given, a receiver of a bcast within a node notes here how much the root sent.
-  Bytes* sent_size = nullptr;
+  /// Whether a mover's receive buffer may not be longer than what is sent.
+  bool sizes_must_match = false;
+  Stamp stamp;
 
   [[nodiscard]] ConstBuffer send_block(int rank) const { return shares.block(send, rank); }
   [[nodiscard]] Buffer receive_block(int rank) const { return shares.block(receive, rank); }

@@ -36,9 +36,6 @@ struct Settings {
   [[nodiscard]] bool allows_shortcuts() const {
     return !check && !reproducible && timeout.count() == 0;
   }
-  [[nodiscard]] bool disables(Function function) const {
-    return disabled[static_cast<std::size_t>(function)];
-  }
 };
 
 /// This process's settings, read once. Throws `invalid_setting` if a value makes no sense.

@@ -1,11 +1,14 @@
 #include "core/threads.hpp"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <atomic>
+#include <thread>
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/process.hpp"
 
 namespace allfold {
 namespace {
@@ -33,6 +36,61 @@ struct TaskQueue {
   }
 };
 
+/// Leads a team for the thread that has come through a `fork`. The OpenMP runtime keeps a pool for
+/// each leader, and would wait for ever for the members of that thread's, which stayed behind.
+class Deputy {
+ public:
+  /// Only that one thread calls this. A deputy lives as long as its process.
+  static Deputy& of_this_process(ParallelRegion parallel) {
+    static Deputy* deputy = nullptr;
+    if (deputy == nullptr || deputy->process_ != ::getpid()) deputy = new Deputy{parallel};
+    return *deputy;
+  }
+
+  /// Drains the queue together with the deputy's team.
+  void run(TaskQueue& queue) {
+    if (queue_ != nullptr) return TaskQueue::drain(&queue);  // Nested, as OpenMP would run it.
+    queue_ = &queue;
+    announce(State::offered);
+    TaskQueue::drain(&queue);
+    State state = State::offered;
+    if (!state_.compare_exchange_strong(state, State::idle)) state_.wait(State::working);
+    queue_ = nullptr;
+  }
+
+ private:
+  enum class State : int { idle, offered, working };  // NOLINT(performance-enum-size): a futex.
+
+  explicit Deputy(ParallelRegion parallel) { std::thread{&Deputy::serve, this, parallel}.detach(); }
+
+  void announce(State state) {
+    state_ = state;
+    state_.notify_all();
+  }
+
+  [[noreturn]] void serve(ParallelRegion parallel) {
+    while (true) {
+      state_.wait(State::idle);
+      State state = State::offered;
+      if (!state_.compare_exchange_strong(state, State::working)) continue;
+      parallel(TaskQueue::drain, queue_, queue_->tasks - 1, 0);
+      announce(State::idle);
+    }
+  }
+
+  pid_t process_ = ::getpid();
+  TaskQueue* queue_ = nullptr;
+  std::atomic<State> state_ = State::idle;
+};
+
+void run_team(ParallelRegion parallel, TaskQueue& queue) {
+  if (may_be_forked() && ::gettid() == ::getpid()) {
+    Deputy::of_this_process(parallel).run(queue);
+  } else {
+    parallel(TaskQueue::drain, &queue, queue.tasks, 0);
+  }
+}
+
 }  // namespace
 
 void check_threads(int threads) {
@@ -44,7 +102,7 @@ void run_on_threads(int tasks, FunctionRef<void(int)> work) {
   TaskQueue queue{tasks, work};
   if (tasks > 1) {
     static const ParallelRegion parallel = find_parallel_region();
-    if (parallel != nullptr) return parallel(TaskQueue::drain, &queue, tasks, 0);
+    if (parallel != nullptr) return run_team(parallel, queue);
   }
   TaskQueue::drain(&queue);
 }

@@ -10,7 +10,8 @@ namespace allfold {
 void check_threads(int threads);
 
 /// Calls `work` for each number below `tasks`, on up to as many OpenMP threads. It must not throw.
-/// Without GNU's OpenMP runtime on the machine, this thread makes all the calls.
+/// Without GNU's OpenMP runtime on the machine, this thread makes all the calls. It works
+/// in a forked process too, whatever threads the parent had.
 void run_on_threads(int tasks, FunctionRef<void(int)> work);
 
 /// Calls `work(task, thread)` for each of many tasks, as up to `threads` threads come free. No two

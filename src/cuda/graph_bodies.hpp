@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "core/floats.hpp"
 #include "cuda/graph_index_bodies.hpp"
 #include "cuda/graph_messages.hpp"
@@ -16,14 +18,15 @@ class GatherItem {
   using Phase = graph::GatherJob::Phase;
 
   ALLFOLD_ANYWHERE GatherItem(const graph::GatherJob& job, const U& unit, std::uint64_t in_tile,
-                              std::uint64_t key)
+                              std::uint64_t key, bool has_edges)
       : job_{job}, messages_{job, unit, key}, in_tile_{in_tile} {
+    const auto largest = has_edges ? static_cast<typename U::Real>(INFINITY) : U::largest();
     ALLFOLD_UNROLL
     for (unsigned slot = 0; slot < Messages::totals; ++slot) {
       const Aggregate how = messages_.fold_of(slot);
       total_[slot] = by_lane<Values>([&](unsigned /*lane*/) -> typename U::Real {
-        if (how == Aggregate::max) return -U::largest();
-        return how == Aggregate::min ? U::largest() : 0;
+        if (how == Aggregate::max) return -largest;
+        return how == Aggregate::min ? largest : 0;
       });
     }
   }
@@ -54,7 +57,7 @@ class GatherItem {
     } else {
       edges = {start, end};
     }
-    GatherItem self{job, unit, in_tile, key};
+    GatherItem self{job, unit, in_tile, key, start != end};
     self.add_edges(edges);
     self.add_partials(chunks, is_key ? end / chunk_edges : 0);
     if (is_key) return self.messages_.finish(self.total_, end - start);

@@ -49,6 +49,12 @@ ALLFOLD_ANYWHERE Wide<Real, lanes> fold_values(Aggregate how, const Wide<Real, l
   });
 }
 
+/// An aggregate that nothing uses has the gradient 0, which an infinite `term` must not make NaN.
+template <class Real>
+ALLFOLD_ANYWHERE Real times_gradient(Real gradient, Real term) {
+  return gradient == 0 ? Real{} : gradient * term;
+}
+
 /// What a row's edges send to it.
 template <class T, bool is_pna>
 struct Forward {
@@ -210,8 +216,9 @@ struct Backward {
       const Values squares = U::unpack(edge.upstream.gradients[graph::squares_slot]);
       Values root = a;
       if (mul != Mul::add) root = product(mul, a, b);
-      g = by_lane<Values>(
-          [&](unsigned i) { return g.values[i] + 2 * root.values[i] * squares.values[i]; });
+      g = by_lane<Values>([&](unsigned i) {
+        return g.values[i] + times_gradient(squares.values[i], 2 * root.values[i]);
+      });
     }
     g = by_lane<Values>([&](unsigned i) { return edge.weight * g.values[i]; });
     if (mul == Mul::mul) {
@@ -245,9 +252,10 @@ ALLFOLD_ANYWHERE auto weight_gradient_part(const graph::GatherJob& job, const Un
   for (unsigned i = 0; i < U::lanes; ++i) {
     sum += g.values[i] * p.values[i];
     if constexpr (is_pna) {
-      sum += U::unpack(upstream.gradients[graph::squares_slot]).values[i] *
-             (job.task.mul == Mul::add ? r.values[i] * r.values[i] + x.values[i] * x.values[i]
-                                       : p.values[i] * p.values[i]);
+      sum += times_gradient(U::unpack(upstream.gradients[graph::squares_slot]).values[i],
+                            job.task.mul == Mul::add
+                                ? r.values[i] * r.values[i] + x.values[i] * x.values[i]
+                                : p.values[i] * p.values[i]);
     }
   }
   return sum;

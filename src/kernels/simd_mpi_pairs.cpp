@@ -98,9 +98,10 @@ HWY_INLINE hn::Mask<Words> left_wins(WordVector left, WordVector right) {
               Zero(Words{}));
   } else if constexpr (hwy::IsFloat<Value>()) {
     const auto is_lower = beats<minloc, std::int32_t>(left, right);
-    return Lt(Or(hn::ShiftLeft<32>(beats<op, Value>(left, right)),
-                 AndNot(hn::ShiftLeft<32>(beats<op, Value>(right, left)), is_lower)),
-              Zero(Words{}));
+    // An index may have the bits of a NaN, and to compare that as a float would raise FE_INVALID.
+    const WordVector a = hn::ShiftLeft<32>(left);
+    const WordVector b = hn::ShiftLeft<32>(right);
+    return Lt(Or(beats<op, Value>(a, b), AndNot(beats<op, Value>(b, a), is_lower)), Zero(Words{}));
   } else {
     return Lt(rank_narrow<op, Value>(left), rank_narrow<op, Value>(right));
   }

@@ -81,7 +81,8 @@ template <class V>
 HWY_INLINE V multiply_complex(V left, V right) {
   const V by_real = Mul(DupEven(left), right);
   const V by_imaginary = Mul(DupOdd(left), Reverse2(hn::DFromV<V>{}, right));
-  return OddEven(Add(by_real, by_imaginary), Sub(by_real, by_imaginary));
+  // Not both a sum and a difference in each lane: the unused one could raise an exception.
+  return Add(by_real, OddEven(by_imaginary, Neg(by_imaginary)));
 }
 
 /// The floats for the 16-bit numbers in the upper halves of 32-bit lanes.

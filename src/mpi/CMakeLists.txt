@@ -1,6 +1,7 @@
 allfold_layer(
   mpi
-  SOURCES api.cpp
+  SOURCES agreement.cpp
+          api.cpp
           array_sum.cpp
           arguments.cpp
           buffers.cpp
@@ -9,18 +10,22 @@ allfold_layer(
           collectives.cpp
           communicator_state.cpp
           datatype.cpp
+          forwarded_move.cpp
+          job.cpp
+          launcher.cpp
           library_name.cpp
+          mpich_rules.cpp
           native_form.cpp
           native_reduction.cpp
           operation.cpp
           owned_type.cpp
-          packed_move.cpp
           pass_through.cpp
           predefined_types.cpp
           progress.cpp
           reduce_local.cpp
           reduction.cpp
           shared_node.cpp
+          stamping.cpp
           status.cpp
           topology.cpp
           type_contents.cpp

@@ -4,6 +4,7 @@
 #include "mpi/collectives.hpp"
 #include "mpi/communicator_state.hpp"
 #include "mpi/compression/terms.hpp"
+#include "mpi/launcher.hpp"
 #include "mpi/reduce_local.hpp"
 
 namespace allfold {
@@ -54,12 +55,13 @@ void reduce_local(const void* in, void* inout, std::size_t count, const AnyType&
 }
 
 Communicator::Communicator(MPI_Comm comm) : comm_{comm} {
-  const mpi::CommunicatorState& state = mpi::CommunicatorState::of(comm);
+  const mpi::CommunicatorState& state = mpi::CommunicatorState::verified(comm);
   if (state.is_inter()) {
     fail(ErrorCode::invalid_communicator, "Communicator: an intercommunicator is not supported");
   }
   rank_ = state.rank();
   size_ = state.size();
+  if (size_ == 1 && comm != MPI_COMM_SELF) mpi::require_launched_ranks();
 }
 
 void detail::require_blocks(const char* function, const char* name, std::size_t length,

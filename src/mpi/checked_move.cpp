@@ -51,32 +51,43 @@ CheckedMove::CheckedMove(const MoveArguments& arguments, const CommunicatorState
            arguments.root,
            {nullptr, {}, layout_of_nothing()},
            {nullptr, {}, layout_of_nothing()}} {
-  require_root(call.root, comm.size());
   const int self = comm.rank();
+  const int peers = comm.is_inter() ? comm.remote_size() : comm.size();
+  const bool is_root = call.root == (comm.is_inter() ? MPI_ROOT : self);
+  if (!is_root) require_root(call.root, peers);
   const auto take_send = [&](Count count) {
-    call.send = {arguments.send, count,
-                 &send_type.emplace(arguments.send_type, comm.handle()).layout()};
+    call.send = {arguments.send, count, &send_type.emplace(arguments.send_type).layout()};
   };
   const auto take_receive = [&](Count count) {
     call.receive = {arguments.receive, count,
-                    &receive_type.emplace(arguments.receive_type, comm.handle()).layout()};
+                    &receive_type.emplace(arguments.receive_type).layout()};
   };
-  const bool is_root = self == call.root;
   call.shares_vary = arguments.send_amount.varies() || arguments.receive_amount.varies();
   Count total;
 
-  if (call.kind == Collective::scatter && is_root) {
-    call.shares = arguments.send_amount.shares(comm.size(), total);
-    take_send(total);
+  const bool scatters = call.kind == Collective::scatter && is_root;
+  if (scatters || call.kind == Collective::allgather ||
+      (call.kind == Collective::gather && is_root)) {
+    blocks = peers;
+    call.shares =
+        (scatters ? arguments.send_amount : arguments.receive_amount).shares(peers, total);
+    scatters ? take_send(total) : take_receive(total);
+  }
+
+  if (blocks != 0 && comm.is_inter()) {
+    // The root has no block of its own.
+    if (!is_root) take_send(arguments.send_amount.count.as_count());
+    scatters
+        ? require_separate_shares(call, peers, send_name, call.send, receive_name, call.receive)
+        : require_separate_shares(call, peers, receive_name, call.receive, send_name, call.send);
+  } else if (scatters) {
     const ConstBuffer own = call.send_block(self);
     if (arguments.receive != MPI_IN_PLACE) take_receive(arguments.receive_amount.count.as_count());
     call.in_place = arguments.receive == MPI_IN_PLACE || is_same_memory(own, call.receive);
     if (call.in_place) call.receive = {const_cast<void*>(own.base), own.count, own.layout};
     require_separate_shares(call, comm.size(), send_name, call.send, receive_name, call.receive);
     require_room(own, call.receive);
-  } else if (call.kind == Collective::allgather || (call.kind == Collective::gather && is_root)) {
-    call.shares = arguments.receive_amount.shares(comm.size(), total);
-    take_receive(total);
+  } else if (blocks != 0) {
     const Buffer own = call.receive_block(self);
     if (arguments.send != MPI_IN_PLACE) take_send(arguments.send_amount.count.as_count());
     call.in_place = arguments.send == MPI_IN_PLACE || is_same_memory(call.send, own);

@@ -1,7 +1,6 @@
 #include "mpi/checked_reduction.hpp"
 
 #include "mpi/buffers.hpp"
-#include "mpi/status.hpp"
 #include "node/collectives.hpp"
 
 namespace allfold::mpi {
@@ -12,8 +11,7 @@ int contributors(const CommunicatorState& comm, int root) {
   int ranks = comm.size();
   if (comm.is_inter()) {
     // Both groups must choose one payload, so this is the same in both.
-    int remote = 0;
-    check(PMPI_Comm_remote_size(comm.handle(), &remote));
+    const int remote = comm.remote_size();
     if (root != MPI_ROOT && root != MPI_PROC_NULL) require_root(root, remote);
     ranks += remote;
   } else {
@@ -27,8 +25,7 @@ int contributors(const CommunicatorState& comm, int root) {
 CheckedReduction::CheckedReduction(const ReductionArguments& arguments,
                                    const CommunicatorState& comm, const Options& options,
                                    const node::Channel* channel)
-    : reduction{arguments.type, arguments.op, comm.handle(), options,
-                contributors(comm, arguments.root)},
+    : reduction{arguments.type, arguments.op, options, contributors(comm, arguments.root)},
       call{arguments.kind, arguments.root} {
   const Collective kind = arguments.kind;
   Count sent;

@@ -5,13 +5,14 @@
 #include "mpi/checked_reduction.hpp"
 #include "mpi/compression/compressed_call.hpp"
 #include "mpi/device/local.hpp"
-#include "mpi/device/mirrored_move.hpp"
 #include "mpi/device/staging.hpp"
 #include "mpi/diagnosis/diagnosis.hpp"
+#include "mpi/forwarded_move.hpp"
 #include "mpi/mpich_rules.hpp"
 #include "mpi/native_reduction.hpp"
 #include "mpi/network/dispatch.hpp"
 #include "mpi/shortcut.hpp"
+#include "mpi/stamping.hpp"
 #include "mpi/status.hpp"
 #include "mpi/tuning/routing.hpp"
 #include "node/collectives.hpp"
@@ -39,7 +40,8 @@ Route try_to_serve(CommunicatorState& state, const Carriers& carriers, const Cal
   if (!may_forward) ++state.plain_calls;
   if (!state.is_set_up() && may_forward && !state.earns_set_up(credit))
     return Route::young_communicator;
-  state.set_up();
+  if (!may_forward) state.set_up();
+  if (!state.try_set_up()) return Route::no_resources;
   if (may_forward && tuning::forwards(call, carriers.reduction, state)) return Route::mpi_is_faster;
   node::Channel* channel = state.channel();
   if (channel == nullptr || !node::carries(*channel, carriers.payload, call.kind)) {
@@ -66,6 +68,30 @@ bool moves_nothing(const Call& call) {
   return call.send.size().is_zero() && call.receive.size().is_zero();
 }
 
+/// A rank with nothing to move must still show that to one that has something. So it makes the
+/// same call on a single byte.
+Route meet_without_data(const Call& call, const Caller& caller, CommunicatorState& state) {
+  if (call.stamp.is_empty() || state.size() == 1) return Route::served;
+  std::vector<std::uint8_t> bytes(2 * static_cast<std::size_t>(state.size()));
+  const AnyType byte{MPI_UINT8_T};
+  const auto meet = [&](Call token, memory::Payload& payload) {
+    token.stamp = call.stamp.with(0);
+    return try_to_serve(state, {payload, nullptr, nullptr}, token, caller, Bytes{});
+  };
+  void* receive = &bytes[state.size()];
+  if (only_moves(call.kind)) {
+    memory::BytePayload payload;
+    meet(CheckedMove{{call.kind, bytes.data(), {1}, byte, receive, {1}, byte, call.root}, state}
+             .call,
+         payload);
+  } else {
+    const CheckedReduction token{
+        {call.kind, bytes.data(), receive, {1}, byte, max, call.root}, state, {}};
+    meet(token.call, token.reduction.payload());
+  }
+  return Route::served;
+}
+
 void move_to_self(memory::Payload& payload, const Call& call) {
   if (call.in_place || call.kind == Collective::bcast) return;
   if (call.kind == Collective::scatter) {
@@ -81,14 +107,17 @@ void move_to_self(memory::Payload& payload, const Call& call) {
   if (state.is_inter() && arguments.root == MPI_PROC_NULL) {
     return forward(Route::intercommunicator, caller, arguments);
   }
-  const CheckedReduction checked{arguments, state, caller.options, state.channel()};
+  CheckedReduction checked{arguments, state, caller.options, state.channel()};
+  if (caller.native == nullptr)
+    checked.call.stamp = stamp_of(checked, caller.options, state.size());
   const Call& call = checked.call;
   const Reduction& reduction = checked.reduction;
   if (compression::is_asked_for(caller, state) &&
       compression::try_compressed(call, reduction.op(), caller, state)) {
     return Route::served;
   }
-  if (!state.is_inter() && call.send.size().is_zero()) return Route::served;
+  if (!state.is_inter() && call.send.size().is_zero())
+    return meet_without_data(call, caller, state);
   return with_staging(reduction.staged(), [&] {
     if (!state.is_inter() && state.size() == 1) {
       if (!call.in_place)
@@ -110,35 +139,35 @@ void move_to_self(memory::Payload& payload, const Call& call) {
   });
 }
 
-Route try_to_move(const MoveArguments& arguments, const Caller& caller, CommunicatorState& state) {
+Route try_to_move(const Call& call, const Caller& caller, CommunicatorState& state) {
   if (state.is_inter()) return Route::intercommunicator;
-  CheckedMove checked{arguments, state};
-  const Call& call = checked.call;
-  Bytes sent = call.receive.size();
-  if (is_mpich && caller.native != nullptr) {
-    refuse_alias_as_mpich_does(arguments, call);
-    checked.call.sent_size = &sent;
-  }
   if (compression::is_asked_for(caller, state) &&
       compression::try_compressed(call, std::nullopt, caller, state)) {
     return Route::served;
   }
-  if (moves_nothing(call)) return Route::served;
+  if (moves_nothing(call)) return meet_without_data(call, caller, state);
   memory::BytePayload bytes;
   const auto staged = stage(bytes, std::nullopt, call, state.size(), caller.options);
   memory::Payload& payload = staged ? static_cast<memory::Payload&>(*staged) : bytes;
-  const Route route = with_staging(staged.get(), [&] {
+  return with_staging(staged.get(), [&] {
     // Sizes earn no credit here, as not every rank knows them.
     if (state.size() > 1)
       return try_to_serve(state, {payload, staged.get(), nullptr}, call, caller, Bytes{});
     move_to_self(payload, call);
     return Route::served;
   });
-  if (sent < call.receive.size()) {
-    fail(ErrorCode::mismatch, "the root sent {} bytes, but this rank expects {}", sent.value(),
-         call.receive.size().value());
-  }
-  return route;
+}
+
+/// This comes last, as the other ranks cannot know of it.
+void require_own_block_to_fit(const CheckedMove& checked, int rank) {
+  const Call& call = checked.call;
+  if (!call.sizes_must_match || checked.blocks == 0) return;
+  const bool scatters = call.kind == Collective::scatter;
+  const Bytes sent = (scatters ? call.send_block(rank) : call.send).size();
+  const Bytes room = (scatters ? call.receive : call.receive_block(rank)).size();
+  if (sent == room) return;
+  fail(ErrorCode::mismatch, "this rank sends itself {} bytes, but expects {}", sent.value(),
+       room.value());
 }
 
 }  // namespace
@@ -159,12 +188,28 @@ Route perform(const ReductionArguments& arguments, const Caller& caller) {
 Route perform(const MoveArguments& arguments, const Caller& caller) {
   if (diagnosis::is_on()) diagnosis::examine(arguments, caller);
   CommunicatorState& state = CommunicatorState::of(caller.comm);
-  if (move_by_shortcut(arguments, caller, state)) return Route::served;
-  const Route route = try_to_move(arguments, caller, state);
+  if (move_by_shortcut(arguments, caller, state)) {
+    ++state.plain_calls;
+    return Route::served;
+  }
+  if (state.is_inter() && arguments.root == MPI_PROC_NULL) {
+    check((*caller.native)(arguments.send, arguments.receive));
+    return Route::intercommunicator;
+  }
+  CheckedMove checked{arguments, state};
+  if (caller.native == nullptr) {
+    checked.call.sizes_must_match = true;
+    checked.call.stamp = stamp_of(checked, state.size());
+  } else if (is_mpich) {
+    refuse_alias_as_mpich_does(arguments, checked.call);
+    checked.call.sizes_must_match = arguments.kind == Collective::bcast;
+  }
+  const Route route = try_to_move(checked.call, caller, state);
   if (route != Route::served) {
     require_native(caller);
-    forward_move(arguments, caller, state);
+    forward_move(checked, state);
   }
+  require_own_block_to_fit(checked, state.rank());
   return route;
 }
 

@@ -5,6 +5,8 @@
 #include "core/settings.hpp"
 #include "mpi/cached_handle.hpp"
 #include "mpi/diagnosis/settings_vote.hpp"
+#include "mpi/job.hpp"
+#include "mpi/mpich_rules.hpp"
 #include "mpi/status.hpp"
 #include "mpi/topology.hpp"
 #include "mpi/tuning/sharing.hpp"
@@ -12,12 +14,42 @@
 namespace allfold::mpi {
 namespace {
 
-int delete_state(MPI_Comm /*comm*/, int /*key*/, void* value, void* /*extra*/) {
-  const std::unique_ptr<CommunicatorState> state{static_cast<CommunicatorState*>(value)};
-  StateEntry& entry = state_entry_for(state->handle());
-  if (entry.state == state.get()) {
-    entry.comm = MPI_Comm{};
-    entry.state = nullptr;
+/// A communicator that this thread is freeing. Its delete callbacks may free others.
+struct Freeing {
+  explicit Freeing(MPI_Comm freed) : comm{freed}, outer{std::exchange(innermost, this)} {}
+  Freeing(const Freeing&) = delete;
+  Freeing& operator=(const Freeing&) = delete;
+  ~Freeing() { innermost = outer; }
+
+  static Freeing* of(MPI_Comm comm) {
+    Freeing* found = innermost;
+    while (found != nullptr && found->comm != comm) found = found->outer;
+    return found;
+  }
+
+  static inline thread_local Freeing* innermost = nullptr;
+
+  MPI_Comm comm;
+  Freeing* outer;
+  CommunicatorState* state = nullptr;
+  std::unique_ptr<CommunicatorState> owned;  ///< Once MPI no longer holds `state`.
+  bool has_deleted_attribute = false;
+};
+
+/// Gives whether the table had it.
+bool evict(CommunicatorState* state, MPI_Comm comm) {
+  StateEntry& entry = state_entry_for(comm);
+  if (entry.state != state || !entry.comm.compare_exchange_strong(comm, MPI_Comm{})) return false;
+  entry.state = nullptr;
+  return true;
+}
+
+int delete_state(MPI_Comm comm, int /*key*/, void* value, void* /*extra*/) {
+  std::unique_ptr<CommunicatorState> state{static_cast<CommunicatorState*>(value)};
+  if (state) evict(state.get(), comm);
+  if (Freeing* freeing = Freeing::of(comm)) {
+    freeing->has_deleted_attribute = true;
+    if (state) freeing->owned = std::move(state);
   }
   return MPI_SUCCESS;
 }
@@ -31,22 +63,32 @@ int state_key() {
   });
 }
 
+CommunicatorState* attached_state(MPI_Comm comm) {
+  CommunicatorState* state = nullptr;
+  int found = 0;
+  check(PMPI_Comm_get_attr(comm, state_key(), static_cast<void*>(&state), &found));
+  return found != 0 ? state : nullptr;
+}
+
 [[gnu::noinline]] CommunicatorState& find_or_attach(MPI_Comm comm) {
   if (comm == MPI_COMM_NULL || comm == MPI_Comm{}) {
     fail(ErrorCode::invalid_communicator, "the communicator is null");
   }
   if (comm == MPI_COMM_WORLD || comm == MPI_COMM_SELF) require_world();
-  CommunicatorState* state = nullptr;
-  int found = 0;
-  check(PMPI_Comm_get_attr(comm, state_key(), static_cast<void*>(&state), &found));
-  if (found == 0) {
+  if (Freeing* freeing = Freeing::of(comm)) {
+    if (freeing->state == nullptr)
+      freeing->state = (freeing->owned = std::make_unique<CommunicatorState>(comm)).get();
+    return *freeing->state;
+  }
+  CommunicatorState* state = attached_state(comm);
+  if (state == nullptr) {
     auto created = std::make_unique<CommunicatorState>(comm);
     check(PMPI_Comm_set_attr(comm, state_key(), created.get()));
     state = created.release();
   }
   StateEntry& entry = state_entry_for(comm);
   CommunicatorState* vacant = nullptr;
-  if (entry.state.compare_exchange_strong(vacant, state)) entry.comm = comm;
+  if (!entry.is_barred && entry.state.compare_exchange_strong(vacant, state)) entry.comm = comm;
   return *state;
 }
 
@@ -55,6 +97,24 @@ int state_key() {
 CommunicatorState& CommunicatorState::of(MPI_Comm comm) {
   CommunicatorState* state = known(comm);
   return state != nullptr ? *state : find_or_attach(comm);
+}
+
+CommunicatorState& CommunicatorState::verified(MPI_Comm comm) {
+  CommunicatorState* cached = comm != MPI_COMM_WORLD ? known(comm) : nullptr;
+  if (cached != nullptr && cached != attached_state(comm) && evict(cached, comm)) delete cached;
+  return of(comm);
+}
+
+// MPICH puts the callbacks off until the last request on the communicator has ended. An attribute,
+// even an empty one, shows whether it did.
+int CommunicatorState::free(MPI_Comm comm, FunctionRef<int()> native) {
+  CommunicatorState* state = attached_state(comm);
+  if (is_mpich && state == nullptr) check(PMPI_Comm_set_attr(comm, state_key(), nullptr));
+  Freeing freeing{comm};
+  freeing.state = state;
+  const int status = native();
+  if (is_mpich && !freeing.has_deleted_attribute) state_entry_for(comm).is_barred = true;
+  return status;
 }
 
 void CommunicatorState::forget_all() {
@@ -69,21 +129,43 @@ CommunicatorState::CommunicatorState(MPI_Comm comm) : comm_{comm} {
   check(PMPI_Comm_test_inter(comm, &is_inter));
   check(PMPI_Comm_rank(comm, &rank_));
   check(PMPI_Comm_size(comm, &size_));
-  is_inter_ = is_inter != 0;
+  if (is_inter != 0) check(PMPI_Comm_remote_size(comm, &remote_size_));
   set_policy(compression::Policy::from(settings()));
 }
 
+bool CommunicatorState::is_within_job() {
+  if (reach_ == Reach::unknown)
+    reach_ = mpi::is_within_job(comm_) ? Reach::within_job : Reach::beyond_job;
+  return is_known_within_job();
+}
+
 void CommunicatorState::tune_with(std::shared_ptr<const schedule::Tuning> table) {
-  if (!is_set_up_) connect(false);
+  if (!is_set_up_) compare_settings_and_connect(false);
   tuning_ = std::move(table);
   network_->tune_with(tuning_.get());
 }
 
-void CommunicatorState::connect(bool loads_table) {
+void CommunicatorState::compare_settings_and_connect(bool loads_table) {
   diagnosis::require_same_settings(comm_);
-  const auto wish = schedule::Override::named(settings().algorithm);
+  connect(loads_table);
+}
+
+bool CommunicatorState::try_to_connect() {
+  try {
+    connect(true);
+  } catch (const TeamLacksMemory&) {
+    credit_ = {};
+  }
+  return is_set_up_;
+}
+
+void CommunicatorState::connect(bool loads_table) {
   const std::vector<int> nodes = find_nodes(comm_);
-  network_ = std::make_unique<Network>(comm_, rank_, schedule::NodeMap{nodes}, wish);
+  schedule::Override wish;
+  allocate_everywhere(comm_, [&] {
+    wish = schedule::Override::named(settings().algorithm);
+    network_ = std::make_unique<Network>(comm_, rank_, schedule::NodeMap{nodes}, wish);
+  });
   nodes_ = std::ranges::max(nodes) + 1;
   if (loads_table && !wish.algorithm && !wish.is_flat) {
     tuning_ = tuning::table_for(comm_, nodes_);

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "mpi/cached_handle.hpp"
+#include "mpi/private_self.hpp"
 #include "mpi/status.hpp"
 #include "mpi/type_import.hpp"
 
@@ -47,29 +48,21 @@ SharedLayout cached_layout(MPI_Datatype type) {
 }
 
 /// MPI has no query for this, but it refuses to pack an uncommitted type.
-bool is_committed(MPI_Datatype type, MPI_Comm comm) {
-  if (comm == MPI_COMM_NULL) {
-    if (!world_is_running()) return true;
-    comm = MPI_COMM_SELF;
-  }
-  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-  check(PMPI_Comm_get_errhandler(comm, &handler));
-  PMPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+bool is_committed(MPI_Datatype type) {
+  const MPI_Comm comm = private_self();
   char nothing = 0;
   int position = 0;
-  const int status = PMPI_Pack(&nothing, 0, type, &nothing, 1, &position, comm);
-  PMPI_Comm_set_errhandler(comm, handler);
-  PMPI_Errhandler_free(&handler);
-  return status == MPI_SUCCESS;
+  return comm == MPI_COMM_NULL ||
+         PMPI_Pack(&nothing, 0, type, &nothing, 1, &position, comm) == MPI_SUCCESS;
 }
 
-SharedLayout layout_of_derived(MPI_Datatype type, MPI_Comm comm) {
+SharedLayout layout_of_derived(MPI_Datatype type) {
   if (SharedLayout layout = cached_layout(type)) return layout;
   // A second thread must not replace the attribute while a third reads it.
   static std::mutex importing;
   const std::scoped_lock lock{importing};
   if (SharedLayout layout = cached_layout(type)) return layout;
-  if (!is_committed(type, comm)) fail(ErrorCode::invalid_type, "the datatype is not committed");
+  if (!is_committed(type)) fail(ErrorCode::invalid_type, "the datatype is not committed");
   auto layout = std::make_unique<SharedLayout>(std::make_shared<const Layout>(import_layout(type)));
   check(PMPI_Type_set_attr(type, layout_key(), layout.get()));
   return *layout.release();
@@ -77,13 +70,13 @@ SharedLayout layout_of_derived(MPI_Datatype type, MPI_Comm comm) {
 
 }  // namespace
 
-void Datatype::resolve(const AnyType& type, MPI_Comm comm) {
+void Datatype::resolve(const AnyType& type) {
   const Element element = type.element;
   if (type.item_size == 0) {
     if (handle_ == MPI_DATATYPE_NULL || handle_ == MPI_Datatype{}) {
       fail(ErrorCode::invalid_type, "the datatype is null");
     }
-    owned_ = layout_of_derived(handle_, comm);
+    owned_ = layout_of_derived(handle_);
   } else if (element == Element{}) {
     owned_ = std::make_shared<const Layout>(
         layout_of_scalar(Scalar::byte).repeated(Count{type.item_size}));

@@ -22,10 +22,9 @@ inline Element plain_element(const AnyType& type) {
 /// A checked datatype argument and its layout, which stays valid if the user frees the handle.
 class Datatype {
  public:
-  /// `comm` is a live communicator, or MPI_COMM_NULL if the call has none.
-  Datatype(const AnyType& type, MPI_Comm comm) : handle_{type.handle} {
+  explicit Datatype(const AnyType& type) : handle_{type.handle} {
     if (type.item_size == 0) layout_ = predefined_layout(handle_);
-    if (layout_ == nullptr) resolve(type, comm);
+    if (layout_ == nullptr) resolve(type);
   }
 
   [[nodiscard]] const Layout& layout() const { return *layout_; }
@@ -34,7 +33,7 @@ class Datatype {
   [[nodiscard]] bool is_predefined() const { return !owned_ && handle_ != MPI_DATATYPE_NULL; }
 
  private:
-  void resolve(const AnyType& type, MPI_Comm comm);
+  void resolve(const AnyType& type);
 
   MPI_Datatype handle_;
   const Layout* layout_ = nullptr;

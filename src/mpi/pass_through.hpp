@@ -6,6 +6,7 @@
 #include "mpi/arguments.hpp"
 #include "mpi/buffers.hpp"
 #include "mpi/communicator_state.hpp"
+#include "mpi/forwarded_move.hpp"
 #include "mpi/native_reduction.hpp"
 
 /// A call that we only pass on must cost next to nothing. These tests recognise, in a few inlined
@@ -17,7 +18,10 @@ namespace allfold::mpi {
 [[gnu::always_inline]] inline CommunicatorState* passable(MPI_Comm comm, const Settings& active) {
   if (!active.allows_shortcuts()) return nullptr;
   CommunicatorState* state = CommunicatorState::known(comm);
-  return state != nullptr && !state->is_inter() && !state->has_policy() ? state : nullptr;
+  return state != nullptr && state->is_known_within_job() && !state->is_inter() &&
+                 !state->has_policy()
+             ? state
+             : nullptr;
 }
 
 [[gnu::always_inline]] inline bool is_plain_host_array(const void* array) {
@@ -87,12 +91,12 @@ struct Passage {
   return Passage{pair->native_op, Bytes{size * blocks}};
 }
 
-/// For a mover with equal shares and one predefined type.
-[[gnu::always_inline]] inline bool is_plain_move(const MoveArguments& arguments,
-                                                 const CommunicatorState& comm) {
+/// The bytes in each share of a mover with equal shares and one predefined type. Otherwise 0.
+[[gnu::always_inline]] inline int plain_share_size(const MoveArguments& arguments,
+                                                   const CommunicatorState& comm) {
   if (arguments.send_amount.varies() || arguments.receive_amount.varies() || arguments.root < 0 ||
       arguments.root >= comm.size()) {
-    return false;
+    return 0;
   }
   const bool scatters = arguments.kind == Collective::scatter;
   const bool has_whole = arguments.kind == Collective::allgather ||
@@ -107,13 +111,16 @@ struct Passage {
   if (has_own && has_whole &&
       (arguments.send_type.handle != arguments.receive_type.handle ||
        arguments.send_amount.count.bits() != arguments.receive_amount.count.bits())) {
-    return false;
+    return 0;
   }
   const Layout* layout = predefined_layout(type);
-  return layout != nullptr && layout->is_packed(Count{2}) && count - 1 < native_window.value() &&
-         are_plain_arrays(has_own ? std::optional{own} : std::nullopt,
-                          has_whole ? std::optional{whole} : std::nullopt,
-                          count * layout->extent().value(), comm.size());
+  if (layout == nullptr || !layout->is_packed(Count{2}) || count > native_window.value()) return 0;
+  const std::size_t size = count * layout->size().value();
+  const bool is_plain =
+      counts_in_bytes(size * comm.size()) &&
+      are_plain_arrays(has_own ? std::optional{own} : std::nullopt,
+                       has_whole ? std::optional{whole} : std::nullopt, size, comm.size());
+  return is_plain ? static_cast<int>(size) : 0;
 }
 
 }  // namespace allfold::mpi

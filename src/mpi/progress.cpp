@@ -30,4 +30,25 @@ void Progress::poke() {
   check(PMPI_Test(&never_done_, &done, MPI_STATUS_IGNORE));
 }
 
+bool comes_true_within(std::chrono::duration<double> limit, FunctionRef<bool()> holds) {
+  const auto start = std::chrono::steady_clock::now();
+  while (!holds()) {
+    // This process may have been stopped for a while, so MPI gets time to catch up.
+    if (std::chrono::steady_clock::now() - start > limit) {
+      for (int attempt = 0; attempt < 100; ++attempt) {
+        if (holds()) return true;
+      }
+      return false;
+    }
+    sched_yield();
+  }
+  return true;
+}
+
+bool has_completed(MPI_Request& request) {
+  int done = 0;
+  check(PMPI_Test(&request, &done, MPI_STATUS_IGNORE));
+  return done != 0;
+}
+
 }  // namespace allfold::mpi

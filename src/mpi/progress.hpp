@@ -3,6 +3,9 @@
 #include <mpi.h>
 #include <sched.h>
 
+#include <chrono>
+
+#include "core/function_ref.hpp"
 #include "node/relax.hpp"
 
 namespace allfold::mpi {
@@ -39,5 +42,10 @@ template <class Condition>
 void wait_until(const Condition& holds) {
   if (!holds()) keep_waiting(holds);
 }
+
+/// Whether `holds` came true in time.
+bool comes_true_within(std::chrono::duration<double> limit, FunctionRef<bool()> holds);
+
+bool has_completed(MPI_Request& request);
 
 }  // namespace allfold::mpi

@@ -8,10 +8,11 @@
 
 namespace allfold::mpi {
 
-/// Checks the arguments in full, and takes any type and op.
+/// Checks the arguments in full, and takes any type and op. With `may_alias`, the two buffers may
+/// be one.
 [[gnu::noinline]] void reduce_local_in_general(const void* in, void* inout, Count count,
                                                const AnyType& type, const AnyOp& op,
-                                               const Options& options);
+                                               const Options& options, bool may_alias = false);
 
 /// A short call takes nanoseconds, so one that is plainly valid goes straight to its kernel.
 [[gnu::always_inline]] inline void reduce_local(const void* in, void* inout, Count count,

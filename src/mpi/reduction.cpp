@@ -40,9 +40,8 @@ void require_no_floats(const Layout& layout) {
 
 }  // namespace
 
-Reduction::Reduction(const AnyType& type, const AnyOp& op, MPI_Comm comm, const Options& options,
-                     int ranks)
-    : type_{type, comm}, operation_{op, type_} {
+Reduction::Reduction(const AnyType& type, const AnyOp& op, const Options& options, int ranks)
+    : type_{type}, operation_{op, type_} {
   const Op checked = operation_.op();
   if (op.kind == AnyOp::Kind::handle && (checked.is(replace) || checked.is(no_op))) {
     fail(ErrorCode::invalid_op, "MPI_REPLACE and MPI_NO_OP are not allowed in a collective");

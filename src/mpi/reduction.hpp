@@ -13,7 +13,7 @@ namespace allfold::mpi {
 /// The checked type and op of a collective reduction, and the form in which its data travels.
 class Reduction {
  public:
-  Reduction(const AnyType& type, const AnyOp& op, MPI_Comm comm, const Options& options, int ranks);
+  Reduction(const AnyType& type, const AnyOp& op, const Options& options, int ranks);
 
   [[nodiscard]] const Datatype& type() const { return type_; }
   [[nodiscard]] const Layout& layout() const { return type_.layout(); }

@@ -15,6 +15,9 @@ enum class Route : std::uint8_t {
   mpi_is_faster,
   beyond_the_standard,
   unknown_window,
+  not_started,
+  profiled,
+  other_job,
 };
 
 }  // namespace allfold::mpi

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "mpi/agreement.hpp"
 #include "mpi/status.hpp"
-#include "mpi/topology.hpp"
 
 namespace allfold::mpi {
 namespace {
@@ -19,30 +19,34 @@ struct Membership {
   int local_ranks;
 };
 
-/// Collective. The result may be empty on some ranks only.
+/// Collective. Empty on all ranks or on none.
 std::optional<Segment> share_segment(MPI_Comm comm, std::size_t ranks, const Membership& place,
                                      Bytes area, Segment::Kind kind) {
   const Bytes size = area.times(place.local_ranks);
-  std::optional<Segment> segment =
-      place.local_rank == 0 ? Segment::create(kind, size) : std::nullopt;
+  std::optional<Segment> segment;
+  std::vector<Segment::Address> addresses;
+  const auto create = [&] {
+    addresses.resize(ranks);
+    if (place.local_rank == 0) segment = Segment::create(kind, size);
+    return place.local_rank != 0 || segment.has_value();
+  };
+  const auto attach = [&] {
+    if (place.local_rank != 0) segment = Segment::attach(addresses[place.leader], size);
+    return segment && segment->back(area.times(place.local_rank), area);
+  };
+  if (!succeeds_everywhere(comm, create)) return std::nullopt;
   const Segment::Address own = segment ? segment->address() : Segment::Address{};
-  std::vector<Segment::Address> addresses(ranks);
   check(PMPI_Allgather(&own, sizeof own, MPI_BYTE, addresses.data(), sizeof own, MPI_BYTE, comm));
-  if (place.local_rank != 0) segment = Segment::attach(addresses[place.leader], size);
-  if (segment && !segment->back(area.times(place.local_rank), area)) segment.reset();
+  if (!succeeds_everywhere(comm, attach)) return std::nullopt;
+  segment->seal();
   return segment;
 }
 
-/// Collective. Empty on all ranks or on none.
 std::optional<Segment> share_any_segment(MPI_Comm comm, std::size_t ranks, const Membership& place,
                                          Bytes area) {
-  for (const auto kind : {Segment::Kind::anonymous, Segment::Kind::named}) {
-    std::optional<Segment> segment = share_segment(comm, ranks, place, area, kind);
-    if (!all_agree(comm, segment.has_value()) || !segment) continue;
-    segment->seal();
-    return segment;
-  }
-  return std::nullopt;
+  auto segment = share_segment(comm, ranks, place, area, Segment::Kind::anonymous);
+  return segment ? std::move(segment)
+                 : share_segment(comm, ranks, place, area, Segment::Kind::named);
 }
 
 }  // namespace
@@ -58,8 +62,13 @@ std::unique_ptr<SharedNode> SharedNode::connect(MPI_Comm comm, int rank,
   auto segment =
       share_any_segment(comm, nodes.size(), place, node::Channel::area_size(place.local_ranks));
   if (!segment) return nullptr;
-  return std::make_unique<SharedNode>(std::move(ticket), std::move(*segment), place.local_rank,
-                                      place.local_ranks);
+  std::unique_ptr<SharedNode> node;
+  const auto make = [&] {
+    node = std::make_unique<SharedNode>(std::move(ticket), std::move(*segment), place.local_rank,
+                                        place.local_ranks);
+    return true;
+  };
+  return succeeds_everywhere(comm, make) ? std::move(node) : nullptr;
 }
 
 std::optional<Segment> share_within_node(MPI_Comm comm, int rank, int ranks, Bytes area) {

@@ -10,6 +10,7 @@
 #include "mpi/network/short_schedule.hpp"
 #include "mpi/pass_through.hpp"
 #include "mpi/route.hpp"
+#include "mpi/stamping.hpp"
 #include "mpi/status.hpp"
 #include "node/short_fold.hpp"
 
@@ -33,7 +34,8 @@ inline bool policy_may_apply(std::size_t count, const compression::Policy& polic
 
 inline std::optional<Route> scatter_by_shortcut(const ReductionArguments& arguments,
                                                 CommunicatorState& state,
-                                                kernels::ArrayKernel kernel, Element element) {
+                                                kernels::ArrayKernel kernel, Element element,
+                                                Stamp stamp) {
   const std::size_t count = arguments.amount.count.bits();
   const std::size_t size = count * size_of(element).value();
   if (!are_plain_arrays(arguments.receive, arguments.send, size, state.size())) return std::nullopt;
@@ -42,10 +44,10 @@ inline std::optional<Route> scatter_by_shortcut(const ReductionArguments& argume
   if (node::Channel* channel = state.channel()) {
     const node::ShortFold fold{send, receive, count, size, kernel};
     if (!fold.suits(*channel)) return std::nullopt;
-    channel->run([&] { fold.run_scattered(*channel); });
+    channel->run(stamp, [&] { fold.run_scattered(*channel); });
   } else if (!state.is_set_up() ||
              !try_short_schedule(state, {arguments.kind, 0, send, receive, count, size_of(element),
-                                         kernel, false})) {
+                                         kernel, false, stamp})) {
     return std::nullopt;
   }
   return Route::served;
@@ -57,21 +59,24 @@ inline bool move_by_shortcut(const MoveArguments& arguments, const Caller& calle
   if (caller.native != nullptr || !state.is_set_up() || state.channel() != nullptr ||
       !asks_for_nothing(caller.options) || !settings_allow_shortcuts() ||
       arguments.send_type.handle != arguments.receive_type.handle ||
-      arguments.send == MPI_IN_PLACE || arguments.receive == MPI_IN_PLACE ||
-      !is_plain_move(arguments, state)) {
+      arguments.send == MPI_IN_PLACE || arguments.receive == MPI_IN_PLACE) {
     return false;
   }
+  const int size = plain_share_size(arguments, state);
+  if (size == 0) return false;
   using enum Collective;
   const Collective kind = arguments.kind;
   const bool is_root = state.rank() == arguments.root;
   const bool sends = is_root || kind == gather || kind == allgather;
   const bool receives = kind == gather ? is_root : kind != bcast || !is_root;
-  const std::size_t count = (sends ? arguments.send_amount : arguments.receive_amount).count.bits();
+  const AnyType& type = arguments.send_type;
+  const std::uint8_t code =
+      moves_as_any_type(type.handle) ? Stamp::any_type : type_code(plain_element(type));
   return try_short_schedule(
       state, {kind, arguments.root, sends ? static_cast<const std::byte*>(arguments.send) : nullptr,
               receives ? static_cast<std::byte*>(arguments.receive) : nullptr,
-              count * predefined_layout(arguments.send_type.handle)->size().value(), Bytes{1},
-              nullptr, false});
+              static_cast<std::size_t>(size), Bytes{1}, nullptr, false,
+              stamp_of(kind, arguments.root, std::nullopt, code)});
 }
 
 /// For a call that the tuning table forwards, and whose arithmetic is trusted.
@@ -96,7 +101,7 @@ inline bool move_by_shortcut(const MoveArguments& arguments, const Caller& calle
   const auto count = static_cast<std::size_t>(arguments.amount.count.bits());
   if (!op || *op > maxloc || count - 1 >= native_window.value() || arguments.amount.varies() ||
       arguments.root < 0 || arguments.root >= state.size() || !asks_for_nothing(caller.options) ||
-      (state.has_policy() && policy_may_apply(count, state.policy())) ||
+      (state.has_policy() && policy_may_apply(count * state.size(), state.policy())) ||
       !settings_allow_shortcuts()) {
     return std::nullopt;
   }
@@ -113,8 +118,11 @@ inline bool move_by_shortcut(const MoveArguments& arguments, const Caller& calle
       return forward_by_shortcut(arguments, caller, state);
     }
   }
+  const Stamp stamp = caller.native != nullptr
+                          ? Stamp{}
+                          : stamp_of(arguments.kind, arguments.root, op, type_code(element));
   if (arguments.kind == Collective::reduce_scatter) {
-    return scatter_by_shortcut(arguments, state, kernel, element);
+    return scatter_by_shortcut(arguments, state, kernel, element, stamp);
   }
   const node::Role role = node::role_in(arguments.kind, arguments.root, state.rank(), state.size());
   const bool in_place = arguments.send == MPI_IN_PLACE && role.operands != 0;
@@ -136,13 +144,14 @@ inline bool move_by_shortcut(const MoveArguments& arguments, const Caller& calle
                              role};
   if (node::Channel* channel = state.channel()) {
     if (!fold.suits(*channel)) return std::nullopt;
-    channel->run([&] { fold.run(*channel); });
+    channel->run(stamp, [&] { fold.run(*channel); });
     return Route::served;
   }
   if (state.is_set_up()) {
     const ShortCall call{
         arguments.kind, arguments.root,   fold.send, role.operands != 0 ? fold.receive : nullptr,
-        count,          size_of(element), kernel,    in_place};
+        count,          size_of(element), kernel,    in_place,
+        stamp};
     if (!try_short_schedule(state, call)) return std::nullopt;
     return Route::served;
   }

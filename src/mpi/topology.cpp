@@ -58,25 +58,25 @@ std::uint64_t pretend_node() {
 }  // namespace
 
 std::vector<int> find_nodes(MPI_Comm comm) {
-  static const std::uint64_t host = host_identity() + pretend_node();
   int ranks = 0;
   check(PMPI_Comm_size(comm, &ranks));
-  std::vector<std::uint64_t> hosts(ranks);
+  std::uint64_t host = 0;
+  std::vector<std::uint64_t> hosts;
+  allocate_everywhere(comm, [&] {
+    static const std::uint64_t identity = host_identity() + pretend_node();
+    host = identity;
+    hosts.resize(ranks);
+  });
   check(PMPI_Allgather(&host, 1, MPI_UINT64_T, hosts.data(), 1, MPI_UINT64_T, comm));
 
-  std::unordered_map<std::uint64_t, int> numbers;
   std::vector<int> nodes;
-  nodes.reserve(hosts.size());
-  for (const std::uint64_t identity : hosts) {
-    nodes.push_back(numbers.try_emplace(identity, static_cast<int>(numbers.size())).first->second);
-  }
+  allocate_everywhere(comm, [&] {
+    std::unordered_map<std::uint64_t, int> numbers;
+    nodes.reserve(hosts.size());
+    for (const std::uint64_t other : hosts)
+      nodes.push_back(numbers.try_emplace(other, static_cast<int>(numbers.size())).first->second);
+  });
   return nodes;
-}
-
-bool all_agree(MPI_Comm comm, bool holds) {
-  int everywhere = holds ? 1 : 0;
-  check(PMPI_Allreduce(MPI_IN_PLACE, &everywhere, 1, MPI_INT, MPI_MIN, comm));
-  return everywhere == 1;
 }
 
 }  // namespace allfold::mpi

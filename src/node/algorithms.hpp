@@ -18,10 +18,26 @@ std::size_t slots_read_in_tree(int ranks);
 void allgather_by_tree(Channel& channel, memory::Payload& payload, const Call& call);
 void reduce_scatter(Channel& channel, memory::Payload& payload, const Call& call);
 
-/// The movers give how many bytes were sent to this rank and did not fit.
-Bytes bcast(Channel& channel, memory::Payload& payload, const Call& call);
-Bytes scatter(Channel& channel, memory::Payload& payload, const Call& call);
+/// How a mover's receive buffer differs from what was sent to it.
+struct Misfit {
+  Bytes too_short;
+  Bytes too_long;
+
+  /// Notes one block, and gives how much of it to store.
+  Bytes admit(const Call& call, Bytes sent, Bytes room) {
+    const Bytes common = std::min(sent, room);
+    too_short += sent - common;
+    too_long += room - common;
+    return storable(call, sent, room);
+  }
+  static Bytes storable(const Call& call, Bytes sent, Bytes room) {
+    return call.sizes_must_match && sent != room ? Bytes{} : std::min(sent, room);
+  }
+};
+
+Misfit bcast(Channel& channel, memory::Payload& payload, const Call& call);
+Misfit scatter(Channel& channel, memory::Payload& payload, const Call& call);
 /// gather and allgather.
-Bytes gather(Channel& channel, memory::Payload& payload, const Call& call);
+Misfit gather(Channel& channel, memory::Payload& payload, const Call& call);
 
 }  // namespace allfold::node

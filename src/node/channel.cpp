@@ -106,8 +106,19 @@ void Channel::await_releases(std::uint64_t round) {
   released_by_all_ = std::ranges::min(released_);
 }
 
-void Channel::await_flag(const Flag& flag, std::uint64_t round) {
-  wait_until([&] { return flag.round.load(std::memory_order_acquire) == round; });
+void Channel::await_flag(const Flag& flag, std::uint64_t round, int writer) {
+  const std::uint64_t expected = mark_of(round);
+  std::uint64_t mark = 0;
+  wait_until([&] {
+    mark = flag.mark.load(std::memory_order_acquire);
+    return (mark ^ expected) >> Stamp::bit_count == 0;
+  });
+  if (mark == expected) return;
+  if (const char* difference = stamp_.difference_from(Stamp::from_bits(mark))) {
+    fail(ErrorCode::mismatch,
+         "rank {} of this node differs from this rank in the {}; ALLFOLD_CHECK=1 says more", writer,
+         difference);
+  }
 }
 
 void Channel::give_way(std::size_t attempt) {
@@ -127,7 +138,7 @@ void Channel::refuse_size(int peer, Bytes theirs, Bytes expected) {
        peer, theirs.value(), expected.value());
 }
 
-void Channel::mark_broken() {
+void Channel::give_up() {
   broken_ = true;
   std::atomic<int>& culprit = status_of(0).culprit;
   if (culprit.load(std::memory_order_relaxed) == 0)

@@ -9,7 +9,9 @@
 #include <span>
 #include <vector>
 
+#include "core/stamp.hpp"
 #include "memory/allocation.hpp"
+#include "node/pacer.hpp"
 #include "node/store_choice.hpp"
 
 namespace allfold::node {
@@ -39,8 +41,9 @@ struct DeviceRings {
 /// `claim` its slot, fill it and `publish` it, and may `await` the slots of others. Every rank
 /// releases every round, in order, and has at most `max_open_slots` slots unreleased.
 ///
-/// Every flag also announces the size of its writer's message. Ranks that disagree about it would
-/// open different rounds, so they either follow the writer or stop with an error.
+/// Every flag also announces the size of its writer's message, and the call's stamp. Ranks that
+/// disagree would open different rounds, so they either follow the writer's size or stop with an
+/// error.
 ///
 /// Each rank has an area: a counter of released rounds, a ring of flags and a ring of data. A small
 /// slot lies beside its flag, so both arrive in one transfer. Two ranks trade areas on every lap of
@@ -56,7 +59,8 @@ class Channel {
   static Bytes area_size(int ranks);
   static constexpr Bytes area_size_without_ring() { return Bytes{ring_offset}; }
 
-  /// `shared` is `ranks` zeroed areas. Long waits call `poke`, so that MPI makes progress.
+  /// `shared` is `ranks` zeroed areas. Waits, and calls now and then, run `poke`, so that MPI makes
+  /// progress.
   Channel(std::span<std::byte> shared, int rank, int ranks, std::function<void()> poke);
   Channel(std::span<std::byte> shared, int rank, DeviceRings device, std::function<void()> poke);
 
@@ -115,7 +119,7 @@ class Channel {
       drain();
     Flag& flag = flag_of(round.number, owner);
     flag.note = announced_ | (round.number - released_[rank_]);
-    flag.round.store(round.number, std::memory_order_release);
+    flag.mark.store(mark_of(round.number), std::memory_order_release);
   }
 
   /// The slot of `peer`, once it is published. Throws `mismatch` if it announces another size.
@@ -130,7 +134,8 @@ class Channel {
   /// The round need not be open yet.
   Bytes await_size(std::uint64_t round, int writer, int owner) {
     const Flag& flag = flag_of(round, owner);
-    if (flag.round.load(std::memory_order_acquire) != round) await_flag(flag, round);
+    if (flag.mark.load(std::memory_order_acquire) != mark_of(round))
+      await_flag(flag, round, writer);
     released_[writer] = std::max(released_[writer], round - flag.note % (1 << lag_bits));
     return Bytes{flag.note >> lag_bits};
   }
@@ -160,17 +165,21 @@ class Channel {
   /// Runs one collective. If it throws, the ranks are out of step for good: those that wait for
   /// this one, and every later call, throw too.
   template <class Collective>
-  void run(const Collective& collective) {
+  void run(Stamp stamp, const Collective& collective) {
     if (broken_) throw_broken(rank_);
+    stamp_ = stamp;
     try {
       collective();
       if (is_on_device()) [[unlikely]]
         come_to_rest();
     } catch (...) {
-      mark_broken();
+      give_up();
       throw;
     }
+    if (pacer_.is_due()) poke_();
   }
+
+  void give_up();
 
  private:
   struct Status {
@@ -181,7 +190,8 @@ class Channel {
   };
 
   struct Flag {
-    std::atomic<std::uint64_t> round;
+    /// The round's number above the stamp. What is left of the number wraps after 10^12 rounds.
+    std::atomic<std::uint64_t> mark;
     /// The announced size, above how far the writer's releases lag behind this round. The lag
     /// spares readers a cache miss on the writer's counter.
     std::uint64_t note;
@@ -200,6 +210,9 @@ class Channel {
     return status_size + number * 13 % flag_count * cell_size;
   }
 
+  [[nodiscard]] std::uint64_t mark_of(std::uint64_t round) const {
+    return round << Stamp::bit_count | stamp_.bits();
+  }
   [[nodiscard]] int swap_on_lap(std::uint64_t lap) const {
     return ranks_ == 2 && lap % 2 == 1 ? 1 : 0;
   }
@@ -224,11 +237,10 @@ class Channel {
   void come_to_rest();
   std::uint64_t take_from_ring(Bytes size);
   void await_releases(std::uint64_t round);
-  void await_flag(const Flag& flag, std::uint64_t round);
+  void await_flag(const Flag& flag, std::uint64_t round, int writer);
   template <class Condition>
   void wait_until(const Condition& holds);
   void give_way(std::size_t attempt);
-  void mark_broken();
   [[noreturn]] static void throw_broken(int culprit);
 
   std::byte* shared_;
@@ -242,6 +254,8 @@ class Channel {
   std::size_t longest_piece_ = 64 << 10;
   std::uint64_t opened_ = 0;
   std::uint64_t announced_ = 0;
+  Stamp stamp_;
+  Pacer pacer_;
   std::uint64_t retired_ = 0;        // Rounds up to here have had their memory taken over.
   std::uint64_t ring_position_ = 0;  // Counts on across laps.
   std::array<std::uint64_t, flag_count> ring_starts_{};

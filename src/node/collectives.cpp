@@ -44,23 +44,27 @@ bool may_fold_at_once(const Channel& channel, Collective kind, Bytes size) {
 }
 
 void perform(Channel& channel, memory::Payload& payload, const Call& call) {
-  Bytes lost;
-  channel.run([&] {
+  Misfit misfit;
+  channel.run(call.stamp, [&] {
     switch (call.kind) {
       case Collective::reduce_scatter: reduce_scatter(channel, payload, call); break;
-      case Collective::bcast: lost = bcast(channel, payload, call); break;
-      case Collective::scatter: lost = scatter(channel, payload, call); break;
+      case Collective::bcast: misfit = bcast(channel, payload, call); break;
+      case Collective::scatter: misfit = scatter(channel, payload, call); break;
       case Collective::gather:
       case Collective::allgather:
         if (gathers_by_tree(channel, call)) return allgather_by_tree(channel, payload, call);
-        lost = gather(channel, payload, call);
+        misfit = gather(channel, payload, call);
         break;
       default: fold_for(channel, payload, call)(channel, payload, call);
     }
   });
-  if (!lost.is_zero()) {
+  if (!misfit.too_short.is_zero()) {
     fail(ErrorCode::truncated, "the receive buffer is {} bytes shorter than what was sent",
-         lost.value());
+         misfit.too_short.value());
+  }
+  if (call.sizes_must_match && !misfit.too_long.is_zero()) {
+    fail(ErrorCode::mismatch, "the receive buffer is {} bytes longer than what was sent",
+         misfit.too_long.value());
   }
 }
 

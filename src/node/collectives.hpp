@@ -16,8 +16,8 @@ inline bool carries(const Channel& channel, const memory::Payload& payload, Coll
 bool may_fold_at_once(const Channel& channel, Collective kind, Bytes size);
 
 /// Runs a collective among the two or more ranks of a channel that carries it. Operands are
-/// combined in rank order. Throws `truncated`, with the channel intact, if a receive
-/// buffer was too short.
+/// combined in rank order. A receive buffer of the wrong size leaves the channel intact: it throws
+/// `truncated` if too short, and `mismatch` if too long where sizes must match.
 void perform(Channel& channel, memory::Payload& payload, const Call& call);
 
 }  // namespace allfold::node

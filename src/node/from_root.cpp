@@ -27,16 +27,17 @@ void for_each_round(Channel& channel, Bytes size, const Visit& visit) {
   }
 }
 
-Bytes receive_from_root(Channel& channel, memory::Payload& payload, const Call& call, int owner,
-                        Sizes sizes) {
-  const Bytes kept = std::min(sizes.own, call.receive.size());
+Misfit receive_from_root(Channel& channel, memory::Payload& payload, const Call& call, int owner,
+                         Sizes sizes) {
+  Misfit misfit;
+  const Bytes kept = misfit.admit(call, sizes.own, call.receive.size());
   const Sink sink{payload, call.receive};
   for_each_round(channel, sizes.longest, [&](Piece piece, const Round& round) {
     if (piece.first >= kept.value()) return;
     channel.await_size(round.number, call.root, owner);
     sink.store(piece.before(kept.value()), channel.slot(round, owner));
   });
-  return sizes.own - kept;
+  return misfit;
 }
 
 /// The root of a scatterv tells each rank its sizes, in a round of their own.
@@ -64,10 +65,9 @@ Sizes share_sizes(Channel& channel, const Call& call) {
 
 }  // namespace
 
-Bytes bcast(Channel& channel, memory::Payload& payload, const Call& call) {
+Misfit bcast(Channel& channel, memory::Payload& payload, const Call& call) {
   if (channel.rank() != call.root) {
     const Bytes sent = channel.await_size(channel.next_round(), call.root, call.root);
-    if (call.sent_size != nullptr) *call.sent_size = sent;
     return receive_from_root(channel, payload, call, call.root, {sent, sent});
   }
   const Source source{payload, call.send};
@@ -79,7 +79,7 @@ Bytes bcast(Channel& channel, memory::Payload& payload, const Call& call) {
   return {};
 }
 
-Bytes scatter(Channel& channel, memory::Payload& payload, const Call& call) {
+Misfit scatter(Channel& channel, memory::Payload& payload, const Call& call) {
   const int self = channel.rank();
   if (self != call.root) {
     if (call.shares_vary)

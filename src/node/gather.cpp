@@ -10,13 +10,13 @@ class Gather {
   Gather(Channel& channel, memory::Payload& payload, const Call& call)
       : channel_{channel}, payload_{payload}, call_{call} {}
 
-  Bytes run() {
+  Misfit run() {
     Bytes longest = receives_ ? longest_block() : call_.send.size();
     Piece rest{0, longest.value()};
     channel_.announce(call_.send.size());
     if (call_.kind == Collective::gather && call_.shares_vary) {
       longest = start_without_sizes(longest);
-      if (longest <= Channel::inline_size) return lost_;
+      if (longest <= Channel::inline_size) return misfit_;
       rest = {Channel::inline_size.value(), (longest - Channel::inline_size).value()};
     }
     const std::size_t length = piece_length(channel_, Bytes{1}, rest.count);
@@ -24,7 +24,7 @@ class Gather {
         channel_, rest.parts(length),
         [&](std::size_t index) { return contribute(rest.part(index, length)); },
         [&](std::size_t index, const Round& round) { collect(rest.part(index, length), round); });
-    return lost_;
+    return misfit_;
   }
 
  private:
@@ -74,7 +74,8 @@ class Gather {
       const Sink sink{payload_, block};
       const Bytes sent = channel_.await_size(round.number, rank, rank);
       if (sent != block.size() && piece.first == 0) note_difference(rank, sent, block.size());
-      sink.store(piece.before(std::min(sent, block.size()).value()), channel_.slot(round, rank));
+      sink.store(piece.before(Misfit::storable(call_, sent, block.size()).value()),
+                 channel_.slot(round, rank));
     }
   }
 
@@ -82,7 +83,7 @@ class Gather {
     const bool rounds_agree = call_.shares_vary || (call_.kind == Collective::gather &&
                                                     channel_.is_inline(std::max(sent, room)));
     if (!rounds_agree) Channel::refuse_size(rank, sent, room);
-    lost_ += sent - std::min(sent, room);
+    misfit_.admit(call_, sent, room);
   }
 
   Channel& channel_;
@@ -92,12 +93,12 @@ class Gather {
   bool sends_ = call_.kind == Collective::allgather || self_ != call_.root;
   bool receives_ = call_.kind == Collective::allgather || self_ == call_.root;
   Source source_{payload_, call_.send};
-  Bytes lost_;
+  Misfit misfit_;
 };
 
 }  // namespace
 
-Bytes gather(Channel& channel, memory::Payload& payload, const Call& call) {
+Misfit gather(Channel& channel, memory::Payload& payload, const Call& call) {
   return Gather{channel, payload, call}.run();
 }
 

@@ -1,13 +1,21 @@
-allfold_layer(preload SOURCES abi_check.cpp blocking.cpp call_cost.cpp completion.cpp entry.cpp
-                              fortran.cpp fortran_windows.cpp info.cpp lifecycle.cpp nonblocking.cpp
-                              ops.cpp report.cpp requests.cpp window_access.cpp window_epochs.cpp
-                              window_lifetime.cpp window_table.cpp
-              USES mpi)
+allfold_layer(
+  preload
+  SOURCES blocking.cpp call_cost.cpp communicators.cpp completion.cpp entry.cpp fortran.cpp
+          fortran_arguments.cpp fortran_sections.cpp fortran_windows.cpp lifecycle.cpp
+          loader/objects.cpp nonblocking.cpp ops.cpp report.cpp requests.cpp roll_call.cpp
+          standing.cpp window_access.cpp window_epochs.cpp window_lifetime.cpp window_table.cpp
+  USES mpi)
 
-add_library(allfold_preload_module MODULE $<TARGET_OBJECTS:allfold_preload>)
-target_link_libraries(allfold_preload_module PRIVATE allfold_mpi ${CMAKE_DL_LIBS})
-# Only MPI's names are exported, so a program that also links liballfold keeps its own copy.
-target_link_options(allfold_preload_module PRIVATE
-                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-set_target_properties(allfold_preload_module PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-                                                        OUTPUT_NAME allfold_preload)
+# Only MPI's names are exported, so a program that also links liballfold keeps its own copy. Calls
+# among them stay within the adapter. Unlike a run path, the old kind of search path leaves the
+# program's own in force, so the adapter takes the C++ runtime that the program would.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+add_library(allfold_adapter MODULE $<TARGET_OBJECTS:allfold_preload>)
+target_link_libraries(allfold_adapter PRIVATE allfold_mpi ${CMAKE_DL_LIBS})
+target_link_options(
+  allfold_adapter PRIVATE
+  LINKER:--version-script=${exports},-Bsymbolic-functions,--as-needed,--disable-new-dtags)
+set_target_properties(allfold_adapter PROPERTIES LINK_DEPENDS ${exports}
+                                                 OUTPUT_NAME allfold_${ALLFOLD_MPI_FAMILY})
+
+add_subdirectory(loader)

@@ -184,7 +184,7 @@ ALLFOLD_REPLACES int ALLFOLD_FORM(MPI_Reduce_local)(const void* inbuf, void* ino
                                                     ALLFOLD_COUNT count, MPI_Datatype datatype,
                                                     MPI_Op op) {
   if (is_switched_off(Function::reduce_local, MPI_COMM_NULL, PlainItems{count, datatype})) {
-    return passed_on(Function::reduce_local, mpi::Route::switched_off,
+    return passed_on(Function::reduce_local, standing_of(Function::reduce_local),
                      ALLFOLD_FORM(PMPI_Reduce_local)(inbuf, inoutbuf, count, datatype, op));
   }
   if (mpi::is_mpich_extension(datatype, op) && !memory::is_on_device(inbuf) &&
@@ -193,7 +193,10 @@ ALLFOLD_REPLACES int ALLFOLD_FORM(MPI_Reduce_local)(const void* inbuf, void* ino
                      ALLFOLD_FORM(PMPI_Reduce_local)(inbuf, inoutbuf, count, datatype, op));
   }
   return serve(Function::reduce_local, MPI_COMM_NULL, [&] {
-    mpi::reduce_local(inbuf, inoutbuf, mpi::Integer{count}.as_count(), datatype, op);
+    const Count items = mpi::Integer{count}.as_count();
+    inbuf == inoutbuf ? mpi::reduce_local_in_general(inbuf, inoutbuf, items, datatype, op, {},
+                                                     mpi::mpi_accepts_alias(std::nullopt, count))
+                      : mpi::reduce_local(inbuf, inoutbuf, items, datatype, op);
     return mpi::Route::served;
   });
 }

@@ -2,6 +2,7 @@
 #include "mpi/mpich_rules.hpp"
 #include "mpi/pass_through.hpp"
 #include "mpi/reduce_local.hpp"
+#include "mpi/status.hpp"
 #include "preload/entry.hpp"
 
 namespace allfold::preload {
@@ -12,8 +13,7 @@ using Moving = mpi::MoveArguments;
 
 /// Gives MPI's status if the call could go straight to it.
 [[gnu::always_inline]] inline std::optional<int> pass_while_young(const Reducing& arguments,
-                                                                  mpi::CommunicatorState& state,
-                                                                  const auto& /*native*/) {
+                                                                  mpi::CommunicatorState& state) {
   const auto& [kind, send, receive, amount, type, own_op, root] = arguments;
   const auto passage = mpi::passage_of(arguments, state);
   if (!passage || (send == MPI_IN_PLACE && kind != Collective::allreduce) ||
@@ -31,20 +31,29 @@ using Moving = mpi::MoveArguments;
   return function(send, receive, count, type.handle, passage->op, state.handle());
 }
 
+[[gnu::always_inline]] inline int pass_bytes(const Moving& arguments, int size, MPI_Comm comm) {
+  return mpi::move_equal_shares(arguments.kind, arguments.send, size, arguments.receive, size,
+                                MPI_BYTE, arguments.root, comm);
+}
+
 [[gnu::always_inline]] inline std::optional<int> pass_while_young(const Moving& arguments,
-                                                                  mpi::CommunicatorState& state,
-                                                                  const auto& native) {
-  if (!mpi::is_plain_move(arguments, state) || state.earns_set_up(Bytes{})) return {};
-  return native(arguments.send, arguments.receive);
+                                                                  mpi::CommunicatorState& state) {
+  const int size = mpi::plain_share_size(arguments, state);
+  if (size == 0 || state.earns_set_up(Bytes{})) return {};
+  return pass_bytes(arguments, size, state.handle());
 }
 
-constexpr bool is_left_to_the_network(const Reducing& /*arguments*/, const auto& /*state*/) {
-  return false;
+constexpr std::optional<int> pass_across_nodes(const Reducing& /*arguments*/,
+                                               const auto& /*state*/) {
+  return {};
 }
 
-[[gnu::always_inline]] inline bool is_left_to_the_network(const Moving& arguments,
-                                                          mpi::CommunicatorState& state) {
-  return state.network().has_nothing_for_movers() && mpi::is_plain_move(arguments, state);
+[[gnu::always_inline]] inline std::optional<int> pass_across_nodes(const Moving& arguments,
+                                                                   mpi::CommunicatorState& state) {
+  if (!state.network().has_nothing_for_movers()) return {};
+  const int size = mpi::plain_share_size(arguments, state);
+  if (size == 0) return {};
+  return pass_bytes(arguments, size, state.handle());
 }
 
 /// Runs a collective. `native` makes the program's own call on other buffers.
@@ -52,16 +61,15 @@ template <class Arguments, class Native>
 [[gnu::always_inline]] inline int collective(Function function, MPI_Comm comm,
                                              const Arguments& arguments, const Native& native) {
   if (is_switched_off(function, comm, arguments)) {
-    return passed_on(function, mpi::Route::switched_off, native(arguments.send, arguments.receive));
+    return passed_on(function, standing_of(function), native(arguments.send, arguments.receive));
   }
   if (mpi::CommunicatorState* state = mpi::passable(comm, start());
       state != nullptr && state->size() > 1) {
     if (!state->is_set_up()) {
-      if (const auto status = pass_while_young(arguments, *state, native))
+      if (const auto status = pass_while_young(arguments, *state))
         return passed_on(function, mpi::Route::young_communicator, *status);
-    } else if (is_left_to_the_network(arguments, *state)) {
-      return passed_on(function, mpi::Route::mpi_is_faster,
-                       native(arguments.send, arguments.receive));
+    } else if (const auto status = pass_across_nodes(arguments, *state)) {
+      return passed_on(function, mpi::Route::mpi_is_faster, *status);
     }
   }
   if (mpi::is_left_to_mpich(arguments)) {
@@ -72,7 +80,14 @@ template <class Arguments, class Native>
     // Copies, so that the lines above need no argument in memory.
     const Native own_call{native};
     const mpi::NativeCall call{own_call};
-    return mpi::perform(Arguments{arguments}, {comm, {}, &call});
+    const Arguments given{arguments};
+    if (reaches_another_job(comm)) [[unlikely]] {
+      mpi::check(call(given.send, given.receive));
+      return mpi::Route::other_job;
+    }
+    if (given.send == given.receive) [[unlikely]]
+      return mpi::perform(mpi::with_alias_in_place(given, comm), {comm, {}, &call});
+    return mpi::perform(given, {comm, {}, &call});
   });
 }
 

@@ -57,6 +57,33 @@ ALLFOLD_REPLACES int MPI_Request_get_status(MPI_Request request, int* flag, MPI_
   return on<PMPI_Request_get_status>(Use::inspect, 1, &request, request, flag, status);
 }
 
+#ifdef ALLFOLD_HAS_STATUS_OF_MANY
+// Not every release declares the array as constant, as the standard does.
+using InspectedRequests =
+    decltype([]<class Requests, class... Rest>(int (*)(int, Requests, Rest...)) {
+      return Requests{};
+    }(PMPI_Request_get_status_any));
+
+ALLFOLD_REPLACES int MPI_Request_get_status_any(int count, InspectedRequests requests, int* ind,
+                                                int* flag, MPI_Status* status) {
+  return on<PMPI_Request_get_status_any>(Use::inspect, count, requests, count, requests, ind, flag,
+                                         status);
+}
+
+ALLFOLD_REPLACES int MPI_Request_get_status_all(int count, InspectedRequests requests, int* flag,
+                                                MPI_Status* statuses) {
+  return on<PMPI_Request_get_status_all>(Use::inspect, count, requests, count, requests, flag,
+                                         statuses);
+}
+
+ALLFOLD_REPLACES int MPI_Request_get_status_some(int count, InspectedRequests requests,
+                                                 int* outcount, int indices[],
+                                                 MPI_Status* statuses) {
+  return on<PMPI_Request_get_status_some>(Use::inspect, count, requests, count, requests, outcount,
+                                          indices, statuses);
+}
+#endif
+
 ALLFOLD_REPLACES int MPI_Request_free(MPI_Request* request) {
   return on<PMPI_Request_free>(Use::free, 1, request, request);
 }

@@ -2,13 +2,9 @@
 
 #include <cstdlib>
 #include <new>
-#include <utility>
 
 #include "kernels/target.hpp"
-#include "mpi/diagnosis/settings_vote.hpp"
 #include "mpi/status.hpp"
-#include "mpi/tuning/sharing.hpp"
-#include "preload/abi_check.hpp"
 
 namespace allfold::preload {
 namespace {
@@ -54,30 +50,12 @@ int raise(std::string_view function, FunctionRef<void(int)> handler) {
 }  // namespace
 
 const Settings& check_and_load_settings() {
-  require_matching_mpi();
   try {
     kernels::active_target();
     return settings();
   } catch (const std::exception& error) {
     fmt::print(stderr, "allfold: {}\n", error.what());
     std::_Exit(EXIT_FAILURE);
-  }
-}
-
-int after_init(int status) {
-  // Some Fortran bindings call the C function, and so come here twice.
-  static bool has_compared = false;
-  if (status != MPI_SUCCESS || std::exchange(has_compared, true)) return status;
-  try {
-    mpi::diagnosis::require_same_settings(MPI_COMM_WORLD);
-    mpi::tuning::share_table(MPI_COMM_WORLD);
-    return status;
-  } catch (const Error& error) {
-    fmt::print(stderr, "allfold: {}\n", error.what());
-    PMPI_Finalize();  // Every rank is here, and an abort could lose the message.
-    std::_Exit(EXIT_FAILURE);
-  } catch (...) {
-    return raise_current_error("MPI_Init", MPI_COMM_WORLD);
   }
 }
 

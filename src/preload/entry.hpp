@@ -5,25 +5,22 @@
 #include "allfold/export.hpp"
 #include "core/settings.hpp"
 #include "core/sizes.hpp"
+#include "mpi/communicator_state.hpp"
 #include "preload/report.hpp"
+#include "preload/standing.hpp"
 
 /// Defines a function that takes the place of MPI's.
 #define ALLFOLD_REPLACES extern "C" ALLFOLD_API
 
 namespace allfold::preload {
 
-/// Checks the program's MPI and the settings, or ends the process with a message.
+/// Reads the settings, or ends the process with a message.
 const Settings& check_and_load_settings();
 
-/// Nothing happens at load time, because LD_PRELOAD also reaches shells and launchers.
 [[gnu::always_inline]] inline const Settings& start() {
   static const Settings& loaded = check_and_load_settings();
   return loaded;
 }
-
-/// Takes MPI_Init's status and gives it back. Ends the job if the ranks' settings differ, or the
-/// tuning table is bad.
-int after_init(int status);
 
 /// Hands the current exception to the error handler of `comm`, and gives the status to return.
 int raise_current_error(std::string_view function, MPI_Comm comm);
@@ -48,10 +45,15 @@ int serve(Function function, MPI_Comm comm, const Call& call) {
 template <class Arguments>
 [[gnu::always_inline]] inline bool is_switched_off(Function function, MPI_Comm comm,
                                                    const Arguments& arguments) {
-  const Settings& active = start();
-  if (active.report) [[unlikely]]
+  if (start().report) [[unlikely]]
     begin_call(function, comm, Arguments{arguments});
-  return active.disables(function);
+  return standing_of(function) != mpi::Route::served;
+}
+
+/// Whether some process of the communicator may lack the drop-in. The MPI must then get each call
+/// untouched, as even a forwarded one may differ from the program's.
+inline bool reaches_another_job(MPI_Comm comm) {
+  return !mpi::CommunicatorState::of(comm).is_within_job();
 }
 
 /// Counts a call that is passed on for `reason`, and gives its status back.

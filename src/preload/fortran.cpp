@@ -1,6 +1,7 @@
 // Fortran's start and end, requests and collectives.
 #include "preload/fortran_routine.hpp"
 #include "preload/requests.hpp"
+#include "preload/roll_call.hpp"
 
 namespace allfold::preload::fortran {
 namespace {
@@ -18,12 +19,6 @@ int pass_on_requests(void* routine, const std::array<void*, N>& arguments) {
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming)
-#ifndef OPEN_MPI
-// Without these, a program of another MPI would crash before we could refuse it.
-ALLFOLD_SYMBOL(mpi_init_, 0, after_init(pass_on(original(), arguments)))
-ALLFOLD_SYMBOL(mpi_init_thread_, 2, after_init(pass_on(original(), arguments)))
-#endif
-
 #define ALLFOLD_ON_REQUESTS(name, arity, use, takes_array) \
   ALLFOLD_ROUTINE(name, arity, pass_on_requests<Use::use, takes_array>(original(), arguments))
 
@@ -31,11 +26,30 @@ ALLFOLD_ROUTINE(mpi_init, 0, after_init(pass_on(original(), arguments)))
 ALLFOLD_ROUTINE(mpi_init_thread, 2, after_init(pass_on(original(), arguments)))
 ALLFOLD_AS_IN_C(mpi_finalize, 0, MPI_Finalize)
 ALLFOLD_AS_IN_C(mpi_op_free, 1, MPI_Op_free)
+ALLFOLD_AS_IN_C(mpi_comm_free, 1, MPI_Comm_free)
+ALLFOLD_AS_IN_C(mpi_comm_disconnect, 1, MPI_Comm_disconnect)
 ALLFOLD_AS_IN_C(mpi_comm_set_info, 2, MPI_Comm_set_info)
 ALLFOLD_AS_IN_C(mpi_comm_dup_with_info, 3, MPI_Comm_dup_with_info)
 #ifdef ALLFOLD_HAS_SESSIONS
 ALLFOLD_AS_IN_C(mpi_session_init, 3, MPI_Session_init)
 ALLFOLD_AS_IN_C(mpi_session_finalize, 1, MPI_Session_finalize)
+
+/// The new communicator is the last of `arity` arguments. A string's length follows `ierror`.
+#define ALLFOLD_FROM_GROUP(symbol, arity)                                                       \
+  ALLFOLD_REPLACES void symbol(ALLFOLD_EACH_##arity(ALLFOLD_PARAMETER) MPI_Fint* ierror,        \
+                               std::size_t length) {                                            \
+    static const auto routine = reinterpret_cast<decltype(&symbol)>(original_routine(#symbol)); \
+    MPI_Fint status = MPI_SUCCESS;                                                              \
+    routine(ALLFOLD_EACH_##arity(ALLFOLD_ARGUMENT) & status, length);                           \
+    if (status == MPI_SUCCESS) after_creation_from_group(PMPI_Comm_f2c(integer(a##arity)));     \
+    if (ierror != nullptr) *ierror = status;                                                    \
+  }
+ALLFOLD_FROM_GROUP(mpi_comm_create_from_group_f08_, 5)
+ALLFOLD_FROM_GROUP(mpi_intercomm_create_from_groups_f08_, 8)
+#ifdef OPEN_MPI
+ALLFOLD_FROM_GROUP(mpi_comm_create_from_group_, 5)
+ALLFOLD_FROM_GROUP(mpi_intercomm_create_from_groups_, 8)
+#endif
 #endif
 
 ALLFOLD_ON_REQUESTS(mpi_wait, 2, complete, false)
@@ -47,6 +61,11 @@ ALLFOLD_ON_REQUESTS(mpi_testany, 5, complete, true)
 ALLFOLD_ON_REQUESTS(mpi_waitsome, 5, complete, true)
 ALLFOLD_ON_REQUESTS(mpi_testsome, 5, complete, true)
 ALLFOLD_ON_REQUESTS(mpi_request_get_status, 3, inspect, false)
+#ifdef ALLFOLD_HAS_STATUS_OF_MANY
+ALLFOLD_ON_REQUESTS(mpi_request_get_status_any, 5, inspect, true)
+ALLFOLD_ON_REQUESTS(mpi_request_get_status_all, 4, inspect, true)
+ALLFOLD_ON_REQUESTS(mpi_request_get_status_some, 5, inspect, true)
+#endif
 ALLFOLD_ON_REQUESTS(mpi_request_free, 1, free, false)
 ALLFOLD_ON_REQUESTS(mpi_start, 1, start, false)
 ALLFOLD_ON_REQUESTS(mpi_startall, 2, start, true)

@@ -2,11 +2,11 @@
 
 #include <mpi.h>
 
+#include <algorithm>
 #include <array>
 #include <tuple>
 #include <type_traits>
-
-#include "preload/abi_check.hpp"
+#include <vector>
 
 /// Fortran passes every argument by address, and a handle as an integer.
 namespace allfold::preload::fortran {
@@ -14,6 +14,23 @@ namespace allfold::preload::fortran {
 static_assert(std::is_same_v<MPI_Fint, int>, "arrays of counts are passed on as they are");
 
 inline MPI_Fint& integer(void* address) { return *static_cast<MPI_Fint*>(address); }
+
+/// The MPI's own routine. Ends the process if there is none.
+void* original_routine(const char* symbol);
+
+/// A constant such as MPI_IN_PLACE is a variable that is known by its address. A module that was
+/// loaded privately has its own.
+class Constant {
+ public:
+  explicit Constant(const char* symbol);
+
+  [[nodiscard]] bool is_at(const void* address) const {
+    return std::ranges::find(addresses_, address) != addresses_.end();
+  }
+
+ private:
+  std::vector<const void*> addresses_;
+};
 
 template <class T>
 struct Plain {
@@ -70,18 +87,15 @@ template <> struct Argument<MPI_Session*> : OutputHandle<MPI_Session, PMPI_Sessi
 #endif
 // clang-format on
 
-// Fortran's constants are common blocks, known by their addresses.
-// NOLINTBEGIN(readability-identifier-naming)
-extern "C" [[gnu::weak, gnu::visibility("default")]] int mpi_fortran_in_place_;
-extern "C" [[gnu::weak, gnu::visibility("default")]] int mpi_fortran_bottom_;
-// NOLINTEND(readability-identifier-naming)
-
 struct BufferAddress {
   void* address;
 
   operator void*() const {
-    if (address == nullptr || address == &mpi_fortran_bottom_) return MPI_BOTTOM;
-    return address == &mpi_fortran_in_place_ ? MPI_IN_PLACE : address;
+    // Never destroyed: a program may call MPI from an exit handler.
+    static const auto* const bottom = new Constant{"mpi_fortran_bottom_"};
+    static const auto* const in_place = new Constant{"mpi_fortran_in_place_"};
+    if (bottom->is_at(address)) return MPI_BOTTOM;
+    return in_place->is_at(address) ? MPI_IN_PLACE : address;
   }
 };
 

@@ -36,7 +36,7 @@ int pass_on(void* routine, const std::array<void*, N>& arguments) {
     start();                                                                               \
     const std::array<void*, arity> arguments{ALLFOLD_EACH_##arity(ALLFOLD_ARGUMENT)};      \
     [[maybe_unused]] const auto original = [] {                                            \
-      static void* const routine = find_in_mpi(#symbol);                                   \
+      static void* const routine = original_routine(#symbol);                              \
       return routine;                                                                      \
     };                                                                                     \
     const int status = __VA_ARGS__;                                                        \

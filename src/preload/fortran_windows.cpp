@@ -12,11 +12,13 @@ int get_window_attribute(void* routine, const std::array<void*, 4>& arguments) {
   MPI_Win win = PMPI_Win_f2c(integer(arguments[0]));
   // MPICH tells the languages apart by their keys.
   const int key = integer(arguments[1]) - (mpi::is_mpich ? 1 : 0);
+  const auto found = true_attribute(win, key);
+  if (!found) return status;
+  // Fortran gets the number where C gets its address.
   MPI_Aint& value = *static_cast<MPI_Aint*>(arguments[2]);
-  if (key == MPI_WIN_CREATE_FLAVOR && may_be_secretly_shared(win)) value = MPI_WIN_FLAVOR_ALLOCATE;
-  if (const auto base = true_base(win); base && key == MPI_WIN_BASE) {
-    value = reinterpret_cast<MPI_Aint>(*base);
-  }
+  if (key == MPI_WIN_BASE) value = reinterpret_cast<MPI_Aint>(*found);
+  if (key == MPI_WIN_SIZE) value = *static_cast<MPI_Aint*>(*found);
+  if (key == MPI_WIN_CREATE_FLAVOR) value = *static_cast<int*>(*found);
   return status;
 }
 
@@ -41,6 +43,11 @@ ALLFOLD_AS_IN_C(mpi_win_lock, 4, MPI_Win_lock)
 ALLFOLD_AS_IN_C(mpi_win_unlock, 2, MPI_Win_unlock)
 ALLFOLD_AS_IN_C(mpi_win_lock_all, 2, MPI_Win_lock_all)
 ALLFOLD_AS_IN_C(mpi_win_unlock_all, 1, MPI_Win_unlock_all)
+ALLFOLD_AS_IN_C(mpi_win_flush, 2, MPI_Win_flush)
+ALLFOLD_AS_IN_C(mpi_win_flush_local, 2, MPI_Win_flush_local)
+ALLFOLD_AS_IN_C(mpi_win_flush_all, 1, MPI_Win_flush_all)
+ALLFOLD_AS_IN_C(mpi_win_flush_local_all, 1, MPI_Win_flush_local_all)
+ALLFOLD_AS_IN_C(mpi_win_sync, 1, MPI_Win_sync)
 
 #ifdef OPEN_MPI
 ALLFOLD_SYMBOL(mpi_win_allocate_cptr_, 6, call_c(MPI_Win_allocate, arguments))

@@ -1,23 +1,27 @@
-// The calls that start and end MPI: to check the ABI, to report, and to drop what dies with MPI.
+// The calls that start and end MPI: to meet the other ranks, to report, and to drop what dies with
+// MPI.
 #include <atomic>
 
 #include "mpi/cached_handle.hpp"
 #include "mpi/communicator_state.hpp"
+#include "mpi/job.hpp"
 #include "mpi/pass_through.hpp"
 #include "mpi/status.hpp"
 #include "preload/entry.hpp"
 #include "preload/requests.hpp"
+#include "preload/roll_call.hpp"
 
 namespace allfold::preload {
 namespace {
 
 constinit std::atomic<int> open_sessions{0};
 
+bool makes_the_report() { return start().report && mpi::own_rank_in_job() == 0; }
+
 /// After the world or a session has ended, as attribute destructors may have made more calls.
-/// `rank` is this process's rank in the job, if a report is wanted.
-void note_end(int rank) {
+void note_end(bool reports) {
   if (open_sessions > 0 || mpi::world_is_running()) return;
-  if (rank == 0) print_report();
+  if (reports) print_report();
   forget_requests();
   mpi::forget_user_ops();
   mpi::forget_plain_pairs();
@@ -38,10 +42,9 @@ ALLFOLD_REPLACES int MPI_Init_thread(int* argc, char*** argv, int required, int*
 }
 
 ALLFOLD_REPLACES int MPI_Finalize() {
-  int rank = -1;
-  if (start().report && mpi::world_is_running()) PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  const bool reports = makes_the_report();
   const int status = PMPI_Finalize();
-  note_end(rank);
+  note_end(reports);
   return status;
 }
 
@@ -51,22 +54,23 @@ ALLFOLD_REPLACES int MPI_Session_init(MPI_Info info, MPI_Errhandler errhandler,
   start();
   ++open_sessions;  // Before MPI's own count, so that another thread's end is not the last.
   const int status = PMPI_Session_init(info, errhandler, session);
-  if (status != MPI_SUCCESS) --open_sessions;
-  return status;
+  if (status != MPI_SUCCESS) return --open_sessions, status;
+  try {
+    mpi::note_session(*session);
+    engage(hidden_functions());
+    return status;
+  } catch (...) {
+    return raise_current_error(__func__, MPI_COMM_NULL);
+  }
 }
 
 ALLFOLD_REPLACES int MPI_Session_finalize(MPI_Session* session) {
-  int rank = -1;
-  MPI_Group job = MPI_GROUP_NULL;
-  if (start().report && session != nullptr && *session != MPI_SESSION_NULL &&
-      PMPI_Group_from_session_pset(*session, "mpi://WORLD", &job) == MPI_SUCCESS) {
-    PMPI_Group_rank(job, &rank);
-    PMPI_Group_free(&job);
-  }
+  const bool reports = makes_the_report();
+  if (session != nullptr) mpi::forget_session(*session);
   const int status = PMPI_Session_finalize(session);
   if (status == MPI_SUCCESS) {
     --open_sessions;
-    note_end(rank);
+    note_end(reports);
   }
   return status;
 }

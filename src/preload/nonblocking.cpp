@@ -18,17 +18,23 @@ mpi::Amount amount_of(const Integer* counts) {
   return {.counts = counts};
 }
 
-[[gnu::noinline]] int defer_in_general(Function function, const mpi::ReductionArguments& arguments,
+[[gnu::noinline]] int defer_in_general(Function function, const mpi::ReductionArguments& given,
                                        MPI_Comm comm, const MPI_Info* info, MPI_Request* request,
                                        FunctionRef<int(MPI_Op)> native) {
-  if (mpi::is_left_to_mpich(arguments)) {
-    return passed_on(function, mpi::Route::beyond_the_standard, native(arguments.op.handle));
+  if (mpi::is_left_to_mpich(given)) {
+    return passed_on(function, mpi::Route::beyond_the_standard, native(given.op.handle));
   }
   return serve(function, comm, [&] {
+    if (reaches_another_job(comm)) {
+      mpi::check(native(given.op.handle));
+      return mpi::Route::other_job;
+    }
+    const mpi::ReductionArguments arguments = mpi::with_alias_in_place(given, comm);
     const mpi::Caller caller{comm, {.fill = mpi::CommunicatorState::of(comm).policy().fill}};
     // Open MPI keeps no hold on the op and the type of a persistent request.
     const bool needs_hold = info != nullptr && !mpi::builtin_op(arguments.op);
-    const auto op = needs_hold ? std::nullopt : mpi::op_to_forward(arguments, caller);
+    const bool is_as_given = !needs_hold && arguments.send == given.send;
+    const auto op = !is_as_given ? std::nullopt : mpi::op_to_forward(arguments, caller);
     if (op || request == nullptr) {
       mpi::check(native(op.value_or(arguments.op.handle)));
     } else {
@@ -46,7 +52,7 @@ template <class Native>
                                         MPI_Comm comm, const MPI_Info* info, MPI_Request* request,
                                         const Native& native) {
   if (is_switched_off(function, comm, arguments)) {
-    return passed_on(function, mpi::Route::switched_off, native(arguments.op.handle));
+    return passed_on(function, standing_of(function), native(arguments.op.handle));
   }
   if (const mpi::CommunicatorState* state = mpi::passable(comm, start())) {
     if (const auto passage = mpi::passage_of(arguments, *state)) {

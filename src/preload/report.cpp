@@ -37,6 +37,9 @@ constexpr auto reasons = std::to_array<Reason>({
     {"beyond_the_standard",
      "the standard does not allow these arguments, so the underlying MPI decides"},
     {"unknown_window", "the window was not made through the drop-in"},
+    {"not_started", "MPI was not started through the drop-in"},
+    {"profiled", "a profiler wraps a function that the drop-in must see"},
+    {"other_job", "the communicator has processes of another job"},
 });
 
 struct Tally {

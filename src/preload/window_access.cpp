@@ -1,4 +1,6 @@
 // The accumulates, and the puts and gets, which stay the MPI's.
+#include "mpi/mpich_rules.hpp"
+#include "mpi/type_contents.hpp"
 #include "preload/window_table.hpp"
 
 namespace allfold::preload {
@@ -7,6 +9,22 @@ namespace {
 using RequestOrNull = MPI_Request*;
 
 using mpi::rma::Access;
+
+/// A put to nobody gives a request that is complete.
+int make_complete_request(MPI_Win win, MPI_Request* request) {
+  return PMPI_Rput(nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, 0, MPI_BYTE, win, request);
+}
+
+/// Open MPI overruns its own memory in an accumulate of pairs with padding.
+[[gnu::noinline]] void require_safe_in_mpi(const Access& access) {
+  if (mpi::is_mpich || access.target == MPI_PROC_NULL) return;
+  const auto element = mpi::Datatype{access.target_items.type}.layout().uniform_element();
+  if (element && has_padding(*element)) {
+    fail(ErrorCode::out_of_memory,
+         "a rank had no resources for this window, and the MPI cannot accumulate {}",
+         name_of(*element));
+  }
+}
 
 /// `request` counts only if the access completes locally. `native` makes the program's own call.
 template <class Native>
@@ -21,22 +39,23 @@ template <class Native>
   }
   const KnownWindow* window = find_window(win);
   mpi::Route route = mpi::Route::unknown_window;
-  if (window != nullptr) {
-    try {
+  try {
+    if (window != nullptr) {
       if (has_request) require_output(request, "request");
       route = window->state->perform(access);
-    } catch (...) {
-      return raise_current_window_error(name_of(function), win);
+    } else if (windows_are_switched_off()) {
+      route = standing_of(function);
+    } else if (has_left_a_window) {
+      route = mpi::Route::no_resources;
     }
-  } else if (windows_are_switched_off()) {
-    route = mpi::Route::switched_off;
+    if (route == mpi::Route::no_resources) require_safe_in_mpi(access);
+  } catch (...) {
+    return raise_current_window_error(name_of(function), win);
   }
   if (route != mpi::Route::served)
     return is_reported ? passed_on(function, route, native()) : native();
   if (is_reported) record(function, route);
-  // A put to nobody gives a request that is complete.
-  return has_request ? PMPI_Rput(nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, 0, MPI_BYTE, win, request)
-                     : MPI_SUCCESS;
+  return has_request ? make_complete_request(win, request) : MPI_SUCCESS;
 }
 
 /// Tells the window of a put or get. Gives whether the MPI would miss the bytes that accumulates
@@ -58,7 +77,7 @@ template <auto native>
     return native(origin, origin_count, origin_type, target, displacement, count, chosen, win,
                   request...);
   };
-  const std::vector<MPI_Aint>& shifts = find_window(win)->misplacements;
+  const std::span<const MPI_Aint> shifts = find_window(win)->misplacements;
   if (static_cast<std::size_t>(target) >= shifts.size() || shifts[target] == 0 ||
       type == MPI_DATATYPE_NULL) {
     return call(type);
@@ -71,6 +90,55 @@ template <auto native>
   if (status == MPI_SUCCESS) status = call(shifted);
   PMPI_Type_free(&shifted);
   return status;
+}
+
+template <auto native>
+[[gnu::always_inline]] inline int put_or_get(auto* origin, auto origin_count,
+                                             MPI_Datatype origin_type, int target,
+                                             MPI_Aint displacement, auto count, MPI_Datatype type,
+                                             MPI_Win win, auto... request) {
+  auto call = native;
+  if (announce_put_or_get(win)) call = call_shifted<native>;
+  return call(origin, origin_count, origin_type, target, displacement, count, type, win,
+              request...);
+}
+
+/// Whether MPICH is sure to take any count of the type for one block.
+bool is_one_block(MPI_Datatype type) {
+  if (const Layout* layout = mpi::predefined_layout(type))
+    return !has_padding(layout->root().element);
+  const mpi::TypeContents contents{type};
+  const int combiner = contents.combiner();
+  return (combiner == MPI_COMBINER_CONTIGUOUS || combiner == MPI_COMBINER_DUP) &&
+         is_one_block(contents.types()[0]);
+}
+
+/// Over UCX, MPICH completes the request of a put or get with holes before the data has moved. So
+/// that call is made in its `plain` form, and completed here.
+template <auto native, auto plain>
+int call_with_request(auto* origin, auto origin_count, MPI_Datatype origin_type, int target,
+                      MPI_Aint displacement, auto count, MPI_Datatype type, MPI_Win win,
+                      MPI_Request* request) {
+  bool completes_early = false;
+  if (const KnownWindow* window = find_window(win)) {
+    mpi::rma::WindowState::keep_mpi_going();
+    try {
+      completes_early = mpi::is_mpich && origin_count > 0 && count > 0 && request != nullptr &&
+                        origin_type != MPI_DATATYPE_NULL && type != MPI_DATATYPE_NULL &&
+                        !(is_one_block(origin_type) && is_one_block(type)) &&
+                        window->state->is_locked(target);
+    } catch (...) {
+      return raise_current_window_error("a put or get with a request", win);
+    }
+  }
+  if (!completes_early) {
+    return put_or_get<native>(origin, origin_count, origin_type, target, displacement, count, type,
+                              win, request);
+  }
+  int status =
+      put_or_get<plain>(origin, origin_count, origin_type, target, displacement, count, type, win);
+  if (status == MPI_SUCCESS) status = PMPI_Win_flush_local(target, win);
+  return status == MPI_SUCCESS ? make_complete_request(win, request) : status;
 }
 
 }  // namespace
@@ -120,13 +188,17 @@ ALLFOLD_REPLACES int MPI_Compare_and_swap(const void* origin_addr, const void* c
 #define ALLFOLD_TARGET(Integer) \
   int target_rank, MPI_Aint target_disp, Integer target_count, MPI_Datatype target_datatype
 
-#define ALLFOLD_WATCHED(name, Buffer, Integer, IF_REQUEST)                            \
-  ALLFOLD_REPLACES int name(ALLFOLD_ORIGIN(Buffer, Integer), ALLFOLD_TARGET(Integer), \
-                            MPI_Win win IF_REQUEST(, MPI_Request* request)) {         \
-    decltype(&P##name) call = P##name;                                                \
-    if (announce_put_or_get(win)) call = call_shifted<P##name>;                       \
-    return call(origin_addr, origin_count, origin_datatype, target_rank, target_disp, \
-                target_count, target_datatype, win IF_REQUEST(, request));            \
+#define ALLFOLD_WATCHED(name, with_request, Buffer, Integer)                                       \
+  ALLFOLD_REPLACES int name(ALLFOLD_ORIGIN(Buffer, Integer), ALLFOLD_TARGET(Integer),              \
+                            MPI_Win win) {                                                         \
+    return put_or_get<P##name>(origin_addr, origin_count, origin_datatype, target_rank,            \
+                               target_disp, target_count, target_datatype, win);                   \
+  }                                                                                                \
+  ALLFOLD_REPLACES int with_request(ALLFOLD_ORIGIN(Buffer, Integer), ALLFOLD_TARGET(Integer),      \
+                                    MPI_Win win, MPI_Request* request) {                           \
+    return call_with_request<P##with_request, P##name>(origin_addr, origin_count, origin_datatype, \
+                                                       target_rank, target_disp, target_count,     \
+                                                       target_datatype, win, request);             \
   }
 
 #define ALLFOLD_ACCUMULATE(name, function, Integer, IF_REQUEST)                                  \
@@ -160,10 +232,8 @@ ALLFOLD_REPLACES int MPI_Compare_and_swap(const void* origin_addr, const void* c
   }
 
 #define ALLFOLD_COUNTED_ACCESSES(Integer, suffix)                                          \
-  ALLFOLD_WATCHED(MPI_Put##suffix, const void*, Integer, ALLFOLD_WITHOUT_REQUEST)          \
-  ALLFOLD_WATCHED(MPI_Rput##suffix, const void*, Integer, ALLFOLD_WITH_REQUEST)            \
-  ALLFOLD_WATCHED(MPI_Get##suffix, void*, Integer, ALLFOLD_WITHOUT_REQUEST)                \
-  ALLFOLD_WATCHED(MPI_Rget##suffix, void*, Integer, ALLFOLD_WITH_REQUEST)                  \
+  ALLFOLD_WATCHED(MPI_Put##suffix, MPI_Rput##suffix, const void*, Integer)                 \
+  ALLFOLD_WATCHED(MPI_Get##suffix, MPI_Rget##suffix, void*, Integer)                       \
   ALLFOLD_ACCUMULATE(MPI_Accumulate##suffix, accumulate, Integer, ALLFOLD_WITHOUT_REQUEST) \
   ALLFOLD_ACCUMULATE(MPI_Raccumulate##suffix, raccumulate, Integer, ALLFOLD_WITH_REQUEST)  \
   ALLFOLD_GET_ACCUMULATE(MPI_Get_accumulate##suffix, get_accumulate, Integer,              \

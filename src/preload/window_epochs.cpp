@@ -32,6 +32,13 @@ template <auto method, auto native, class... Arguments>
       [&] { return native(arguments..., win); });
 }
 
+/// For a call that stays the MPI's. An allocated window may be a shared one underneath, on which
+/// the MPI would make no progress.
+[[gnu::always_inline]] inline MPI_Win polled(MPI_Win win) {
+  if (find_window(win) != nullptr) WindowState::keep_mpi_going();
+  return win;
+}
+
 }  // namespace
 
 ALLFOLD_REPLACES int MPI_Win_fence(int assert, MPI_Win win) {
@@ -77,6 +84,22 @@ ALLFOLD_REPLACES int MPI_Win_lock_all(int assert, MPI_Win win) {
 ALLFOLD_REPLACES int MPI_Win_unlock_all(MPI_Win win) {
   return as_method<&WindowState::unlock_all, PMPI_Win_unlock_all>(__func__, win);
 }
+
+ALLFOLD_REPLACES int MPI_Win_flush(int rank, MPI_Win win) {
+  return PMPI_Win_flush(rank, polled(win));
+}
+
+ALLFOLD_REPLACES int MPI_Win_flush_local(int rank, MPI_Win win) {
+  return PMPI_Win_flush_local(rank, polled(win));
+}
+
+ALLFOLD_REPLACES int MPI_Win_flush_all(MPI_Win win) { return PMPI_Win_flush_all(polled(win)); }
+
+ALLFOLD_REPLACES int MPI_Win_flush_local_all(MPI_Win win) {
+  return PMPI_Win_flush_local_all(polled(win));
+}
+
+ALLFOLD_REPLACES int MPI_Win_sync(MPI_Win win) { return PMPI_Win_sync(polled(win)); }
 
 ALLFOLD_REPLACES int MPI_Win_attach(MPI_Win win, void* base, MPI_Aint size) {
   return on_window(

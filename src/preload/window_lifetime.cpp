@@ -1,4 +1,5 @@
 // The calls that make and free windows, and those that would betray how we made one.
+#include "mpi/job.hpp"
 #include "preload/window_table.hpp"
 
 namespace allfold::preload {
@@ -16,19 +17,51 @@ bool is_refused_by_mpi(const mpi::rma::Creation& creation) {
   return PMPI_Comm_test_inter(creation.comm, &is_inter) != MPI_SUCCESS || is_inter != 0;
 }
 
+/// A rank without memory to keep the answer must still come to the set-up's vote.
+bool spans_jobs(MPI_Comm comm) {
+  try {
+    return reaches_another_job(comm);
+  } catch (const std::bad_alloc&) {
+    return !mpi::is_within_job(comm);
+  }
+}
+
+int native_flavor(Flavor flavor) {
+  return std::array{MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_ALLOCATE, MPI_WIN_FLAVOR_SHARED,
+                    MPI_WIN_FLAVOR_DYNAMIC}[static_cast<std::size_t>(flavor)];
+}
+
+int leave_to_mpi(FunctionRef<int()> native, const MPI_Win* win) {
+  const int status = native();
+  // The handle may have been ours, in an earlier session or before a PMPI_Win_free.
+  if (status == MPI_SUCCESS) forget_window(*win);
+  return status;
+}
+
 /// `memory` is the window's base, or the place for it if the flavour allocates.
 int make_window(const char* function, Flavor flavor, void* memory, MPI_Aint size, MPI_Aint unit,
                 MPI_Info info, MPI_Comm comm, MPI_Win* win, FunctionRef<int()> native) {
   const bool allocates = flavor == Flavor::allocate || flavor == Flavor::allocate_shared;
   const mpi::rma::Creation creation{
       mpi::rma::Owner::program, flavor, comm, allocates ? nullptr : memory, size, unit, info};
-  if (windows_are_switched_off() || is_refused_by_mpi(creation)) return native();
+  if (windows_are_switched_off() || is_refused_by_mpi(creation)) return leave_to_mpi(native, win);
   try {
+    if (spans_jobs(comm)) return leave_to_mpi(native, win);
     require_output(win, "win");
     if (allocates) require_output(memory, "baseptr");
-    std::unique_ptr<KnownWindow> window{
-        new KnownWindow{mpi::rma::WindowState::create(creation), flavor}};
-    remember_window(window->state->handle(), window.get());
+    std::unique_ptr<KnownWindow> window;
+    std::unique_ptr<WindowSlot> slot;
+    auto state = mpi::rma::WindowState::create(creation, [&] {
+      window = std::make_unique<KnownWindow>();
+      slot = std::make_unique<WindowSlot>();
+    });
+    if (!state) {
+      has_left_a_window = true;
+      return leave_to_mpi(native, win);
+    }
+    const auto misplacements = state->misplacements();
+    *window = {std::move(state), misplacements, native_flavor(flavor), size};
+    remember_window(window->state->handle(), window.get(), std::move(slot));
     if (allocates) *static_cast<void**>(memory) = window->state->base();
     *win = window.release()->state->handle();
     return MPI_SUCCESS;
@@ -89,27 +122,20 @@ ALLFOLD_REPLACES int MPI_Win_free(MPI_Win* win) {
   }
   KnownWindow* window = find_window(*win);
   if (window == nullptr) return PMPI_Win_free(win);
-  forget_window(*win);
   try {
-    window->state->free();
+    free_window(*win, window);
   } catch (...) {
-    remember_window(*win, window);  // An open epoch, say. The window lives on.
     return raise_current_window_error("MPI_Win_free", *win);
   }
-  delete window;
   *win = MPI_WIN_NULL;
   return MPI_SUCCESS;
 }
 
 ALLFOLD_REPLACES int MPI_Win_get_attr(MPI_Win win, int win_keyval, void* attribute_val, int* flag) {
-  static constinit int allocate_flavor = MPI_WIN_FLAVOR_ALLOCATE;
   const int status = PMPI_Win_get_attr(win, win_keyval, attribute_val, flag);
-  if (status == MPI_SUCCESS && win_keyval == MPI_WIN_CREATE_FLAVOR && may_be_secretly_shared(win)) {
-    *static_cast<int**>(attribute_val) = &allocate_flavor;
-  }
-  if (status == MPI_SUCCESS && win_keyval == MPI_WIN_BASE) {
-    if (const auto base = true_base(win)) *static_cast<void**>(attribute_val) = *base;
-  }
+  if (status != MPI_SUCCESS) return status;
+  if (const auto value = true_attribute(win, win_keyval))
+    *static_cast<void**>(attribute_val) = *value;
   return status;
 }
 

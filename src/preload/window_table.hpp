@@ -13,8 +13,10 @@ namespace allfold::preload {
 
 struct KnownWindow {
   std::unique_ptr<mpi::rma::WindowState> state;
-  mpi::rma::Flavor flavor;  ///< As the program asked for it.
-  std::vector<MPI_Aint> misplacements = state->misplacements();
+  std::span<const MPI_Aint> misplacements;
+  /// As the program asked for them. `MPI_Win_get_attr` hands out their addresses.
+  int flavor = 0;
+  MPI_Aint size = 0;
 };
 
 /// Slots are reused but never unlinked, so readers need no lock. `window` is written only while no
@@ -47,25 +49,25 @@ inline constinit std::array<std::atomic<WindowSlot*>, 1 << window_chain_bits> wi
   return slot == nullptr || win == MPI_WIN_NULL ? nullptr : slot->window;
 }
 
-void remember_window(MPI_Win win, KnownWindow* window);
-/// Must come before the MPI frees the handle, which another thread may then get at once.
+/// It allocates nothing: `spare` serves if no slot is free.
+void remember_window(MPI_Win win, KnownWindow* window, std::unique_ptr<WindowSlot> spare);
 void forget_window(MPI_Win win);
 
-/// Whether ALLFOLD_DISABLE names an accumulate. They are atomic only if all take one route.
-bool windows_are_switched_off();
+/// Frees the window in the MPI, and forgets it. If that throws, the window lives on.
+void free_window(MPI_Win win, KnownWindow* window);
+
+/// Whether any window was left to the MPI at its set-up. There may be no memory to note which.
+inline constinit std::atomic<bool> has_left_a_window{false};
+
+inline bool windows_are_switched_off() {
+  return standing_of(Function::accumulate) != mpi::Route::served;
+}
+
+/// What `MPI_Win_get_attr` must give, for the keys on which the MPI may believe otherwise.
+std::optional<void*> true_attribute(MPI_Win win, int key);
 
 /// Whether the MPI may take `win` for a shared window, though the program did not ask for one.
-inline bool may_be_secretly_shared(MPI_Win win) {
-  const KnownWindow* window = find_window(win);
-  return window != nullptr && window->flavor == mpi::rma::Flavor::allocate;
-}
-
-/// The base that the program gave, if the MPI may believe in another.
-inline std::optional<void*> true_base(MPI_Win win) {
-  const KnownWindow* window = find_window(win);
-  if (window == nullptr || window->misplacements.empty()) return std::nullopt;
-  return window->state->base();
-}
+bool may_be_secretly_shared(MPI_Win win);
 
 inline void require_output(const void* pointer, const char* name) {
   if (pointer == nullptr) fail(ErrorCode::invalid_argument, "the argument {} is null", name);

@@ -156,3 +156,10 @@ def test_the_other_launcher_is_refused(launcher):
     assert done.returncode != 0
     # MPICH 5 notices for itself.
     assert "belongs to another MPI" in done.stderr or "Fatal error in internal_Init" in done.stderr
+
+
+def test_a_usage_error_is_named_under_a_launcher_of_separate_jobs(launcher):
+    torchrun = ["env", "TORCHELASTIC_RUN_ID=none", "WORLD_SIZE=2"]
+    done = launcher.run(*torchrun, launcher.allfold, "compress", "--no-such-option")
+    assert done.returncode == 2
+    assert done.stderr == launcher.run(launcher.allfold, "compress", "--no-such-option").stderr

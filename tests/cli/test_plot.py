@@ -31,6 +31,8 @@ def plot(launcher, tmp_path, monkeypatch):
 def test_a_loss_is_drawn_and_names_stay_text(plot, results):
     document = json.loads(results)
     document["cases"][0]["name"] = r"$\frac <b>"
+    for size in document["cases"][0]["sizes"]:
+        size["speedup"] = 2
     document["cases"][0]["sizes"][0]["speedup"] = 0.01
     result = plot(json.dumps(document))
     assert result.returncode == 0, result.stderr

@@ -1,1 +1,1 @@
-allfold_test(core SOURCES layout_test.cpp USES core)
+allfold_test(core SOURCES layout_test.cpp threads_test.cpp USES core)

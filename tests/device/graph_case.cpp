@@ -1,5 +1,6 @@
 #include "graph_case.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
@@ -81,6 +82,12 @@ GraphCase::GraphCase(const TwinEdges& edges, const GraphCall& call) : edges_{edg
   }
   add(0, 0, false);
   if (call.data == GraphCall::Data::with_nan) start_[operands_[2].first] = std::nan("");
+  if (call.data == GraphCall::Data::infinite) {
+    for (std::size_t at = 0; at < shape.columns * call.width; ++at)
+      start_[operands_[2].first + at] = at % 2 == 0 ? INFINITY : -INFINITY;
+    const Place& squares = out_gradient_[graph::squares_slot];
+    std::fill_n(&start_[squares.first], squares.rows * squares.width, 0);
+  }
   host_ = stored_as(call.type, start_);
   device_.emplace(host_);
 }

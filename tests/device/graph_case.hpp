@@ -35,7 +35,8 @@ struct GraphCall {
   std::size_t width = 8;
   std::size_t rotation_width = 0;
   std::size_t lead = 0;  ///< Elements by which every matrix misses the widest alignment.
-  enum class Data { whole_numbers, reals, with_nan } data = Data::whole_numbers;
+  /// With `infinite`, the input is infinite with either sign, and PNA's squares are unused.
+  enum class Data { whole_numbers, reals, with_nan, infinite } data = Data::whole_numbers;
   bool has_weights = true;
   unsigned wanted = 7;  ///< A bit each for the gradients of weight, relation and input.
 };

@@ -81,6 +81,19 @@ TEST_F(DeviceGraphKernels, ANaNMessageMakesTheExtremeNaN) {
         agrees(edges, {.aggregate = aggregate, .data = GraphCall::Data::with_nan, .wanted = 0}));
 }
 
+TEST_F(DeviceGraphKernels, InfiniteExtremesAndTheirGradientsAgreeWithTheHost) {
+  const TwinEdges edges = skewed({5, 7, 3}, 300);
+  for (const Scalar type : graph_types) {
+    for (const Aggregate aggregate : {Aggregate::min, Aggregate::max, Aggregate::pna}) {
+      EXPECT_TRUE(agrees(edges, {.type = type,
+                                 .aggregate = aggregate,
+                                 .mul = Mul::add,
+                                 .data = GraphCall::Data::infinite,
+                                 .has_weights = false}));
+    }
+  }
+}
+
 TEST_F(DeviceGraphKernels, KeysMayStartAndEndAnywhereInAChunkOrGroup) {
   constexpr std::size_t chunk = graph::chunk_edges;
   constexpr std::size_t group = chunk * graph::group_chunks;

@@ -95,11 +95,7 @@ TEST_F(ForwardedOnDevice, TheMpiNeverSeesADevicePointer) {
     for (std::uint64_t call = seed; call < seed + 10; ++call) {
       const ModelledMove move{call, young};
       const MovedCall moved{move, move.arguments(), call, false};
-      const auto forward = [&](const void* send, void* receive) {
-        return move.run_natively(send, receive, young);
-      };
-      const mpi::NativeCall native{forward};
-      mpi::perform(moved.arguments, {young, {}, &native});
+      move_as_drop_in(moved.arguments, young);
       ASSERT_TRUE(moved.is_right()) << move.description();
     }
     MPI_Comm_free(&young);

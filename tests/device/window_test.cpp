@@ -1,6 +1,7 @@
 #include "allfold/window.hpp"
 
 #include "device_twin.hpp"
+#include "mpi/rma/window_state.hpp"
 
 namespace allfold::testing {
 namespace {
@@ -56,6 +57,33 @@ TEST_F(DeviceWindow, ScalarsThatTheMpiCouldCombineComeFromTheDeviceToo) {
   MPI_Barrier(MPI_COMM_WORLD);
   EXPECT_EQ(numbers.read(), (std::vector{2, 7, 5, 7}));
   EXPECT_EQ(memory[0], 2);
+}
+
+TEST_F(DeviceWindow, ADynamicWindowLeavesItsDeviceRegionsToTheMpi) {
+  using namespace mpi::rma;
+  const Communicator world{MPI_COMM_WORLD};
+  if (fake() == nullptr) GTEST_SKIP() << "the MPI may be unable to attach a real GPU's memory";
+  const auto window =
+      WindowState::create({Owner::program, Flavor::dynamic, MPI_COMM_WORLD, nullptr, 0, 1});
+  DeviceVector<short> on_device{{0}};
+  short on_host = 0;
+  std::array<short*, 2> cells{on_device.data(), &on_host};
+  for (short* cell : cells) window->attach(cell, sizeof(short));
+  const auto own_cells = cells;
+  MPI_Bcast(static_cast<void*>(cells.data()), sizeof cells, MPI_BYTE, 0, MPI_COMM_WORLD);
+  const short one = 1;
+  const auto add_to = [&](const short* cell) {
+    const Items item{1, MPI_SHORT};
+    return window->perform(
+        {Access::Kind::accumulate, sum, &one, item, 0, reinterpret_cast<MPI_Aint>(cell), item});
+  };
+  window->fence(0);
+  EXPECT_EQ(add_to(cells[0]), mpi::Route::no_resources);
+  EXPECT_EQ(add_to(cells[1]), mpi::Route::served);
+  window->fence(MPI_MODE_NOSUCCEED);
+  EXPECT_EQ(on_host, world.rank() == 0 ? world.size() : 0);
+  for (const short* cell : own_cells) window->detach(cell);
+  window->free();
 }
 
 }  // namespace

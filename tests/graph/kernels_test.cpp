@@ -59,6 +59,18 @@ class RandomCall {
 
   [[nodiscard]] const Task& task() const { return task_; }
 
+  /// Makes every message infinite, and leaves the squares unused.
+  void make_infinite(float infinity) {
+    const Shape& shape = edges_->shape();
+    task_.weight = nullptr;
+    results_.resize(task_.aggregate == Aggregate::pna ? slots : 1);
+    task_.weight_gradient = task_.relation_gradient = nullptr;
+    task_.input_gradient = result(shape.columns * task_.width);
+    overwrite(task_.input, shape.columns, infinity);
+    overwrite(task_.relation, shape.relations, 2);
+    overwrite(task_.out_gradient[squares_slot], shape.rows, 0);
+  }
+
   /// The outputs and the gradients. Whatever is left unwritten reads as NaN.
   Results run(std::string_view target_name, int threads) {
     for (const auto result : results_) std::ranges::fill(result, std::byte{0xff});
@@ -88,6 +100,14 @@ class RandomCall {
 
  private:
   std::size_t below(std::size_t limit) { return random_() % limit; }
+
+  void overwrite(const std::byte* matrix, std::size_t rows, float value) const {
+    if (matrix == nullptr) return;
+    with_float(task_.type, [&]<class T>(T /*zero*/) {
+      std::fill_n(reinterpret_cast<T*>(const_cast<std::byte*>(matrix)), rows * task_.width,
+                  round_to<T>(value));
+    });
+  }
 
   std::span<std::byte> allocate(std::size_t count) {
     const auto flush = static_cast<testing::GuardedMemory::Flush>(below(2));
@@ -155,6 +175,23 @@ TEST(GraphKernels, EveryTargetMatchesTheReference) {
   constexpr auto widths = std::to_array<std::size_t>({0, 1, 7, 32, 64, 70, 128, 200});
   for (unsigned seed = 0; seed < 60 * widths.size(); ++seed) {
     expect_reference(seed, seed % 23 == 0 ? 0 : seed % 41, widths[seed / 60], seed % 7 < 4);
+  }
+}
+
+TEST(GraphKernels, EveryTargetKeepsInfiniteExtremesWithTheirGradients) {
+  for (unsigned seed = 0; seed < 120; ++seed) {
+    RandomCall call{seed, 20, 70, true};
+    const Task& task = call.task();
+    if (task.mul == Mul::rotate || task.aggregate == Aggregate::mean) continue;
+    const float infinity = seed < 60 ? INFINITY : -INFINITY;
+    call.make_infinite(infinity);
+    const Results expected = call.run("reference", 1);
+    for (std::size_t slot = 0; slot + 1 < expected.size(); ++slot) {
+      EXPECT_GT(std::ranges::count(expected[slot], slot == squares_slot ? INFINITY : infinity), 0);
+    }
+    for (const std::string_view target : kernels::available_targets()) {
+      EXPECT_EQ(distance(expected, call.run(target, 1)), 0) << target << ", seed " << seed;
+    }
   }
 }
 

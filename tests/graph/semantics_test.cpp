@@ -38,6 +38,15 @@ TEST(Rspmm, NanMessageSurvivesLaterOnes) {
   }
 }
 
+TEST(Rspmm, AnExtremeOfInfiniteMessagesIsInfiniteButThatOfNoneIsFinite) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  for (const auto& [sum, sign] : {std::pair{Sum::min, 1.0}, {Sum::max, -1.0}}) {
+    const double far = sign * infinity;
+    EXPECT_EQ(result_of({.input = Values(4, far)}, sum, Mul::add),
+              (Values{far, far, sign * largest, sign * largest, far, far}));
+  }
+}
+
 TEST(Rspmm, EveryTiedEdgeGetsTheWholeGradient) {
   SmallGraph graph;
   rspmm(graph.plan(), graph.messages(), Sum::max, graph.output());

@@ -1,6 +1,7 @@
 #include <sys/time.h>
 
 #include <atomic>
+#include <cfenv>
 #include <csignal>
 #include <cstring>
 #include <numeric>
@@ -105,6 +106,50 @@ TEST_P(EachTarget, Every16BitFloatRoundsAsInTheReference) {
       EXPECT_TRUE(actual == expected) << name_of(op) << " " << name_of(element);
     }
   }
+}
+
+/// A program may turn these into traps.
+int exceptions_of(ArrayKernel kernel, const ByteVector& left, const ByteVector& right,
+                  std::size_t count) {
+  ByteVector out(left.size());
+  std::feclearexcept(FE_ALL_EXCEPT);
+  kernel(left.data(), right.data(), out.data(), count);
+  return std::fetestexcept(FE_INVALID | FE_OVERFLOW | FE_DIVBYZERO);
+}
+
+TEST_P(EachTarget, IndicesPaddingAndSpareLanesRaiseNoFloatingPointException) {
+  for (const Element element : all_elements()) {
+    if (element.is_pair() && traits_of(element.index).family == Family::floating) continue;
+    const std::size_t extent = extent_of(element).value();
+    for (const std::size_t count : {1, 3, 37, 131}) {
+      // Every value is 0, and what lies around it has the bits of a NaN of some width.
+      ByteVector operand((count + 64) * extent + 8);
+      for (const std::uint32_t filler : {0x7ff00001U, 0x7f800001U, 0xffffffffU}) {
+        for (std::size_t at = 0; at + 4 <= operand.size(); at += 4)
+          std::memcpy(&operand[at], &filler, 4);
+        for (std::size_t item = 0; item < count; ++item)
+          std::memset(&operand[item * extent], 0, traits_of(element.value).size);
+        for (const BuiltinOp op : ops_for(element)) {
+          ASSERT_EQ(exceptions_of(tested.array(op, element), operand, operand, count), 0)
+              << name_of(op) << " of " << count << " " << name_of(element);
+        }
+      }
+    }
+  }
+}
+
+TEST_P(EachTarget, AComplexProductThatFitsDoesNotOverflow) {
+  // The real part is a difference of two terms whose sum would overflow.
+  std::vector<float> left(64, 0x1.ep63F);
+  for (std::size_t at = 1; at < left.size(); at += 2) left[at] = 0x1p63F;
+  std::vector<float> right(left.size(), 0x1.fp63F);
+  for (std::size_t at = 1; at < right.size(); at += 2) right[at] = 0x1p62F;
+  const auto bytes = [](const std::vector<float>& values) {
+    const auto all = std::as_bytes(std::span{values});
+    return ByteVector(all.begin(), all.end());
+  };
+  const Element element{Scalar::complex64};
+  EXPECT_EQ(exceptions_of(tested.array(prod, element), bytes(left), bytes(right), 32), 0);
 }
 
 TEST_P(EachTarget, StridedBlocksMatchTheReferenceAndKeepTheirHoles) {

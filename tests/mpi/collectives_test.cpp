@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "modelled_calls.hpp"
+#include "mpi/forwarded_move.hpp"
 #include "mpi/native_reduction.hpp"
 
 namespace allfold::testing {
@@ -43,17 +44,30 @@ TEST(Collectives, ReductionsThatTheMpiCarriesMatchAPlainFold) {
   }
 }
 
+TEST(Collectives, MoversThatTheMpiCarriesMatchAPlainCopy) {
+  const Communicators communicators;
+  for (std::uint64_t seed = 0; seed < seeds / 2; ++seed) {
+    const mpi::CommunicatorState& state = mpi::CommunicatorState::of(communicators.pick(seed));
+    if (state.size() == 1)
+      continue;  // Never forwarded: there MPICH's allgatherv drops a displacement.
+    const ModelledMove move{seed, state.handle()};
+    SCOPED_TRACE(move.description());
+    // Above the limit, a call counts in units of many bytes.
+    const Count limit = mpi::int_count_limit;
+    if (seed % 3 == 0) mpi::int_count_limit = Count{1000};
+    mpi::forward_move(mpi::CheckedMove{move.arguments(), state}, state);
+    mpi::int_count_limit = limit;
+    ASSERT_TRUE(move.is_right());
+  }
+}
+
 TEST(Collectives, RanksAgreeOnWhenAYoungCommunicatorIsSetUp) {
   MPI_Comm young = MPI_COMM_NULL;
   MPI_Comm_dup(MPI_COMM_WORLD, &young);
   for (std::uint64_t seed = 0; seed < 60; ++seed) {
     const ModelledMove move{seed, young};
     SCOPED_TRACE(move.description());
-    const auto forward = [&](const void* send, void* receive) {
-      return move.run_natively(send, receive, young);
-    };
-    const mpi::NativeCall native{forward};
-    mpi::perform(move.arguments(), {young, {}, &native});
+    move_as_drop_in(move.arguments(), young);
     ASSERT_TRUE(move.is_right());
   }
   const mpi::CommunicatorState& state = mpi::CommunicatorState::of(young);

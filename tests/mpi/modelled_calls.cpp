@@ -27,6 +27,12 @@ Communicators::~Communicators() {
   MPI_Comm_free(&all_[3]);
 }
 
+mpi::Route move_as_drop_in(const mpi::MoveArguments& arguments, MPI_Comm comm) {
+  const auto refuse = [](const void* /*send*/, void* /*receive*/) { return MPI_ERR_OTHER; };
+  const mpi::NativeCall native{refuse};
+  return mpi::perform(arguments, {comm, {}, &native});
+}
+
 ModelledCall::ModelledCall(std::uint64_t seed, MPI_Comm comm, Collective first, Collective last)
     : seed_{seed},
       shared_{seed},
@@ -174,30 +180,6 @@ mpi::MoveArguments ModelledMove::arguments() const {
     arguments.send_type = arguments.receive_type;
   }
   return arguments;
-}
-
-int ModelledMove::run_natively(const void* send, void* receive, MPI_Comm comm) const {
-  const mpi::MoveArguments arguments = this->arguments();
-  const MPI_Datatype from = arguments.send_type.handle;
-  const MPI_Datatype to = arguments.receive_type.handle;
-  const auto sent = static_cast<int>(arguments.send_amount.count.as_signed());
-  const auto received = static_cast<int>(arguments.receive_amount.count.as_signed());
-  const bool varies = arguments.send_amount.varies() || arguments.receive_amount.varies();
-  const int* counts = counts_.data();
-  const int* starts = displacements_.data();
-  const int root = arguments.root;
-  switch (arguments.kind) {
-    case Collective::bcast: return MPI_Bcast(receive, received, to, root, comm);
-    case Collective::gather:
-      return varies ? MPI_Gatherv(send, sent, from, receive, counts, starts, to, root, comm)
-                    : MPI_Gather(send, sent, from, receive, received, to, root, comm);
-    case Collective::scatter:
-      return varies ? MPI_Scatterv(send, counts, starts, from, receive, received, to, root, comm)
-                    : MPI_Scatter(send, sent, from, receive, received, to, root, comm);
-    default:
-      return varies ? MPI_Allgatherv(send, sent, from, receive, counts, starts, to, comm)
-                    : MPI_Allgather(send, sent, from, receive, received, to, comm);
-  }
 }
 
 }  // namespace allfold::testing

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "modelled_data.hpp"
-#include "mpi/arguments.hpp"
+#include "mpi/collectives.hpp"
 
 namespace allfold::testing {
 
@@ -21,6 +21,9 @@ class Communicators {
  private:
   std::array<MPI_Comm, 4> all_{MPI_COMM_WORLD, MPI_COMM_WORLD};
 };
+
+/// A mover of the drop-in. The program's own call is never made, as the MPI gets plain bytes.
+mpi::Route move_as_drop_in(const mpi::MoveArguments& arguments, MPI_Comm comm);
 
 /// A buffer, and what it must hold after the call.
 struct ExpectedBuffer {
@@ -83,8 +86,6 @@ class ModelledMove : public ModelledCall {
   ModelledMove(std::uint64_t seed, MPI_Comm comm);
 
   [[nodiscard]] mpi::MoveArguments arguments() const;
-  /// Passes the call on as the drop-in would.
-  int run_natively(const void* send, void* receive, MPI_Comm comm) const;
 
  private:
   [[nodiscard]] Packed block(int rank) const;

@@ -8,6 +8,7 @@
 #include "modelled_calls.hpp"
 #include "mpi/collectives.hpp"
 #include "mpi/communicator_state.hpp"
+#include "mpi/mpich_rules.hpp"
 #include "mpi/topology.hpp"
 #include "support/expect_error.hpp"
 
@@ -136,7 +137,11 @@ TEST(Network, AScattervStopsWhereItsSenderDoesAndReportsTruncation) {
         // What fits is unspecified after an error.
         std::copy_n(got.begin(), step * room, expected.begin());
       } else {
-        scatter();
+        if (sent < room && comm.rank() != 0) {
+          EXPECT_TRUE(fails_with(ErrorCode::mismatch, "rank 0 sent less", scatter));
+        } else {
+          scatter();
+        }
         for (std::size_t at = 0; comm.rank() != 0 && at < sent; ++at) expected[step * at] = 'd';
       }
       EXPECT_TRUE(got == expected);
@@ -158,9 +163,15 @@ TEST(Network, ABcastInHalvesFollowsTheRootsSize) {
     std::vector<char> got = expected;
     std::copy_n(data.begin(), std::min(count, sent), expected.begin());
     if (comm.rank() == 0) got = expected;
-    const auto bcast = [&] { comm.bcast(std::span{got}.first(count), 0); };
+    const auto bcast = [&] {
+      move_as_drop_in(
+          {Collective::bcast, got.data(), {count}, MPI_CHAR, got.data(), {count}, MPI_CHAR, 0},
+          world.handle());
+    };
     if (count < sent) {
       EXPECT_TRUE(fails_with(ErrorCode::truncated, "rank 0 sent more", bcast));
+    } else if (count > sent && mpi::is_mpich) {
+      EXPECT_TRUE(fails_with(ErrorCode::mismatch, "rank 0 sent less", bcast));
     } else {
       bcast();
     }

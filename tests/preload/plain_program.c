@@ -107,7 +107,7 @@ static void errors(void) {
   double in = 1;
   double out = 2;
   CHECK(raised(MPI_Allreduce(NULL, &out, 1, MPI_DOUBLE, MPI_SUM, world), MPI_ERR_BUFFER));
-  CHECK(raised(MPI_Allreduce(&out, &out, 1, MPI_DOUBLE, MPI_SUM, world), MPI_ERR_BUFFER));
+  CHECK(raised(MPI_Allreduce(&out, &out, 2, MPI_FLOAT, MPI_SUM, world), MPI_ERR_BUFFER));
   CHECK(raised(MPI_Allreduce(&in, &out, -1, MPI_DOUBLE, MPI_SUM, world), MPI_ERR_COUNT));
   CHECK(raised(MPI_Allreduce(&in, &out, 1, MPI_DATATYPE_NULL, MPI_SUM, world), MPI_ERR_TYPE));
   CHECK(raised(MPI_Allreduce(&in, &out, 1, MPI_DOUBLE, MPI_BOR, world), MPI_ERR_OP));

@@ -9,6 +9,9 @@ NAMES = {f"MPI_{name}" for name in ACCUMULATES.split()}
 both_layouts = pytest.mark.parametrize(
     "nodes", [{}, {"ALLFOLD_PRETEND_NODES": "1"}], ids=["one node", "two nodes"]
 )
+IS_MPICH = os.environ["ALLFOLD_TEST_MPI_FAMILY"] == "mpich"
+on_mpich = pytest.mark.skipif(not IS_MPICH, reason="only MPICH has this trait")
+on_open_mpi = pytest.mark.skipif(IS_MPICH, reason="only Open MPI has this trait")
 
 
 @pytest.fixture
@@ -38,7 +41,7 @@ def test_every_call_works_beside_the_native_ones(scenarios, nodes):
     assert set(calls) == NAMES
     assert all(served >= max(forwarded, 1) for served, forwarded in calls.values())
     # Open MPI is not trusted with the integers that these scenarios use.
-    assert os.environ["ALLFOLD_TEST_MPI_FAMILY"] == "openmpi" or calls["MPI_Accumulate"][1] > 0
+    assert not IS_MPICH or calls["MPI_Accumulate"][1] > 0
     assert "not made through the drop-in" not in result.stderr
 
 
@@ -53,6 +56,77 @@ def test_bad_input_is_refused_with_its_class_and_numbers(scenarios, nodes):
 
 def test_threads_share_a_window_while_others_come_and_go(scenarios):
     assert counts(scenarios("threads")) == {"MPI_Accumulate": (4 * 402, 0)}
+
+
+def test_a_thread_may_lock_while_another_accumulates(scenarios):
+    result = scenarios("locks")
+    assert result.returncode == 0, result.stderr
+
+
+def test_polling_a_window_lets_messages_move(scenarios):
+    assert all(forwarded == 0 for _, forwarded in counts(scenarios("polling")).values())
+
+
+def test_a_complete_request_has_moved_data_with_holes(scenarios):
+    assert counts(scenarios("requests")) == {}
+
+
+def test_a_lone_rank_has_windows_of_every_flavour(scenarios):
+    epochs, flavors = 6, 4
+    assert sum(counts(scenarios("alone"))["MPI_Accumulate"]) == epochs * flavors
+
+
+@both_layouts
+def test_a_window_keeps_its_attributes_while_it_is_freed(scenarios, nodes):
+    assert counts(scenarios("freed", **nodes)) == {}
+
+
+@on_mpich
+def test_making_a_window_sets_no_error_handler(scenarios):
+    assert counts(scenarios("handler")) == {}
+
+
+@on_mpich
+def test_the_mpi_may_take_one_machine_for_two_nodes(scenarios):
+    assert set(counts(scenarios("calls", "puts", MPIR_CVAR_NOLOCAL="1"))) == NAMES
+
+
+def test_a_window_among_many_is_served_across_nodes(scenarios):
+    result = scenarios("crowd", ALLFOLD_PRETEND_NODES="1")
+    assert set(counts(result)) == NAMES
+    assert "could not be had" not in result.stderr
+
+
+@on_mpich
+@pytest.mark.parametrize(
+    ("nodes", "unhelped"),
+    [({}, 0), ({"ALLFOLD_PRETEND_NODES": "1"}, 3 + (1 + 2 + 3))],
+    ids=["one node", "two nodes"],
+)
+def test_windows_are_forwarded_when_contexts_run_out(scenarios, nodes, unhelped):
+    served, forwarded = counts(scenarios("contexts", **nodes))["MPI_Accumulate"]
+    assert served > 60 - 27
+    assert forwarded == unhelped
+
+
+@both_layouts
+def test_a_window_works_whenever_one_rank_runs_out_of_memory(scenarios, nodes):
+    served, forwarded = counts(scenarios("starved", **nodes))["MPI_Accumulate"]
+    assert served >= 2
+    assert forwarded >= 2
+
+
+@on_open_mpi
+def test_an_allocated_window_does_without_room_in_shared_memory(scenarios):
+    result = scenarios("allocated", OMPI_MCA_osc_sm_backing_directory="/proc")
+    assert counts(result) == {"MPI_Accumulate": (1, 0)}
+
+
+@on_open_mpi
+def test_a_rank_that_alone_fails_to_share_memory_ends_the_job(scenarios):
+    result = scenarios("allocated", OMPI_MCA_osc_sm_backing_directory=__file__)
+    assert result.returncode != 0
+    assert "allfold: MPI_Win_allocate: " in result.stderr
 
 
 def test_a_window_that_the_drop_in_did_not_make_is_left_alone(scenarios):

@@ -9,11 +9,12 @@ import pytest
 
 @pytest.fixture(scope="session")
 def run_python():
-    """Runs this Python with the arguments, on `ranks` ranks or without a launcher."""
+    """Runs this Python with the arguments, on `ranks` ranks, under `launcher`, or alone."""
 
-    def run(*arguments, ranks=None, env=None):
+    def run(*arguments, ranks=None, launcher=(), env=None):
         mpiexec = os.environ.get("ALLFOLD_TEST_MPIEXEC", "mpiexec")
-        launcher = [] if ranks is None else [mpiexec, "--timeout", "240", "-n", str(ranks)]
+        if ranks is not None:
+            launcher = [mpiexec, "--timeout", "240", "-n", str(ranks)]
         settings = {
             "OMPI_ALLOW_RUN_AS_ROOT": "1",
             "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",

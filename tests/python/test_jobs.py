@@ -1,8 +1,10 @@
 """What needs a process of its own: loading, the state of MPI, and the checks in ranks/."""
 
+import shutil
 import sysconfig
 from pathlib import Path
 
+import mpi4py
 import pytest
 
 RANKS = Path(__file__).parent / "ranks"
@@ -18,7 +20,7 @@ def call():
 
 @pytest.mark.parametrize(
     ("ranks", "files"),
-    [(3, ["collectives"]), (2, ["ddp", "edges"])],
+    [(3, ["collectives"]), (2, ["ddp", "edges", "compiled", "rendezvous"])],
     ids=["numpy", "torch"],
 )
 def test_checks_pass_on_every_rank(run_python, ranks, files):
@@ -62,3 +64,43 @@ def test_another_mpi_is_refused(run_python, tmp_path):
     assert job.returncode == 0, job.stdout
     assert "mpi4py uses MPICH" in job.stdout
     assert "built for another library, Open MPI" in job.stdout
+
+
+def test_a_second_copy_of_the_same_mpi_is_refused(run_python, tmp_path):
+    # Once the copy has another name inside, the loader no longer takes it for the original.
+    original = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"), "libmpi.so.40")
+    (tmp_path / "libmpi.so.49").write_bytes(renamed(original))
+    package = shutil.copytree(Path(mpi4py.__file__).parent, tmp_path / "mpi4py")
+    [extension] = package.glob("MPI.openmpi.*.so")
+    extension.write_bytes(renamed(extension))
+    env = {
+        "PYTHONPATH": str(tmp_path),
+        "LD_LIBRARY_PATH": str(tmp_path),
+        "MPI4PY_MPIABI": "openmpi",
+    }
+    job = run_python("-c", CALL + "import mpi4py; mpi4py.rc.initialize = False; call()", env=env)
+    assert "mpi4py uses Open MPI" in job.stdout
+    assert "built for another library" in job.stdout
+
+
+def renamed(library):
+    return library.read_bytes().replace(b"libmpi.so.40\0", b"libmpi.so.49\0")
+
+
+@pytest.mark.parametrize("parent", ["allfold", "torch"])
+def test_a_forked_worker_has_its_threads(run_python, parent):
+    job = run_python(Path(__file__).with_name("forked_worker.py"), parent)
+    assert job.returncode == 0, job.stdout
+
+
+def test_the_graph_kernels_use_pytorchs_own_threads(run_python):
+    script = """
+import os, torch, allfold.torch
+torch.set_num_threads(2)
+edges, ones = torch.randint(999, (2, 99999)), torch.ones(999, 512) + 1
+before = os.listdir("/proc/self/task")
+allfold.torch.generalized_rspmm(edges, edges[0], None, ones, ones)
+assert os.listdir("/proc/self/task") == before
+"""
+    job = run_python("-c", script)
+    assert job.returncode == 0, job.stdout

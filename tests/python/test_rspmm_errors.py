@@ -110,6 +110,8 @@ def test_an_explicit_plan_must_fit():
         generalized_rspmm(index, kind, *operands, plan=Plan(index, kind, 8, 3))
     with refused(ValueError, "edge_index has 20 edges, but the plan has 19"):
         generalized_rspmm(index, kind, *operands, plan=Plan(index[:, 1:], kind[1:], 7, 3))
+    with refused(TypeError, "beside a plan, give both"):
+        generalized_rspmm(index, None, *operands, plan=Plan(index, kind, 7, 3))
     with refused(TypeError, "plan is a str"):
         generalized_rspmm(index, kind, *operands, plan="plan")
 

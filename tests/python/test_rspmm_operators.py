@@ -1,5 +1,8 @@
 """How the operators take part in autograd, autocast and torch.compile."""
 
+import math
+
+import other_derivatives
 import pytest
 import rspmm_reference as reference
 import torch
@@ -14,13 +17,16 @@ from allfold.torch import Plan, generalized_rspmm, plan_cache, pna
 ops = torch.ops.allfold
 
 
-@pytest.mark.parametrize("name", ["plan", "rspmm", "rspmm_backward", "pna", "pna_backward"])
+@pytest.mark.parametrize(
+    "name", ["plan", "confirm_plan", "rspmm", "rspmm_backward", "pna", "pna_backward"]
+)
 def test_opcheck(name):
     index, kind, *operands = problem(grad="backward" not in name)
     shared = Plan(index, kind, 7, 3).handle, *operands, 7, "mul", 0
     out = [each.detach() for each in ops.pna(*shared)]
     arguments = {
         "plan": (index, kind, 7, 7, 3, True),
+        "confirm_plan": (shared[0], index, kind),
         "rspmm": (*shared, "mean"),
         "rspmm_backward": (*shared, "max", out[2], out[0], [False, True, True]),
         "pna": shared,
@@ -136,15 +142,42 @@ def test_checkpoints_and_hooks_that_copy_saved_tensors():
         )
 
 
-@pytest.mark.parametrize("function", [generalized_rspmm, lambda *each: pna(*each).squares])
-def test_other_derivatives_are_refused(function):
-    *others, input = problem(grad=True)
-    [gradient] = torch.autograd.grad(function(*others, input).sum(), input, create_graph=True)
-    with pytest.raises(NotImplementedError, match="double backward"):
-        gradient.sum().backward()
-    *others, input = problem()
-    with pytest.raises(NotImplementedError, match="forward-mode"):
-        torch.func.jvp(lambda each: function(*others, each), (input,), (input,))
+def through_the_operator(index, kind, *operands):
+    return ops.rspmm(ops.plan(index, kind, 7, 7, 3, True), *operands, 7, "mul", 0, "add")
+
+
+@pytest.mark.parametrize("route", other_derivatives.ROUTES)
+@pytest.mark.parametrize("position", [2, 3, 4])
+@pytest.mark.parametrize(
+    "function", [generalized_rspmm, lambda *each: pna(*each).squares, through_the_operator]
+)
+def test_no_other_derivative_is_silently_zero(function, position, route):
+    arguments = problem()
+
+    def total(each):
+        return function(*arguments[:position], each, *arguments[position + 1 :]).sum()
+
+    with pytest.raises(RuntimeError, match=r"is not supported|setup_context"):
+        route(total, arguments[position])
+
+
+def test_a_tangent_that_passes_by_is_kept():
+    arguments, one = problem(), torch.ones((), dtype=torch.float64)
+    _, tangent = torch.func.jvp(lambda each: each * generalized_rspmm(*arguments), (one,), (one,))
+    assert_close(tangent, reference.rspmm(*arguments))
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("mul", ["mul", "add"])
+@pytest.mark.parametrize(("sum", "value"), [("max", -math.inf), ("min", math.inf)])
+def test_an_infinite_extreme_stays_infinite_and_has_its_gradient(sum, value, mul, dtype):
+    edges = torch.tensor([[0, 0], [0, 1]])
+    input = torch.full((2, 1), value, dtype=dtype, requires_grad=True)
+    arguments = edges, edges[0], None, torch.full((1, 1), 3, dtype=dtype), input
+    for out in generalized_rspmm(*arguments, sum, mul), getattr(pna(*arguments, mul), sum):
+        assert out.tolist() == [[value], [math.copysign(torch.finfo(dtype).max, value)]]
+        [gradient] = torch.autograd.grad(out, input, torch.ones_like(out))
+        assert gradient.tolist() == [[3 if mul == "mul" else 1]] * 2
 
 
 def test_meta_tensors_give_the_shape():

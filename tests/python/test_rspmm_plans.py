@@ -107,7 +107,34 @@ def test_an_explicit_plan_keeps_its_own_edges_and_rows():
     expected = reference.rspmm(*arguments, num_rows=4)
     plan = copy.deepcopy(Plan(*arguments[:2], 7, 3, num_rows=4))
     arguments[0].fill_(99)
-    assert_close(generalized_rspmm(*arguments, plan=plan), expected)
+    assert_close(generalized_rspmm(None, None, *arguments[2:], plan=plan), expected)
     assert counts() == (0, 0, 0)
     with pytest.raises(TypeError, match="cannot be pickled"):
         pickle.dumps(plan)
+
+
+def compiled(function):
+    return torch.compile(function, backend="aot_eager", fullgraph=True)
+
+
+@pytest.mark.parametrize(
+    "prepare", [lambda function: function, compiled], ids=["eager", "compiled"]
+)
+def test_edges_beside_a_plan_must_be_its_own(prepare):
+    torch.compiler.reset()
+    index, kind, *operands = problem()
+    plan = Plan(index, kind, 7, 3)
+    call = prepare(lambda *edges: generalized_rspmm(*edges, *operands, plan=plan))
+    expected = reference.rspmm(index, kind, *operands)
+    assert_close(call(index.int(), kind.int()), expected)
+    for edges in (index.flip(0), kind), (index, kind.flip(0)):
+        with pytest.raises(ValueError, match="differs from the plan's edges"):
+            call(*edges)
+
+
+def test_a_change_that_pytorch_does_not_count_is_noticed_beside_a_plan():
+    arguments = problem()
+    plan = Plan(*arguments[:2], 7, 3)
+    arguments[1].numpy()[3:] = 0
+    with pytest.raises(ValueError, match="differs from the plan's edges"):
+        generalized_rspmm(*arguments, plan=plan)

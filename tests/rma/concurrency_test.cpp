@@ -216,6 +216,21 @@ TEST(WindowConcurrency, APassiveTargetNeedNotCallMpi) {
   }
 }
 
+TEST(WindowConcurrency, AllRanksLearnThatOneHasNoMemory) {
+  const auto create = [](Owner owner) {
+    return mpi::rma::WindowState::create({owner, Flavor::allocate, MPI_COMM_WORLD, nullptr, 8, 1},
+                                         [] {
+                                           if (world_rank() == world_size() - 1)
+                                             throw std::bad_alloc{};
+                                         });
+  };
+  EXPECT_EQ(create(Owner::program), nullptr);
+  EXPECT_THROW(create(Owner::library), Error);
+  if (world_is_one_node()) return;  // There the MPI would allocate.
+  const std::size_t size = world_rank() == 0 ? (std::size_t{1} << 47) - 4096 : 8;
+  EXPECT_THROW((Window<std::byte>{Communicator{MPI_COMM_WORLD}, size, std::byte{}}), Error);
+}
+
 TEST(WindowConcurrency, AnExclusiveLockKeepsOtherOriginsOut) {
   const Communicator world{MPI_COMM_WORLD};
   const int turns = world_is_one_node() ? 200 : 5;

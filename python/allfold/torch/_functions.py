@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, NoReturn, Self
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from allfold.torch import _ops
 from allfold.torch._checks import MULS, SUMS, check_choice, check_dense, check_device
@@ -78,8 +77,8 @@ def generalized_rspmm(
         num_rows: The rows of the result. By default, the plan's or else those of `input`.
         rotation_width: For "rotate", a row is a series of vectors of this length, each with its
             real parts first. 0 means the whole row.
-        plan: Stands for `edge_index` and `edge_type`, whose values are then not read, and which
-            may be None.
+        plan: Stands for `edge_index` and `edge_type`, which may then both be None. If they are
+            given, they must hold the plan's edges.
     """
     sum, mul = check_choice("sum", sum, SUMS), check_choice("mul", mul, MULS)
     shared = _arguments(edge_index, edge_type, edge_weight, relation, input, num_rows, plan)
@@ -119,8 +118,6 @@ def _arguments(
     check_dense("relation", relation, 2)
     if edge_weight is not None:
         check_dense("edge_weight", edge_weight, 1)
-    if forward_ad._current_level >= 0:
-        _refuse_tangents(edge_weight, relation, input)
     if plan is None:
         check_dense("edge_index", edge_index, 2)
         check_dense("edge_type", edge_type, 1)
@@ -131,20 +128,11 @@ def _arguments(
         return handle, edge_weight, relation, input, rows
     if not isinstance(plan, Plan):
         raise TypeError(f"rspmm: plan is a {type(plan).__name__}, but must be a Plan")
-    for name, tensor, dimensions in ("edge_index", edge_index, 2), ("edge_type", edge_type, 1):
-        if tensor is not None:
-            check_dense(name, tensor, dimensions)
-            if tensor.shape[-1] != plan.num_edges:
-                raise ValueError(
-                    f"rspmm: {name} has {tensor.shape[-1]} edges, but the plan has {plan.num_edges}"
-                )
-    rows = plan.num_rows if num_rows is None else num_rows
-    return plan.handle, edge_weight, relation, input, rows
-
-
-def _refuse_tangents(*operands: Tensor | None) -> None:
-    # PyTorch would drop them in silence, and report a derivative of 0.
-    unpack: Any = forward_ad.unpack_dual
-    for operand in operands:
-        if operand is not None and unpack(operand).tangent is not None:
-            raise NotImplementedError("rspmm: forward-mode differentiation is not supported")
+    handle = plan.handle
+    if edge_index is not None or edge_type is not None:
+        if edge_index is None or edge_type is None:
+            raise TypeError("rspmm: beside a plan, give both edge_index and edge_type, or neither")
+        check_dense("edge_index", edge_index, 2)
+        check_dense("edge_type", edge_type, 1)
+        handle = _ops.confirm_plan(handle, edge_index, edge_type)
+    return handle, edge_weight, relation, input, plan.num_rows if num_rows is None else num_rows

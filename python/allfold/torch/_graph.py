@@ -52,6 +52,19 @@ class Graph:
             and self.plan.matches(export(edge_index), export(edge_type), launch(self.device))
         )
 
+    def check_same_edges(self, edge_index: Tensor, edge_type: Tensor) -> None:
+        if edge_index.device != self.device:
+            raise ValueError(
+                f"rspmm: edge_index is on {edge_index.device}, but the plan is on {self.device}"
+            )
+        if (edges := edge_type.shape[0]) != self.edges:
+            raise ValueError(f"rspmm: edge_index has {edges} edges, but the plan has {self.edges}")
+        if not self.matches(edge_index, edge_type, self.shape):
+            raise ValueError(
+                "rspmm: edge_index or edge_type differs from the plan's edges: make a new plan, "
+                "or pass None for both to use the plan's"
+            )
+
     def handle(self) -> Tensor:
         """As a tensor, a plan passes through compiled code, and a new one compiles nothing anew."""
         ticket = _Ticket(self._serial)

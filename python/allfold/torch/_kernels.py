@@ -94,9 +94,23 @@ def plan(
     check_count("num_rows", rows)
     check_count("num_relations", relations)
     if not run:
-        return torch.zeros(1, dtype=torch.int64, device="cpu")
+        return _traced_handle()
     make = plan_cache._find if cached else Graph
     return make(edge_index, edge_type, (rows, nodes, relations)).handle()
+
+
+def confirm_plan(run: bool, handle: Tensor, edge_index: Tensor, edge_type: Tensor) -> Tensor:
+    """Gives a new handle, since compiled code would drop a check whose result nothing uses."""
+    check_edges(edge_index, edge_type)
+    if not run:
+        return _traced_handle()
+    graph = graph_of(handle)
+    graph.check_same_edges(edge_index, edge_type)
+    return graph.handle()
+
+
+def _traced_handle() -> Tensor:
+    return torch.zeros(1, dtype=torch.int64, device="cpu")
 
 
 def rspmm(run: bool, *arguments: Any) -> Tensor:

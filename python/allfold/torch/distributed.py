@@ -7,6 +7,7 @@ whole graph's on every rank.
 
 import contextlib
 import functools
+import math
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,9 +16,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from allfold import _launch
+from allfold import _core, _launch
 from allfold._collectives import Op, allreduce
 from allfold.torch import _ops
 from allfold.torch._checks import MULS, SUMS, check_choice
@@ -42,13 +42,13 @@ class _Request:
     """The arguments that have no gradient. They are checked where all ranks hear of a fault."""
 
     comm: "Comm"
+    records_gradients: bool
     edge_index: Tensor
     edge_type: Tensor
     sum: str | None  # None stands for PNA.
     mul: str
     num_rows: int | None
     rotation_width: int
-    records_gradients: bool
 
 
 @contextlib.contextmanager
@@ -107,11 +107,17 @@ class _Across(torch.autograd.Function):
                     needed and request.records_gradients for needed in ctx.needs_input_grad[2:]
                 ],
             }
+        if kind != "add":
+            own_degrees = torch.bincount(request.edge_index[0], minlength=rows)
+            degrees = torch.empty_like(own_degrees)
+            allreduce(own_degrees, request.comm, out=degrees)
         for part, op in zip(parts, _FOLDS[kind], strict=True):
+            if op != "sum":
+                # A row without edges is finite, and must not beat another rank's infinite messages.
+                elsewhere = ((own_degrees == 0) & (degrees != 0)).nonzero().squeeze(1)
+                part.index_fill_(0, elsewhere, math.inf if op == "min" else -math.inf)
             allreduce(part, request.comm, op=op)
         if kind == "mean":
-            degrees = torch.bincount(request.edge_index[0], minlength=rows)
-            allreduce(degrees, request.comm)
             ctx.divisor = degrees.clamp_(min=1).unsqueeze(1)
             parts[0].div_(ctx.divisor)
         ctx.comm, ctx.kind, ctx.plan, ctx.settings = request.comm, kind, plan, settings
@@ -120,7 +126,6 @@ class _Across(torch.autograd.Function):
         return tuple(parts)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, *incoming: Tensor) -> tuple[Tensor | None, ...]:
         wanted = ctx.needs_input_grad[1:]
         # A gradient of the weights alone is local, so other ranks may not be here.
@@ -139,7 +144,8 @@ class _Across(torch.autograd.Function):
         return None, *(each if want else None for each, want in zip(gradients, wanted, strict=True))
 
 
-def _apply(request: _Request, *operands: Any) -> list[Tensor]:
+def _apply(comm: "Comm | None", arguments: tuple[Any, ...], *operands: Any) -> list[Tensor]:
+    request = _Request(_launch.communicator(comm), torch.is_grad_enabled(), *arguments)
     floats = [each for each in operands if isinstance(each, Tensor) and each.is_floating_point()]
     types = {each.dtype for each in floats}
     meets = len(types) == 1 or any(torch.is_autocast_enabled(each.device.type) for each in floats)
@@ -166,9 +172,8 @@ def generalized_rspmm(
     rotation_width: int = 0,
 ) -> Tensor:
     """`allfold.torch.generalized_rspmm` on the edges of all ranks of `comm`, or of the world."""
-    settings = str(sum), mul, num_rows, rotation_width, torch.is_grad_enabled()
-    request = _Request(_launch.communicator(comm), edge_index, edge_type, *settings)
-    return _apply(request, edge_weight, relation, input)[0]
+    arguments = edge_index, edge_type, str(sum), mul, num_rows, rotation_width
+    return _core.uncompiled(_apply, comm, arguments, edge_weight, relation, input)[0]
 
 
 def pna(
@@ -184,6 +189,5 @@ def pna(
     rotation_width: int = 0,
 ) -> Aggregates:
     """`allfold.torch.pna` on the edges of all ranks of `comm`, or of the world."""
-    settings = None, mul, num_rows, rotation_width, torch.is_grad_enabled()
-    request = _Request(_launch.communicator(comm), edge_index, edge_type, *settings)
-    return Aggregates(*_apply(request, edge_weight, relation, input))
+    arguments = edge_index, edge_type, None, mul, num_rows, rotation_width
+    return Aggregates(*_core.uncompiled(_apply, comm, arguments, edge_weight, relation, input))

@@ -26,4 +26,11 @@ constexpr double largest_finite(Scalar type) {
                                  : std::numeric_limits<double>::max();
 }
 
+/// Where a minimum starts, and a maximum with the other sign. A row without edges stays there.
+template <class Real>
+constexpr Real first_minimum(Scalar type, bool has_edges) {
+  return has_edges ? std::numeric_limits<Real>::infinity()
+                   : static_cast<Real>(largest_finite(type));
+}
+
 }  // namespace allfold::graph

@@ -22,11 +22,12 @@ class Reference {
   }
 
   void forward() {
-    const auto largest = static_cast<Real>(largest_finite(task_.type));
     for_each_feature([&] {
-      std::vector<Parts> sums(degrees_.size()), squares(sums);
-      std::vector<Parts> highs(sums.size(), {-largest, -largest});
-      std::vector<Parts> lows(sums.size(), {largest, largest});
+      std::vector<Parts> sums(degrees_.size()), squares(sums), highs(sums), lows(sums);
+      for (std::size_t row = 0; row < sums.size(); ++row) {
+        lows[row].fill(first_minimum<Real>(task_.type, degrees_[row] != 0));
+        highs[row].fill(-lows[row][0]);
+      }
       for (std::size_t edge = 0; edge < edges_.size(); ++edge) {
         const Edge e = load_edge(edge);
         for (unsigned i = 0; i < parts_; ++i) {
@@ -142,6 +143,7 @@ class Reference {
       of_weight += g[i] * e.product[i];
       if (task_.aggregate != Aggregate::pna) continue;
       const Real of_square = load(task_.out_gradient[squares_slot], e.row)[i];
+      if (of_square == 0) continue;  // An infinite message would make it NaN.
       of_weight += of_square * square(e, i);
       if (task_.mul == Mul::add) {
         of_x[i] += 2 * e.weight * of_square * e.x[i];

@@ -73,10 +73,11 @@ void forward(const ForwardRun& arguments) {
   constexpr std::size_t pairs = pairs_for(aggregate == Aggregate::pna ? 4 : 1);
   const ForwardRun run = arguments;  // Stores of bytes might otherwise change it.
   const auto* weights = reinterpret_cast<const Real*>(run.weights);
-  const auto largest = static_cast<Real>(largest_finite(run.type));
+  const Real firsts[] = {first_minimum<Real>(run.type, false), first_minimum<Real>(run.type, true)};
   for (std::size_t node = 0; node < run.nodes; ++node) {
     const std::uint64_t begin = run.starts[node];
     const std::uint64_t end = run.starts[node + 1];
+    const Real largest = firsts[begin != end];
     for (std::size_t strip = 0; strip < run.relation.stride; strip = next_strip<pairs>(strip)) {
       Aggregates<Real, mul, aggregate> sums[pairs];
 #pragma GCC unroll 4
@@ -130,12 +131,13 @@ HWY_INLINE EdgeGradients<P> send_back(const BackwardRun& run, std::uint64_t row,
     const P of_square = P::load(run.out_gradient[squares_slot][row] + offset);
     const P twice = of_square + of_square;
     if constexpr (mul == Mul::add) {
-      return {weight * (gradient + twice * x), weight * (gradient + twice * r),
-              gradient * plain + of_square * (r * r + x * x)};
+      return {weight * (gradient + unless_zero(of_square, twice * x)),
+              weight * (gradient + unless_zero(of_square, twice * r)),
+              gradient * plain + unless_zero(of_square, of_square * (r * r + x * x))};
     }
-    const P scaled = weight * (gradient + twice * plain);
+    const P scaled = weight * (gradient + unless_zero(of_square, twice * plain));
     return {factor_gradient<mul>(scaled, r), factor_gradient<mul>(scaled, x),
-            (gradient + of_square * plain) * plain};
+            (gradient + unless_zero(of_square, of_square * plain)) * plain};
   }
   const P scaled = weight * gradient;
   return {factor_gradient<mul>(scaled, r), factor_gradient<mul>(scaled, x), gradient * plain};

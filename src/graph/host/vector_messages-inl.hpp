@@ -115,6 +115,14 @@ HWY_INLINE P where_equal(P left, P right, P value) {
           IfThenElseZero(Eq(left.high, right.high), value.high)};
 }
 
+/// A `term` that has `factor` in it, but 0 where that is 0, even if the rest is infinite.
+template <class P>
+HWY_INLINE P unless_zero(P factor, P term) {
+  const auto zero = Zero(typename P::Tag{});
+  return {IfThenZeroElse(Eq(factor.low, zero), term.low),
+          IfThenZeroElse(Eq(factor.high, zero), term.high)};
+}
+
 /// Short rows end in mispredicted branches, which keep the CPU from running ahead by itself.
 HWY_INLINE void prefetch_tile(const std::byte* tile) {
   for (std::size_t line = 0; line < tile_bytes; line += 64) __builtin_prefetch(tile + line);

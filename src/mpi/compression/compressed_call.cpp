@@ -148,7 +148,7 @@ bool compress_if_it_pays(const Call& call, std::optional<Op> op, CommunicatorSta
       shared_size(call, state.size()).value_or(least) < least) {
     return false;
   }
-  state.set_up();
+  if (!state.try_set_up()) return false;
   const bool pays =
       always || tuning::compresses(call, state).value_or(state.network().spans_nodes());
   Link* link = pays ? state.network().link(true) : nullptr;

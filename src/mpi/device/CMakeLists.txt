@@ -1,1 +1,1 @@
-target_sources(allfold_mpi PRIVATE device_node.cpp device_route.cpp local.cpp mirrored_move.cpp)
+target_sources(allfold_mpi PRIVATE device_node.cpp device_route.cpp local.cpp)

@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "core/settings.hpp"
+#include "mpi/agreement.hpp"
 #include "mpi/status.hpp"
-#include "mpi/topology.hpp"
 
 namespace allfold::mpi {
 namespace {

@@ -16,11 +16,12 @@ int DeviceRoute::ordinal_for(const Call& call, const memory::StagedPayload* stag
   return fits(call.send, sides.send) && fits(call.receive, sides.receive) ? ordinal : -1;
 }
 
-bool DeviceRoute::wins(Vote own) {
+bool DeviceRoute::wins(Vote own, Stamp stamp) {
   node::Channel& channel = host_.channel();
   Vote lowest = own;
   Vote highest = own;
-  channel.run([&] {
+  // A rank whose call is too short for a vote must not take one for data.
+  channel.run(stamp.with(0), [&] {
     const node::Round round = channel.open(Bytes{sizeof own});
     *channel.claim(round) = static_cast<std::byte>(own);
     channel.publish(round);
@@ -43,7 +44,10 @@ bool DeviceRoute::try_perform(const Call& call, const DeviceWork& work,
   const bool is_large =
       std::max(call.send.size(), call.receive.size()) >= device_tuning().threshold;
   const Vote able = is_large ? Vote::wants : Vote::can;
-  if (!wins(memory::device() == nullptr ? Vote::has_no_device : ordinal < 0 ? Vote::cannot : able))
+  if (!wins(memory::device() == nullptr ? Vote::has_no_device
+            : ordinal < 0               ? Vote::cannot
+                                        : able,
+            call.stamp))
     return false;
   if (!node_) node_ = DeviceNode::connect(comm_, host_, ordinal);
   is_given_up_ = !node_;

@@ -37,7 +37,7 @@ class DeviceRoute {
 
   /// The GPU that holds all of this rank's data, or -1.
   [[nodiscard]] int ordinal_for(const Call& call, const memory::StagedPayload* staged) const;
-  bool wins(Vote own);
+  bool wins(Vote own, Stamp stamp);
 
   MPI_Comm comm_;
   SharedNode& host_;

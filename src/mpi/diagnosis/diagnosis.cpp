@@ -8,7 +8,7 @@ namespace {
 
 template <class Arguments>
 void examine_call(const Arguments& arguments, const Caller& caller) {
-  const CommunicatorState& state = CommunicatorState::of(caller.comm);
+  CommunicatorState& state = CommunicatorState::of(caller.comm);
   Watch& watch = Watch::of(state);
   watch.await_everyone();
   if (!settings().check) return;

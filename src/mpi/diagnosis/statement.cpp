@@ -1,8 +1,7 @@
 #include "mpi/diagnosis/statement.hpp"
 
 #include "core/settings.hpp"
-#include "mpi/checked_move.hpp"
-#include "mpi/checked_reduction.hpp"
+#include "mpi/stamping.hpp"
 
 namespace allfold::mpi::diagnosis {
 namespace {
@@ -40,11 +39,9 @@ Content content_of(const Layout& item) {
   return {Signature::of(item), item.size(), item.uniform_element().value_or(Element{})};
 }
 
-/// Packed data has lost its types, and programs use plain bytes in the same way.
-Content moved_content_of(const AnyType& type, MPI_Comm comm) {
-  Content item = content_of(Datatype{type, comm}.layout());
-  item.matches_any_type =
-      type.handle == MPI_PACKED || type.handle == MPI_BYTE || item.element == Element{Scalar::byte};
+Content moved_content_of(const AnyType& type) {
+  Content item = content_of(Datatype{type}.layout());
+  item.matches_any_type = moves_as_any_type(type.handle) || item.element == Element{Scalar::byte};
   return item;
 }
 
@@ -111,15 +108,13 @@ Testimony testify(const MoveArguments& arguments, const Options& /*options*/,
 
   const bool is_root = own.statement.root == roster.self();
   if (is_root || kind == Collective::allgather) {
-    own.expected = shares_of(moved_content_of(*divided.type, state.handle()), *divided.amount,
-                             roster.peers().size);
+    own.expected = shares_of(moved_content_of(*divided.type), *divided.amount, roster.peers().size);
     own.first_expected = roster.peers().first;
   }
   if (single.buffer == MPI_IN_PLACE && !state.is_inter() && !own.expected.empty()) {
     own.statement.share = own.expected[state.rank()];
   } else if (!is_root || !state.is_inter()) {
-    own.statement.share =
-        moved_content_of(*single.type, state.handle()).times(single.amount->count.as_count());
+    own.statement.share = moved_content_of(*single.type).times(single.amount->count.as_count());
   }
   return own;
 }

@@ -1,14 +1,12 @@
 #include "mpi/diagnosis/watch.hpp"
 
-#include <sched.h>
-
 #include <chrono>
 #include <numeric>
 
 #include "core/settings.hpp"
-#include "mpi/cached_handle.hpp"
+#include "mpi/agreement.hpp"
+#include "mpi/progress.hpp"
 #include "mpi/status.hpp"
-#include "mpi/topology.hpp"
 
 namespace allfold::mpi::diagnosis {
 namespace {
@@ -25,49 +23,17 @@ constexpr Duration time_to_answer{0.5};
 constexpr const char* left_early =
     "a rank gave up waiting before the last one arrived (ALLFOLD_TIMEOUT)";
 
-/// Whether `holds` came true in time.
-bool comes_true_within(Duration limit, FunctionRef<bool()> holds) {
-  const auto start = std::chrono::steady_clock::now();
-  while (!holds()) {
-    // This process may have been stopped for a while, so MPI gets time to catch up.
-    if (std::chrono::steady_clock::now() - start > limit) {
-      for (int attempt = 0; attempt < 100; ++attempt) {
-        if (holds()) return true;
-      }
-      return false;
-    }
-    sched_yield();
-  }
-  return true;
-}
-
-bool has_completed(MPI_Request& request) {
-  int done = 0;
-  check(PMPI_Test(&request, &done, MPI_STATUS_IGNORE));
-  return done != 0;
-}
-
-int delete_watch(MPI_Comm /*comm*/, int /*key*/, void* value, void* /*extra*/) {
-  if (auto* watch = static_cast<Watch*>(value); !watch->has_given_up()) delete watch;
-  return MPI_SUCCESS;
-}
-
 }  // namespace
 
-Watch& Watch::of(const CommunicatorState& state) {
-  static constinit CachedHandle<int> cached_key;
-  const int key = cached_key.get([] {
-    int created = MPI_KEYVAL_INVALID;
-    check(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, delete_watch, &created, nullptr));
-    return created;
-  });
-  Watch* watch = nullptr;
-  int found = 0;
-  check(PMPI_Comm_get_attr(state.handle(), key, static_cast<void*>(&watch), &found));
-  if (found != 0) return *watch;
-  auto created = std::make_unique<Watch>(state);
-  check(PMPI_Comm_set_attr(state.handle(), key, created.get()));
-  return *created.release();
+// MPI may still have unfinished requests on the memory of a watch that has given up.
+Watch& Watch::of(CommunicatorState& state) {
+  if (!state.watch) {
+    const auto end = [](const Watch* watch) {
+      if (!watch->failure_) delete watch;
+    };
+    state.watch = {new Watch{state}, end};
+  }
+  return *state.watch;
 }
 
 Watch::Watch(const CommunicatorState& state)
@@ -163,7 +129,7 @@ void Watch::call_the_roll() {
   time_out(present);
 }
 
-void Watch::pass_plain_barrier(const char* complaint) {
+void Watch::pass_plain_barrier(const char* complaint) const {
   MPI_Request request = MPI_REQUEST_NULL;
   check(PMPI_Ibarrier(user_, &request));
   if (!comes_true_within(settings().timeout, [&] { return has_completed(request); })) {

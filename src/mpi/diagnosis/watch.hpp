@@ -17,7 +17,7 @@ namespace allfold::mpi::diagnosis {
 class Watch {
  public:
   /// Local.
-  static Watch& of(const CommunicatorState& state);
+  static Watch& of(CommunicatorState& state);
 
   explicit Watch(const CommunicatorState& state);
   Watch(const Watch&) = delete;
@@ -32,15 +32,12 @@ class Watch {
   [[nodiscard]] MPI_Comm everyone() const { return own_ != MPI_COMM_NULL ? own_ : user_; }
   [[nodiscard]] const Roster& roster() const { return roster_; }
 
-  /// If so, MPI still has unfinished requests on this object's memory.
-  [[nodiscard]] bool has_given_up() const { return failure_.has_value(); }
-
  private:
   void meet();
   void merge_groups();
   void duplicate();
   void call_the_roll();
-  void pass_plain_barrier(const char* complaint);
+  void pass_plain_barrier(const char* complaint) const;
   void pass_own_barrier();
   void hear_who_is_there(std::vector<char>& present) const;
   [[noreturn]] void time_out(std::span<const char> present) const;

@@ -43,23 +43,26 @@ void bcast_bytes(Network& network, Link& link, std::span<std::byte> bytes, int r
   std::size_t sent = stated;
   bcast_bytes(network, link, std::as_writable_bytes(std::span{&sent, 1}), call.root, knomial_tree);
   if (sent == stated) return run_flat_bcast(network, link, payload, call, halving_doubling);
-  link.occupy();  // The others go on without this rank if it has no memory.
-  const memory::Allocation whole{Bytes{sent}};
-  link.is_busy = false;
+  // The others go on without this rank if it has no memory.
+  const memory::Allocation whole =
+      link.run({}, nullptr, [&](Messages& /*unused*/) { return memory::Allocation{Bytes{sent}}; });
   bcast_bytes(network, link, whole.bytes(), call.root, halving_doubling);
   payload.decode(whole.bytes().first(std::min(sent, stated)), call.receive, Count{});
-  if (sent > stated) refuse_overflow(call.root);
+  Misfits{sent > stated ? call.root : -1, call.root}.refuse(call.sizes_must_match);
 }
 
 }  // namespace
 
-Route perform_on(Network& network, node::Channel* channel, memory::Payload& payload,
-                 const Call& call, bool may_forward) {
+Route perform_on(Network& network, node::Channel* channel, memory::Payload& payload, Call call,
+                 bool may_forward) {
   if (may_forward && only_moves(call.kind) && network.has_nothing_for_movers()) {
     return Route::mpi_is_faster;
   }
   Window window{payload, call, network.rank(), network.ranks()};
   const bool is_size_shared = !call.shares_vary || !has_root(call.kind);
+  // The size picks the algorithm, so ranks that differ in it cannot follow each other.
+  if (!call.shares_vary)
+    call.stamp = call.stamp.with((window.longest() * payload.unit_size()).value());
   const schedule::Problem problem{
       .kind = call.kind,
       .root = has_root(call.kind) ? call.root : 0,
@@ -73,7 +76,7 @@ Route perform_on(Network& network, node::Channel* channel, memory::Payload& payl
   Link* link = network.link(may_forward);
   if (link == nullptr) return Route::no_resources;
   const schedule::Shape& shape = program.plan.shape;
-  if (call.kind == Collective::bcast && !shape.is_hierarchical &&
+  if (call.kind == Collective::bcast && call.stamp.is_empty() && !shape.is_hierarchical &&
       shape.recipe->algorithm == schedule::Algorithm::halving_doubling) {
     bcast_in_halves(network, *link, payload, call, window.longest().value());
   } else {

@@ -8,7 +8,7 @@
 namespace allfold::mpi {
 
 /// Plans a call and runs it. `channel` is null if this rank's node shares no memory.
-Route perform_on(Network& network, node::Channel* channel, memory::Payload& payload,
-                 const Call& call, bool may_forward);
+Route perform_on(Network& network, node::Channel* channel, memory::Payload& payload, Call call,
+                 bool may_forward);
 
 }  // namespace allfold::mpi

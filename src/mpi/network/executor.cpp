@@ -47,6 +47,7 @@ Collective collective_of(Action action) {
   };
   Call call{collective_of(step.action), step.peer, buffer(step.from), buffer(step.to)};
   call.in_place = call.send.base == call.receive.base;
+  call.stamp = window.call().stamp;
   if (call.kind == Collective::gather) {
     call.shares = Shares{Count{size.value() / step.chunks.count}};
     call.send = call.send_block(channel.rank());
@@ -60,12 +61,12 @@ Collective collective_of(Action action) {
   }
 }
 
-/// `streams` is null if the slots hold plain units. A transfer that `blocks` ends before this does.
-void take_step(const schedule::Step& step, bool blocks, const Window& window, StreamSlots* streams,
+/// `streams` is null if the slots hold plain units.
+void take_step(const schedule::Step& step, const Window& window, StreamSlots* streams,
                Transfers& transfers, node::Channel* channel) {
   switch (step.action) {
-    case Action::send: return transfers.send(step, blocks);
-    case Action::receive: return transfers.receive(step, blocks);
+    case Action::send: return transfers.send(step);
+    case Action::receive: return transfers.receive(step);
     case Action::combine:
       return streams != nullptr ? streams->combine(step, window) : window.combine(step);
     case Action::copy: return streams != nullptr ? streams->copy(step, window) : window.copy(step);
@@ -77,32 +78,32 @@ void run_window(std::span<const schedule::Step> steps, const Window& window, Tra
                 node::Channel* channel) {
   for (const schedule::Step& step : steps) {
     transfers.await(step.awaits);
-    take_step(step, is_awaited_at_once(step, steps), window, nullptr, transfers, channel);
+    take_step(step, window, nullptr, transfers, channel);
   }
-  transfers.await_all();
+  transfers.await(~0U);
 }
 
-/// Window `n` has tag number `n % stream_tags`, however many tracks a rank runs. Each rank has a
-/// power of two of them, so the windows of one tag share a track, and their messages keep order.
-constexpr std::size_t stream_tags = 8;
+/// Window `n` has lane `n % stream_lanes`, however many tracks a rank runs. Each rank has a
+/// power of two of them, so the windows of one lane share a track, and their messages keep order.
+constexpr std::size_t stream_lanes = Messages::lanes;
 constexpr std::size_t stream_scratch_budget = 16 << 20;
 
 /// Runs every few windows of a call, one after another, and never waits.
 class Track {
  public:
-  Track(Window first, std::size_t number, StreamSlots slots, MPI_Comm comm)
+  Track(Window first, std::size_t number, StreamSlots slots, Messages& messages)
       : window_{std::move(first)},
         number_{number},
         slots_{std::move(slots)},
-        transfers_{comm, window_, slots_} {}
+        transfers_{messages, window_, slots_, narrow<int>(number)} {}
 
   /// Takes the steps that can be taken now, up to the end of a window. Says whether any remain.
   bool proceed(std::span<const schedule::Step> steps, std::size_t tracks) {
     if (window_.is_past_end()) return false;
-    transfers_.use_tag(first_stream_tag + static_cast<int>(number_ % stream_tags));
+    transfers_.use_lane(static_cast<int>(number_ % stream_lanes));
     for (; next_ < steps.size(); ++next_) {
       if (!transfers_.have_ended(steps[next_].awaits)) return true;
-      take_step(steps[next_], false, window_, &slots_, transfers_, nullptr);
+      take_step(steps[next_], window_, &slots_, transfers_, nullptr);
     }
     if (!transfers_.have_ended(~0U)) return true;
     next_ = 0;
@@ -121,28 +122,13 @@ class Track {
   std::size_t next_ = 0;
 };
 
-}  // namespace
-
-[[gnu::flatten]] void execute(const schedule::Plan& plan, const schedule::Schedule& schedule,
-                              Window& window, Link& link, node::Channel* channel) {
-  link.occupy();
-  window.use_slots(link.scratch(window.start(plan).times(schedule.slots)));
-  Transfers transfers{link.handle(), window};
-  for (; !window.is_past_end(); window.advance()) {
-    run_window(schedule.steps, window, transfers, channel);
-  }
-  link.is_busy = false;
-  if (const int peer = transfers.overflowed_by(); peer >= 0) refuse_overflow(peer);
-}
-
-Traffic execute(const schedule::Plan& plan, const schedule::Schedule& schedule, Window& window,
-                Link& link, const StreamCoder& coder) {
-  link.occupy();
+Traffic run_tracks(const schedule::Plan& plan, const schedule::Schedule& schedule, Window& window,
+                   Link& link, Messages& messages, const StreamCoder& coder) {
   const Bytes chunk = window.start(plan);
   const std::size_t capacity =
       memory::whole_cache_lines(coder.capacity(chunk / window.payload().unit_size()).value());
   const std::size_t track_size = capacity * schedule.slots;
-  const std::size_t most_tracks = window.must_keep_order() ? 1 : stream_tags;
+  const std::size_t most_tracks = window.must_keep_order() ? 1 : stream_lanes;
   const std::size_t count =
       std::bit_floor(std::clamp<std::size_t>(stream_scratch_budget / track_size, 1, most_tracks));
   std::byte* memory = link.scratch(Bytes{count * track_size + capacity} + chunk);
@@ -152,19 +138,41 @@ Traffic execute(const schedule::Plan& plan, const schedule::Schedule& schedule, 
   std::list<Track> tracks;
   for (; tracks.size() < count && !window.is_past_end(); window.advance(), memory += track_size) {
     tracks.emplace_back(window, tracks.size(), StreamSlots{workspace, memory, schedule.slots},
-                        link.handle());
+                        messages);
   }
   for (bool has_work = true; has_work;) {
     has_work = false;
     for (Track& track : tracks) has_work |= track.proceed(schedule.steps, count);
   }
-  link.is_busy = false;
 
   Traffic total;
   for (const Track& track : tracks) {
     total = {total.sent + track.traffic().sent, total.plain + track.traffic().plain};
   }
   return total;
+}
+
+}  // namespace
+
+[[gnu::flatten]] void execute(const schedule::Plan& plan, const schedule::Schedule& schedule,
+                              Window& window, Link& link, node::Channel* channel) {
+  const Misfits misfits = link.run(window.call().stamp, channel, [&](Messages& messages) {
+    window.use_slots(link.scratch(window.start(plan).times(schedule.slots)));
+    Transfers transfers{messages, window};
+    do {
+      run_window(schedule.steps, window, transfers, channel);
+      window.advance();
+    } while (!window.is_past_end());
+    return transfers.misfits();
+  });
+  misfits.refuse(window.call().sizes_must_match);
+}
+
+Traffic execute(const schedule::Plan& plan, const schedule::Schedule& schedule, Window& window,
+                Link& link, const StreamCoder& coder) {
+  return link.run({}, nullptr, [&](Messages& messages) {
+    return run_tracks(plan, schedule, window, link, messages, coder);
+  });
 }
 
 }  // namespace allfold::mpi

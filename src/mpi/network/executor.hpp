@@ -7,7 +7,7 @@
 namespace allfold::mpi {
 
 /// Runs the schedule on every window of a call. `channel` is needed for node steps only.
-/// Throws `truncated`, with the link intact, if a mover's receive buffer was too short.
+/// A mover's receive buffer of the wrong size throws as `Misfits` says.
 void execute(const schedule::Plan& plan, const schedule::Schedule& schedule, Window& window,
              Link& link, node::Channel* channel);
 

@@ -5,7 +5,9 @@
 #include <memory>
 
 #include "memory/allocation.hpp"
+#include "mpi/network/messages.hpp"
 #include "mpi/quota.hpp"
+#include "node/channel.hpp"
 
 namespace allfold::mpi {
 
@@ -24,7 +26,7 @@ class Link {
   /// Collective. Null on all ranks if any cannot have one.
   static std::unique_ptr<Link> open(MPI_Comm parent, bool obeys_cap);
 
-  Link(Quota::Ticket ticket, MPI_Comm comm) : ticket_{std::move(ticket)}, comm_{comm} {}
+  Link(Quota::Ticket ticket, MPI_Comm comm, int largest_tag);
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
   ~Link();
@@ -33,23 +35,35 @@ class Link {
   std::byte* scratch(Bytes size) { return scratch_.at_least(size); }
 
   void require_usable() const {
-    if (is_busy) {
+    if (has_given_up_) {
       fail(ErrorCode::invalid_communicator,
            "the communicator is unusable: this rank gave up in the middle of a collective");
     }
   }
-  void occupy() {
-    require_usable();
-    is_busy = true;
-  }
 
-  /// Set while a call runs, and for good if it gives up halfway: messages are then out of step.
-  bool is_busy = false;
+  /// Runs one collective on the `Messages` that it is given. If it throws, the ranks are out of
+  /// step for good: those that wait for this one, and every later call, throw too. `channel`
+  /// leads to those of this node, and may be null.
+  template <class Collective>
+  auto run(Stamp stamp, node::Channel* channel, const Collective& collective) {
+    require_usable();
+    messages_.begin(stamp);
+    try {
+      return collective(messages_);
+    } catch (...) {
+      has_given_up_ = true;
+      if (channel != nullptr) channel->give_up();
+      messages_.give_up();
+      throw;
+    }
+  }
 
  private:
   Quota::Ticket ticket_;
   MPI_Comm comm_;
+  bool has_given_up_ = false;
   memory::Allocation scratch_;
+  Messages messages_;
 };
 
 }  // namespace allfold::mpi

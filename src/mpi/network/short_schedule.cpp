@@ -23,9 +23,8 @@ bool are_short(std::span<const schedule::Step> steps, Collective kind) {
   return true;
 }
 
-/// Gives a rank that sent more than fits, or -1.
-int run_short_steps(std::span<const schedule::Step> steps, const ShortCall& call, std::byte* slots,
-                    MPI_Comm comm) {
+Misfits run_short_steps(std::span<const schedule::Step> steps, const ShortCall& call,
+                        std::byte* slots, Messages& messages) {
   using enum schedule::Action;
   const std::size_t size = call.units * call.unit_size.value();
   const bool divides_input =
@@ -39,53 +38,38 @@ int run_short_steps(std::span<const schedule::Step> steps, const ShortCall& call
     return place != schedule::in_input ? to(step, place)
                                        : call.send + (divides_input ? step.chunks.first * size : 0);
   };
-  int overflowed_by = -1;
-  const auto note_arrival = [&](int result, const MPI_Status& status) {
-    if (call.kernel != nullptr) return check_private(result);
-    if (was_truncated(result) || status.MPI_TAG == tag_of_others) overflowed_by = status.MPI_SOURCE;
-    if (status.MPI_TAG == tag_of_others) drop_the_rest(status.MPI_SOURCE, comm);
-  };
-
-  std::array<MPI_Request, schedule::max_transfers> requests;
+  Misfits misfits;
   unsigned pending = 0;
-  unsigned receives = 0;
-  MPI_Status status{};
+  std::array<int, schedule::max_transfers> sources;  // Where `pending` says; -1 for a send.
   const auto await = [&](unsigned transfers) {
     for (unsigned rest = transfers & pending; rest != 0; rest &= rest - 1) {
       const int transfer = std::countr_zero(rest);
-      const int result = PMPI_Wait(&requests[transfer], &status);
-      (receives >> transfer & 1) != 0 ? note_arrival(result, status) : check_private(result);
+      messages.await(transfer);
+      const int peer = sources[transfer];
+      const Messages::Arrival arrival = messages.arrival(transfer);
+      if (peer < 0 || (arrival.size == size && arrival.is_last)) continue;
+      if (call.kernel != nullptr) require_size(peer, arrival, size);
+      (arrival.size > size || !arrival.is_last ? misfits.sent_more : misfits.sent_less) = peer;
+      if (!arrival.is_last) messages.drop_the_rest(peer);
     }
     pending &= ~transfers;
-    receives &= ~transfers;
   };
-  const auto length = static_cast<int>(size);
-  const int wanted_tag = call.kernel != nullptr ? tag_of_last : MPI_ANY_TAG;
   for (const schedule::Step& step : steps) {
     await(step.awaits);
-    MPI_Request* request = &requests[step.transfer];
     if (step.action == combine) {
       call.kernel(from(step, step.from), from(step, step.right), to(step, step.to), call.units);
     } else if (step.action == copy) {
       kernels::move_bytes(from(step, step.from), to(step, step.to), size);
-    } else if (!is_awaited_at_once(step, steps)) {
-      check_private(step.action == send ? PMPI_Isend(from(step, step.from), length, MPI_BYTE,
-                                                     step.peer, tag_of_last, comm, request)
-                                        : PMPI_Irecv(to(step, step.to), length, MPI_BYTE, step.peer,
-                                                     wanted_tag, comm, request));
-      pending |= 1U << step.transfer;
-      receives |= (step.action == receive ? 1U : 0U) << step.transfer;
-    } else if (step.action == send) {
-      check_private(
-          PMPI_Send(from(step, step.from), length, MPI_BYTE, step.peer, tag_of_last, comm));
     } else {
-      note_arrival(
-          PMPI_Recv(to(step, step.to), length, MPI_BYTE, step.peer, wanted_tag, comm, &status),
-          status);
+      step.action == send
+          ? messages.send(step.transfer, step.peer, {from(step, step.from), size}, true)
+          : messages.receive(step.transfer, step.peer, {to(step, step.to), size});
+      pending |= 1U << step.transfer;
+      sources[step.transfer] = step.action == send ? -1 : step.peer;
     }
   }
   await(pending);
-  return overflowed_by;
+  return misfits;
 }
 
 }  // namespace
@@ -93,7 +77,7 @@ int run_short_steps(std::span<const schedule::Step> steps, const ShortCall& call
 bool try_short_schedule(CommunicatorState& state, const ShortCall& call) {
   Network& network = state.network();
   Link* link = network.open_link();
-  if (link == nullptr || link->is_busy) return false;
+  if (link == nullptr) return false;
   const Network::Program& program =
       network.program_for({.kind = call.kind,
                            .root = has_root(call.kind) ? call.root : 0,
@@ -106,11 +90,12 @@ bool try_short_schedule(CommunicatorState& state, const ShortCall& call) {
       plan.chunk_length.value() < call.units || !are_short(program.schedule.steps, call.kind)) {
     return false;
   }
-  std::byte* slots = link->scratch(call.unit_size.times(call.units).times(program.schedule.slots));
-  link->is_busy = true;
-  const int overflowed_by = run_short_steps(program.schedule.steps, call, slots, link->handle());
-  link->is_busy = false;
-  if (overflowed_by >= 0) refuse_overflow(overflowed_by);
+  const Bytes size = call.unit_size.times(call.units);
+  const auto run = [&](Messages& messages) {
+    std::byte* slots = link->scratch(size.times(program.schedule.slots));
+    return run_short_steps(program.schedule.steps, call, slots, messages);
+  };
+  link->run(call.stamp.with(size.value()), state.node_channel(), run).refuse(true);
   return true;
 }
 

@@ -13,8 +13,9 @@ struct ShortCall {
   std::byte* receive;
   std::size_t units;  ///< In the message, or in each share.
   Bytes unit_size;
-  kernels::ArrayKernel kernel;  ///< Null for a mover.
+  kernels::ArrayKernel kernel;  ///< Null for a mover, whose sizes must match.
   bool in_place;
+  Stamp stamp;
 };
 
 /// Runs a call whose steps each take one whole chunk, without a payload or a window: those take a

@@ -68,6 +68,13 @@ class Window {
     return call_.kind == Collective::reduce_scatter && call_.in_place && call_.shares_vary;
   }
 
+  /// Only the two ends of a gatherv's or scatterv's share know its size. Where they must agree, an
+  /// empty one is a message too, in the first window.
+  [[nodiscard]] bool announces_empty_shares() const {
+    return call_.sizes_must_match && call_.shares_vary && has_root(call_.kind) && start_ == 0;
+  }
+  [[nodiscard]] const Call& call() const { return call_; }
+
   /// Whether nothing of its share, or of the message, comes after this chunk.
   [[nodiscard]] bool is_last(int chunk) const {
     return first_unit(chunk) + stride_ >= end_of(chunk);

@@ -1,1 +1,1 @@
-target_sources(allfold_mpi PRIVATE deferred_call.cpp pending_reduction.cpp request.cpp)
+target_sources(allfold_mpi PRIVATE deferred_call.cpp pending_reduction.cpp request.cpp stamp_vote.cpp)

@@ -31,6 +31,8 @@ class PendingReduction {
     return native_.make_persistent(info);
   }
 
+  [[nodiscard]] const CheckedReduction& checked() const { return checked_; }
+
   /// Before each start of a persistent request.
   void read_input();
   /// After each completion. Throws what the op threw.

@@ -24,7 +24,7 @@ Element only_element(const char* name, const Layout& layout) {
 }  // namespace
 
 CheckedAccess::CheckedAccess(const Access& access, const Peers& peers)
-    : target_type_{access.target_items.type, MPI_COMM_NULL} {
+    : target_type_{access.target_items.type} {
   Update& u = update_;
   u.op = accumulate_op(access.op);
   u.rank = access.target;
@@ -36,7 +36,7 @@ CheckedAccess::CheckedAccess(const Access& access, const Peers& peers)
 
   if (u.op != no_op) {
     u.origin = {access.origin, Integer{access.origin_items.count}.as_count("the origin's count"),
-                &origin_type_.emplace(access.origin_items.type, MPI_COMM_NULL).layout()};
+                &origin_type_.emplace(access.origin_items.type).layout()};
     u.touched = u.combined = elements_of("origin", u.origin);
     require_buffer("the origin", u.origin);
     if (u.combined > room) {
@@ -46,7 +46,7 @@ CheckedAccess::CheckedAccess(const Access& access, const Peers& peers)
   }
   if (access.kind != Access::Kind::accumulate) {
     u.result = {access.result, Integer{access.result_items.count}.as_count("the result's count"),
-                &result_type_.emplace(access.result_items.type, MPI_COMM_NULL).layout()};
+                &result_type_.emplace(access.result_items.type).layout()};
     u.touched = room;
     if (const Count fetched = elements_of("result", u.result); fetched < room) {
       fail(ErrorCode::truncated, "the target has {} elements, but the result only {}", room.value(),

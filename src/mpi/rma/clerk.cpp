@@ -37,8 +37,8 @@ void try_to_receive(const Peers& peers) {
   for (const std::uint64_t end = inbox.written(); inbox.read() < end;) inbox.pop(apply);
 }
 
-Clerk::Clerk(const Peers& peers)
-    : peers_{peers}, ticket_{peers.have_inboxes() ? clerks.take() : nullptr} {
+void Clerk::start() {
+  if (peers_.have_inboxes()) ticket_ = clerks.take();
   if (!ticket_) return;
   // The program's signals are not for this thread.
   sigset_t all;
@@ -51,7 +51,7 @@ Clerk::Clerk(const Peers& peers)
     ticket_.reset();
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  peers.control(peers.rank()).has_clerk = thread_.joinable();
+  peers_.control(peers_.rank()).has_clerk = thread_.joinable();
 }
 
 Clerk::~Clerk() {

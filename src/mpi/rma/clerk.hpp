@@ -31,11 +31,13 @@ class Clerk {
  public:
   static constexpr int most_per_process = 16;
 
-  explicit Clerk(const Peers& peers);
+  explicit Clerk(const Peers& peers) : peers_{peers} {}
   Clerk(const Clerk&) = delete;
   Clerk& operator=(const Clerk&) = delete;
   ~Clerk();
 
+  /// For when the peers are connected.
+  void start();
   static void wake(Control& control);
 
  private:

@@ -20,10 +20,12 @@ struct Regions {
   Counter used;      ///< No later entry is.
   Counter unlisted;  ///< While the table cannot hold all, no address is refused.
   std::array<Entry, 255> entries;
+  std::array<std::atomic<bool>, 255> is_on_device;  ///< For each entry.
 
-  void add(std::uint64_t begin, std::uint64_t end);
+  void add(std::uint64_t begin, std::uint64_t end, bool lies_on_device);
   void remove(std::uint64_t begin);
   [[nodiscard]] bool hold(std::uint64_t begin, std::uint64_t end) const;
+  [[nodiscard]] bool hold_on_device(std::uint64_t address) const;
 };
 
 /// What a rank shows its peers, in zeroed memory: shared on one node, and an MPI window otherwise.

@@ -27,7 +27,8 @@ bool Courier::take_until_fence(const Update& update) {
 }
 
 bool Courier::take_until_complete(const Update& update) {
-  return can_carry(update) && take(update, Control::parcel_room.value());
+  return can_carry(update) && peers_.have_parcel_rooms() &&
+         take(update, Control::parcel_room.value());
 }
 
 /// `room` is the most that the target's bag may hold.
@@ -39,7 +40,11 @@ bool Courier::take(const Update& update, std::size_t room) {
   const auto put_in_bag = [&](std::size_t size, FunctionRef<void(std::byte*)> fill) {
     size = memory::whole_cache_lines(size);
     if (bag.size() + size > room || held_ + (bag.size() - before) + size > most_bytes) return false;
-    bag.resize(bag.size() + size);
+    try {
+      bag.resize(bag.size() + size);
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
     std::byte* record = &bag[bag.size() - size];
     fill(record);
     reinterpret_cast<Letter*>(record)->header.size = size;
@@ -113,20 +118,7 @@ void Courier::before_fence() {
   idle_fences_ = std::ranges::max(coming) < 0 ? idle_fences_ + 1 : 0;
 
   // All ranks are here now, so none holds a guard.
-  std::vector<MPI_Request> sends;
-  for (int rank = 0; rank < peers_.size(); ++rank) {
-    if (sent[rank] <= 0) continue;
-    check_private(
-        PMPI_Isend(bags_[rank].data(), sent[rank], MPI_BYTE, rank, 0, comm, &sends.emplace_back()));
-  }
-  for (int rank = 0; rank < peers_.size(); ++rank) {
-    if (coming[rank] <= 0) continue;
-    std::byte* bag = arrived_.at_least(Bytes(coming[rank]));
-    check_private(PMPI_Recv(bag, coming[rank], MPI_BYTE, rank, 0, comm, MPI_STATUS_IGNORE));
-    for_each_letter({bag, narrow<std::size_t>(coming[rank])},
-                    [&](const Letter& letter) { letter.apply_here(peers_); });
-  }
-  for (MPI_Request& send : sends) check_private(PMPI_Wait(&send, MPI_STATUS_IGNORE));
+  swap_bags(sent, coming);
 
   std::size_t kept = 0;
   for (std::vector<std::byte>& bag : bags_) {
@@ -135,6 +127,32 @@ void Courier::before_fence() {
     if (kept > most_bytes) bag.shrink_to_fit();
   }
   held_ = 0;
+}
+
+void Courier::swap_bags(std::span<const int> sent, std::span<const int> coming) {
+  const MPI_Comm comm = peers_.messages();
+  // Nothing is allocated once a send is pending.
+  std::byte* bag = arrived_.at_least(Bytes(std::max(0, std::ranges::max(coming))));
+  std::vector<MPI_Request> sends(bags_.size(), MPI_REQUEST_NULL);
+  try {
+    for (int rank = 0; rank < peers_.size(); ++rank) {
+      if (sent[rank] <= 0) continue;
+      check_private(
+          PMPI_Isend(bags_[rank].data(), sent[rank], MPI_BYTE, rank, 0, comm, &sends[rank]));
+    }
+    for (int rank = 0; rank < peers_.size(); ++rank) {
+      if (coming[rank] <= 0) continue;
+      check_private(PMPI_Recv(bag, coming[rank], MPI_BYTE, rank, 0, comm, MPI_STATUS_IGNORE));
+      for_each_letter({bag, narrow<std::size_t>(coming[rank])},
+                      [&](const Letter& letter) { letter.apply_here(peers_); });
+    }
+    check_private(PMPI_Waitall(peers_.size(), sends.data(), MPI_STATUSES_IGNORE));
+  } catch (...) {
+    // The MPI has failed, and may read the bags for ever.
+    for (auto& lent : bags_) std::ignore = new (std::nothrow) std::vector{std::move(lent)};
+    held_ = 0;
+    throw;
+  }
 }
 
 void Courier::after_fence() {

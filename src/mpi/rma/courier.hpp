@@ -43,6 +43,8 @@ class Courier {
   bool take(const Update& update, std::size_t room);
   void drop_letters_for(int rank);
   void ask_all_ranks();
+  /// Each rank's sizes, to it and from it.
+  void swap_bags(std::span<const int> sent, std::span<const int> coming);
 
   const Peers& peers_;
   RemoteCombiner& remote_;

@@ -20,6 +20,7 @@ class Epochs {
     return own != Mode::none ? own : all_.load(std::memory_order_relaxed);
   }
 
+  [[nodiscard]] bool is_fenced() const { return all_ == Mode::fence; }
   [[nodiscard]] bool is_started() const { return is_started_; }
   [[nodiscard]] bool is_posted() const { return is_posted_; }
   [[nodiscard]] bool locks_all() const { return all_ == Mode::lock; }

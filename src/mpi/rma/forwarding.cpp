@@ -58,11 +58,22 @@ std::uint32_t scalars_that_mpi_gets_right() {
 }
 
 bool Forwarder::forward(const Access& access, const Update& update, const Place& place) {
+  const std::size_t held_before = held_.size();
+  try {
+    call_mpi(access, update, place);
+  } catch (...) {
+    // The copies stay, as the MPI may have some of them, but a failed call has no result.
+    for (Held& held : std::span{held_}.subspan(held_before)) held.is_result = false;
+    throw;
+  }
+  return held_.size() != held_before;
+}
+
+void Forwarder::call_mpi(const Access& access, const Update& update, const Place& place) {
   const auto [window, start, unit] = place;
   const AnyType& given = access.target_items.type;
   const MPI_Datatype type = given.item_size == 0 ? given.handle : predefined_type(update.element);
   const MPI_Datatype basic = basic_type_of(type);
-  const std::size_t held_before = held_.size();
   const ConstBuffer& from = update.origin;
   const std::byte* origin = as_host_array(
       update, {const_cast<void*>(from.base), from.count, from.layout}, update.combined, false);
@@ -107,7 +118,6 @@ bool Forwarder::forward(const Access& access, const Update& update, const Place&
                                                                length, type, op, window));
     }
   }
-  return held_.size() != held_before;
 }
 
 std::byte* Forwarder::as_host_array(const Update& update, const Buffer& buffer, Count count,

@@ -38,6 +38,7 @@ class Forwarder {
     bool is_result;
   };
 
+  void call_mpi(const Access& access, const Update& update, const Place& place);
   std::byte* as_host_array(const Update& update, const Buffer& buffer, Count count, bool is_result);
 
   std::vector<Held> held_;

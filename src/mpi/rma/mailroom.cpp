@@ -52,9 +52,14 @@ bool Mailroom::send(const Update& update, std::unique_ptr<HostCopy>& origin) {
     reply_bytes_ += size;
   }
   has_sent_ = true;
-  const Count done = targets_[update.rank].deferred == 0 ? push(update, {}, reply) : Count{};
-  if (done == update.touched) return true;
-  deferred_.emplace_back(update, std::move(origin), reply).done = done;
+  try {
+    const Count done = targets_[update.rank].deferred == 0 ? push(update, {}, reply) : Count{};
+    if (done == update.touched) return true;
+    deferred_.emplace_back(update, std::move(origin), reply).done = done;
+  } catch (...) {
+    if (update.fetches()) replies_.pop_back();  // The caller may free the result now.
+    throw;
+  }
   ++targets_[update.rank].deferred;
   if (deferred_.size() >= most_deferred) send_deferred(Expected::perhaps_soon);
   return true;

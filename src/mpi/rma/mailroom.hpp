@@ -16,10 +16,9 @@ class Mailroom {
   static constexpr std::size_t most_deferred = 1 << 16;
 
   Mailroom(const Peers& peers, RemoteCombiner& remote)
-      : peers_{peers},
-        remote_{remote},
-        targets_(peers.have_inboxes() ? peers.size() : 0),
-        clerk_{peers} {}
+      : peers_{peers}, remote_{remote}, targets_(peers.size()), clerk_{peers} {}
+
+  void start_clerk() { clerk_.start(); }
 
   /// What does not fit now is deferred. `origin` is the update's, if that is a copy. A fetch gives
   /// false, with nothing sent, if there is no room for its reply.

@@ -5,7 +5,8 @@
 
 #include "mpi/quota.hpp"
 #include "mpi/rma/control.hpp"
-#include "mpi/rma/window_state.hpp"
+#include "mpi/rma/helper_windows.hpp"
+#include "mpi/rma/native_window.hpp"
 #include "node/segment.hpp"
 
 namespace allfold::mpi::rma {
@@ -21,23 +22,20 @@ struct Peer {
   std::uint32_t trusted_scalars;  ///< A bit for each `Scalar` that the MPI accumulates rightly.
   bool is_on_device;
   MPI_Aint misplacement;  ///< As in `WindowState`.
-
-  /// Where the shadow window starts. MPICH over UCX would round any other base down, unseen.
-  [[nodiscard]] MPI_Aint shadow_start() const { return reinterpret_cast<MPI_Aint>(base) / 16 * 16; }
+  MPI_Aint control_address;
 };
 
 /// The ranks of a window, and the ways to reach their memory. All ranks have the same ways.
 class Peers {
  public:
-  /// Each takes up to three more of MPICH's 2,048 context ids.
-  static constexpr int most_with_helpers = 256;
-
-  /// Collective.
+  /// Local. It takes the memory that no window can do without.
   explicit Peers(const Creation& creation);
   Peers(const Peers&) = delete;
   Peers& operator=(const Peers&) = delete;
   ~Peers();
 
+  /// Collective. It throws `TeamLacksMemory` only before it has made anything.
+  void connect(const Creation& creation);
   /// Collective.
   void free();
 
@@ -48,7 +46,8 @@ class Peers {
   [[nodiscard]] bool is_dynamic() const { return flavor_ == Flavor::dynamic; }
 
   /// Null for the library's own memory on one node.
-  [[nodiscard]] MPI_Win window() const { return window_; }
+  [[nodiscard]] MPI_Win window() const { return native_.handle; }
+  [[nodiscard]] bool window_stands_in() const { return native_.stands_in; }
   /// Whether epochs are the MPI's. Otherwise they rest on `Control` alone.
   [[nodiscard]] bool uses_mpi_epochs() const { return uses_mpi_epochs_; }
   [[nodiscard]] bool trusts_mpi_with(Element element) const {
@@ -58,11 +57,10 @@ class Peers {
   [[nodiscard]] bool has_device_memory() const { return has_device_memory_; }
 
   /// Whether every rank's `Control` is in shared memory. Otherwise only this rank's is at hand.
-  [[nodiscard]] bool share_a_node() const { return segment_.has_value(); }
+  [[nodiscard]] bool share_a_node() const { return share_a_node_; }
   [[nodiscard]] Control& control(int rank) const {
     return *reinterpret_cast<Control*>(controls_ + rank * control_stride_);
   }
-  [[nodiscard]] MPI_Win control_window() const { return control_window_; }
 
   /// Whether all the memory is shared.
   [[nodiscard]] bool is_mapped() const { return !mapped_.empty(); }
@@ -78,20 +76,34 @@ class Peers {
     return *reinterpret_cast<Mailbox*>(controls_ + (rank + 1) * control_stride_ - sizeof(Mailbox));
   }
 
-  /// A second window on the same memory that is always locked, or null.
-  [[nodiscard]] MPI_Win shadow() const { return shadow_; }
+  [[nodiscard]] bool have_parcel_rooms() const { return have_parcel_rooms_; }
+  [[nodiscard]] const HelperWindows& helpers() const { return helpers_; }
+  /// The displacements, in the helper windows, of an address of `rank` and of its `Control`.
+  [[nodiscard]] MPI_Aint shadow_displacement(int rank, const void* address) const {
+    return reinterpret_cast<MPI_Aint>(address) - (helpers_.are_shared() ? 0 : shadow_start(rank));
+  }
+  [[nodiscard]] MPI_Aint control_displacement(int rank) const {
+    return helpers_.are_shared() ? peers_[rank].control_address : 0;
+  }
   /// A private communicator, for a window across nodes that is not dynamic. It may be null.
-  [[nodiscard]] MPI_Comm messages() const { return messages_; }
+  [[nodiscard]] MPI_Comm messages() const {
+    return share_a_node() || is_dynamic() ? MPI_COMM_NULL : helpers_.messages();
+  }
   /// Whether an origin can read and write a target's memory by some means.
   [[nodiscard]] bool are_reachable() const { return are_reachable_; }
 
  private:
-  void* make_window(const Creation& creation);
-  void* allocate_shared(const Creation& creation);
-  void exchange(const Creation& creation, void* base);
-  void share_controls(const Creation& creation);
-  void make_helper_windows(MPI_Comm comm);
+  void share_controls(MPI_Comm comm);
+  void make_own_control(Bytes room);
+  void make_parcel_rooms(MPI_Comm comm);
+  void make_window(Creation creation);
+  void exchange(const Creation& creation);
+  void open_helpers(MPI_Comm comm);
   [[nodiscard]] bool can_read_every_process() const;
+  /// MPICH over UCX would round any other base down, unseen.
+  [[nodiscard]] MPI_Aint shadow_start(int rank) const {
+    return reinterpret_cast<MPI_Aint>(peers_[rank].base) / 16 * 16;
+  }
 
   Flavor flavor_;
   int rank_ = 0;
@@ -100,21 +112,21 @@ class Peers {
   std::byte* controls_ = nullptr;
   std::size_t control_stride_ = 0;
   std::uint32_t trusted_scalars_ = ~0U;
+  bool share_a_node_ = false;
   bool uses_mpi_epochs_ = true;
   bool has_device_memory_ = false;
   bool have_inboxes_ = false;
+  bool have_parcel_rooms_ = false;
   bool are_reachable_ = false;
-  bool is_shared_ = false;
+  bool is_exposed_ = false;
   std::uint64_t token_ = 0;
   std::optional<node::Segment> segment_;
   memory::Allocation own_control_;
   memory::Allocation own_memory_;
-  Quota::Ticket ticket_;
+  Quota::Ticket parcel_ticket_;
   MPI_Group group_ = MPI_GROUP_NULL;
-  MPI_Win window_ = MPI_WIN_NULL;
-  MPI_Win control_window_ = MPI_WIN_NULL;
-  MPI_Comm messages_ = MPI_COMM_NULL;
-  MPI_Win shadow_ = MPI_WIN_NULL;
+  NativeWindow native_;
+  HelperWindows helpers_;
 };
 
 }  // namespace allfold::mpi::rma

@@ -33,28 +33,28 @@ void copy_through_the_kernel(const Peer& peer, int rank, Direction direction,
 void copy_through_mpi(const Peers& peers, int rank, Direction direction,
                       std::span<const iovec> there, std::byte* here) {
   const auto address = [](const void* pointer) { return reinterpret_cast<MPI_Aint>(pointer); };
-  const auto transfer = [&](std::span<const iovec> part, MPI_Aint start, int count,
+  const MPI_Win shadow = peers.helpers().shadow();
+  const auto transfer = [&](std::span<const iovec> part, const void* start, int count,
                             MPI_Datatype type) {
     const int size = narrow<int>(total_size(part));
     std::byte* local = std::exchange(here, here + size);
-    const MPI_Aint displacement = start - peers[rank].shadow_start();
+    const MPI_Aint displacement = peers.shadow_displacement(rank, start);
     return direction == Direction::read
-               ? PMPI_Get(local, size, MPI_BYTE, rank, displacement, count, type, peers.shadow())
-               : PMPI_Put(local, size, MPI_BYTE, rank, displacement, count, type, peers.shadow());
+               ? PMPI_Get(local, size, MPI_BYTE, rank, displacement, count, type, shadow)
+               : PMPI_Put(local, size, MPI_BYTE, rank, displacement, count, type, shadow);
   };
   // Open MPI wants the whole span of a type in one region of a dynamic window.
   if (there.size() <= 2 || peers.is_dynamic()) {
     for (const iovec& one : there) {
-      check_private(transfer({&one, 1}, address(one.iov_base), narrow<int>(one.iov_len), MPI_BYTE));
+      check_private(transfer({&one, 1}, one.iov_base, narrow<int>(one.iov_len), MPI_BYTE));
     }
   } else {
-    const MPI_Aint lowest =
-        address(std::ranges::min(there, std::less{}, &iovec::iov_base).iov_base);
+    const void* lowest = std::ranges::min(there, std::less{}, &iovec::iov_base).iov_base;
     std::vector<int> lengths;
     std::vector<MPI_Aint> places;
     for (const iovec& stretch : there) {
       lengths.push_back(narrow<int>(stretch.iov_len));
-      places.push_back(address(stretch.iov_base) - lowest);
+      places.push_back(address(stretch.iov_base) - address(lowest));
     }
     MPI_Datatype type = MPI_DATATYPE_NULL;
     check(PMPI_Type_create_hindexed(narrow<int>(there.size()), lengths.data(), places.data(),
@@ -64,7 +64,7 @@ void copy_through_mpi(const Peers& peers, int rank, Direction direction,
     PMPI_Type_free(&type);
     check_private(status);
   }
-  check_private(PMPI_Win_flush(rank, peers.shadow()));
+  check_private(PMPI_Win_flush(rank, shadow));
 }
 
 }  // namespace
@@ -72,7 +72,7 @@ void copy_through_mpi(const Peers& peers, int rank, Direction direction,
 void copy_remotely(const Peers& peers, int rank, Direction direction, std::span<const iovec> there,
                    std::byte* here) {
   if (there.empty()) return;
-  if (peers.shadow() != MPI_WIN_NULL) return copy_through_mpi(peers, rank, direction, there, here);
+  if (peers.helpers().are_open()) return copy_through_mpi(peers, rank, direction, there, here);
   copy_through_the_kernel(peers[rank], rank, direction, there, here);
 }
 

@@ -29,6 +29,14 @@ bool is_scattered(const Update& update) {
          (has_padding(update.element) || !update.target.layout->is_array(update.target.count));
 }
 
+/// Throws unless the target is attached. Gives whether it is host memory: only the MPI can reach a
+/// GPU's.
+bool is_attached_on_host(const Update& update, const Regions& regions) {
+  require_attached(update, regions);
+  const void* first = update.target.layout->first_byte(update.target.base);
+  return !regions.hold_on_device(reinterpret_cast<std::uintptr_t>(first));
+}
+
 }  // namespace
 
 Router::Outcome Router::perform(const Access& access) {
@@ -42,8 +50,11 @@ Router::Outcome Router::perform(const Access& access) {
   return perform_checked(access, mode);
 }
 
-Route Router::route_of(Element element, Mode mode) const {
+Route Router::route_of(Element element, Mode mode, int target) const {
   if (peers_.has_device_memory()) return Route::no_resources;
+  // Where the MPI would write outside the window, an error is better.
+  if (!peers_.are_reachable() && owner_ == Owner::program && peers_[target].misplacement == 0)
+    return Route::no_resources;
   if (peers_.is_mapped() || (peers_.have_inboxes() && mode != Mode::lock) ||
       !peers_.uses_mpi_epochs()) {
     return Route::served;
@@ -79,7 +90,7 @@ Route Router::route_of(Element element, Mode mode) const {
   const kernels::ArrayKernel kernel = kernels::active_kernels().array(*op, element);
   if (kernel == nullptr) return std::nullopt;
   if (!peers_.is_mapped()) {
-    const Route route = route_of(element, mode);
+    const Route route = route_of(element, mode, access.target);
     return route != Route::served && owner_ == Owner::program ? std::optional{route} : std::nullopt;
   }
   if ((fetches && (size > most_fetched || has_padding(element)))) {
@@ -109,14 +120,16 @@ Route Router::route_of(Element element, Mode mode) const {
          update.rank);
   }
   if (update.touched.is_zero()) return {Route::served, true};
-  const Route route = route_of(update.element, mode);
+  const Route route = route_of(update.element, mode, update.rank);
   // Given an op that does not suit the type, Open MPI crashes and MPICH may ignore it.
   if (route == Route::served || owner_ == Owner::library ||
       !is_mpich_extension(predefined_type(update.element), access.op.handle)) {
     require_support(update.op, *update.target.layout);
   }
-  if (peers_.is_dynamic() && peers_.share_a_node())
-    require_attached(update, peers_.control(update.rank).regions);
+  if (peers_.is_dynamic() && peers_.share_a_node() &&
+      !is_attached_on_host(update, peers_.control(update.rank).regions)) {
+    return {Route::no_resources, false};
+  }
 
   const ConstBuffer compare{update.compare, Count{1},
                             update.compare == nullptr ? nullptr : update.target.layout};
@@ -141,7 +154,12 @@ Route Router::route_of(Element element, Mode mode) const {
   if (origin) update.origin = origin->buffer();
   if (result) update.result = result->buffer();
   if (compared) update.compare = compared->buffer().base;
-  serve(update, mode, result != nullptr || access.completes_locally, std::move(origin));
+  require_reachable(update.element);
+  if (peers_.share_a_node()) {
+    serve_on_node(update, mode, result != nullptr || access.completes_locally, std::move(origin));
+  } else if (!serve_across_nodes(update, mode)) {
+    return {Route::no_resources, false};
+  }
   if (result) result->write(checked.update().result);
   return {Route::served, true};
 }
@@ -154,11 +172,9 @@ void Router::forward(const Access& access, const Update& update, Mode mode) {
   if (uses_shadow && !epochs_.is_confirmed(update.rank))
     when_open(update.rank, mode, [](const Guard&) {});
   const Forwarder::Place place =
-      uses_shadow
-          ? Forwarder::Place{peers_.shadow(),
-                             reinterpret_cast<MPI_Aint>(update.target.base) - peer.shadow_start(),
-                             1}
-          : Forwarder::Place{peers_.window(), access.displacement, peer.displacement_unit};
+      uses_shadow ? Forwarder::Place{peers_.helpers().shadow(),
+                                     peers_.shadow_displacement(update.rank, update.target.base), 1}
+                  : Forwarder::Place{peers_.window(), access.displacement, peer.displacement_unit};
   const std::scoped_lock lock{mutex_};
   has_used_shadow_ |= uses_shadow;
   const bool holds_copies = forwarder_.forward(access, update, place);
@@ -169,7 +185,8 @@ void Router::forward(const Access& access, const Update& update, Mode mode) {
 }
 
 void Router::flush_shadow() {
-  if (std::exchange(has_used_shadow_, false)) check_private(PMPI_Win_flush_all(peers_.shadow()));
+  if (std::exchange(has_used_shadow_, false))
+    check_private(PMPI_Win_flush_all(peers_.helpers().shadow()));
 }
 
 void Router::leave_parcels() {
@@ -183,16 +200,14 @@ void Router::leave_parcels() {
 void Router::require_reachable(Element element) const {
   if (peers_.are_reachable()) return;
   fail(ErrorCode::out_of_memory,
-       "accumulating {} needs a second window, which could not be had; the limit is {} windows",
-       name_of(element), Peers::most_with_helpers);
+       "accumulating {} needs a second window, for which there was no memory or context id",
+       name_of(element));
 }
 
-void Router::serve(const Update& update, Mode mode, bool is_awaited,
-                   std::unique_ptr<HostCopy> origin) {
+void Router::serve_on_node(const Update& update, Mode mode, bool is_awaited,
+                           std::unique_ptr<HostCopy> origin) {
   const int rank = update.rank;
   const bool is_at_hand = peers_.is_mapped() || rank == peers_.rank();
-  require_reachable(update.element);
-  if (!peers_.share_a_node()) return serve_across_nodes(update, mode);
   const bool has_inbox = !is_at_hand && peers_.have_inboxes();
   const bool may_wait = has_inbox && mode != Mode::lock && !(is_awaited && update.fetches());
   // A target applies nothing before it has left the opening fence.
@@ -219,27 +234,30 @@ void Router::serve(const Update& update, Mode mode, bool is_awaited,
   }
 }
 
-void Router::serve_across_nodes(const Update& update, Mode mode) {
+bool Router::serve_across_nodes(const Update& update, Mode mode) {
   const int rank = update.rank;
   if (mode == Mode::lock) confirm(update, mode);
   if (mode != Mode::lock && !update.fetches()) {
     const std::scoped_lock lock{mutex_};
     if (mode == Mode::fence ? courier_.take_until_fence(update)
                             : courier_.take_until_complete(update))
-      return;
+      return true;
   }
+  bool is_on_host = true;
   when_open(rank, mode, [&](const Guard& guard) {
     courier_.deliver_by_hand(rank);
     if (peers_.is_dynamic()) {
       Regions regions;
       guard.look(&peers_.control(rank).regions, sizeof regions, &regions);
-      require_attached(update, regions);
+      is_on_host = is_attached_on_host(update, regions);
+      if (!is_on_host) return;
     }
     for (Piece piece{}; piece.first + piece.count < update.touched;) {
       piece = piece_at(update, piece.first + piece.count);
       apply(update, piece);
     }
   });
+  return is_on_host;
 }
 
 void Router::apply(const Update& update, const Piece& piece) {

@@ -35,11 +35,13 @@ class Router {
   void finish_forwarded() { forwarder_.finish(); }
 
  private:
-  [[nodiscard]] Route route_of(Element element, Mode mode) const;
+  [[nodiscard]] Route route_of(Element element, Mode mode, int target) const;
   std::optional<Route> try_plain_array(const Access& access, Mode mode);
   Outcome perform_checked(const Access& access, Mode mode);
-  void serve(const Update& update, Mode mode, bool is_awaited, std::unique_ptr<HostCopy> origin);
-  void serve_across_nodes(const Update& update, Mode mode);
+  void serve_on_node(const Update& update, Mode mode, bool is_awaited,
+                     std::unique_ptr<HostCopy> origin);
+  /// Gives false, with nothing done, if the target is in GPU memory.
+  bool serve_across_nodes(const Update& update, Mode mode);
   void forward(const Access& access, const Update& update, Mode mode);
   void require_reachable(Element element) const;
   void apply(const Update& update, const Piece& piece);

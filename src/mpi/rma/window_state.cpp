@@ -1,5 +1,8 @@
 #include "mpi/rma/window_state.hpp"
 
+#include "memory/device/resources.hpp"
+#include "mpi/agreement.hpp"
+#include "mpi/buffers.hpp"
 #include "mpi/mpich_rules.hpp"
 #include "mpi/progress.hpp"
 #include "mpi/rma/node_epochs.hpp"
@@ -8,6 +11,28 @@
 
 namespace allfold::mpi::rma {
 namespace {
+
+void check_creation(const Creation& creation) {
+  int is_inter = 0;
+  check(PMPI_Comm_test_inter(creation.comm, &is_inter));
+  if (is_inter != 0) fail(ErrorCode::invalid_communicator, "a window needs an intracommunicator");
+  if (creation.flavor == Flavor::dynamic) return;
+  if (creation.size < 0) {
+    fail(ErrorCode::invalid_size, "the size is {}, but must not be negative", creation.size);
+  }
+  if (std::cmp_greater(creation.size, address_space.value())) {
+    fail(ErrorCode::invalid_size, "the size is {}, which overflows the address space",
+         creation.size);
+  }
+  if (creation.displacement_unit < 1) {
+    fail(ErrorCode::invalid_displacement, "the displacement unit is {}, but must be 1 or more",
+         creation.displacement_unit);
+  }
+  if (creation.owner == Owner::library && creation.flavor == Flavor::create && creation.size != 0 &&
+      !is_plainly_valid(creation.base)) {
+    fail(ErrorCode::invalid_buffer, "the memory is null, but its size is {}", creation.size);
+  }
+}
 
 /// Keeps the MPI's epochs, if the window has them, in step with ours. In the program's windows the
 /// MPI judges whether an epoch may begin or end.
@@ -18,7 +43,17 @@ class ManagedWindow final : public WindowState {
         peers_{creation},
         epochs_{peers_},
         router_{peers_, epochs_, owner_},
-        node_{peers_, router_.mailroom()} {}
+        node_{peers_, router_.mailroom()},
+        misplacements_(peers_.size()) {}
+
+  void connect(const Creation& creation) {
+    peers_.connect(creation);
+    router_.mailroom().start_clerk();
+    for (int rank = 0; rank < peers_.size(); ++rank)
+      misplacements_[rank] = peers_[rank].misplacement;
+    if (std::ranges::all_of(misplacements_, [](MPI_Aint bytes) { return bytes == 0; }))
+      misplacements_ = std::vector<MPI_Aint>{};
+  }
 
   void free() override {
     // MPICH would refuse too, but only after our helpers are gone. Open MPI allows it.
@@ -36,20 +71,20 @@ class ManagedWindow final : public WindowState {
   [[nodiscard]] MPI_Win handle() const override { return peers_.window(); }
   [[nodiscard]] void* base() const override { return peers_[peers_.rank()].base; }
 
-  [[nodiscard]] std::vector<MPI_Aint> misplacements() const override {
-    std::vector<MPI_Aint> each(peers_.size());
-    for (int rank = 0; rank < peers_.size(); ++rank) each[rank] = peers_[rank].misplacement;
-    if (std::ranges::all_of(each, [](MPI_Aint bytes) { return bytes == 0; })) each.clear();
-    return each;
+  [[nodiscard]] std::span<const MPI_Aint> misplacements() const override { return misplacements_; }
+  [[nodiscard]] bool is_locked(int target) const override {
+    return target >= 0 && target < peers_.size() && epochs_.mode_for(target) == Mode::lock;
   }
 
   Route perform(const Access& access) override {
+    keep_mpi_going();
     const auto [route, is_done] = router_.perform(access);
     if (route != Route::served) note_native_access();
     return is_done ? Route::served : route;
   }
 
   void fence(int assertions) override {
+    keep_mpi_going();
     const bool opens = (assertions & MPI_MODE_NOSUCCEED) == 0;
     const bool is_inside =
         epochs_.is_started() || epochs_.is_posted() || (has_locked_ && epochs_.locks_any());
@@ -197,26 +232,38 @@ class ManagedWindow final : public WindowState {
 
   void attach(void* base, std::int64_t size) override {
     const std::scoped_lock lock{attaching_};
-    check(PMPI_Win_attach(handle(), base, size));
-    if (peers_.shadow() != MPI_WIN_NULL)
-      check_private(PMPI_Win_attach(peers_.shadow(), base, size));
+    if (size < 0) fail(ErrorCode::invalid_size, "the size is {}, but must not be negative", size);
+    if (tells_mpi_of_regions()) check(PMPI_Win_attach(handle(), base, size));
+    if (peers_.helpers().are_open()) {
+      const int status = PMPI_Win_attach(peers_.helpers().shadow(), base, size);
+      if (status != MPI_SUCCESS) PMPI_Win_detach(handle(), base);
+      check_private(status);
+    }
     const auto begin = reinterpret_cast<std::uintptr_t>(base);
-    own().regions.add(begin, begin + size);
+    own().regions.add(begin, begin + size, size != 0 && memory::is_on_device(base));
   }
 
   void detach(const void* base) override {
     const std::scoped_lock lock{attaching_};
-    check(PMPI_Win_detach(handle(), base));
-    if (peers_.shadow() != MPI_WIN_NULL) check_private(PMPI_Win_detach(peers_.shadow(), base));
+    if (tells_mpi_of_regions()) check(PMPI_Win_detach(handle(), base));
+    if (peers_.helpers().are_open())
+      check_private(PMPI_Win_detach(peers_.helpers().shadow(), base));
     own().regions.remove(reinterpret_cast<std::uintptr_t>(base));
   }
 
  private:
   [[nodiscard]] Control& own() const { return peers_.control(peers_.rank()); }
 
-  /// Makes the call if the epochs are the MPI's, and says whether they are.
+  /// For a window that is not dynamic, the MPI is told so that it refuses.
+  [[nodiscard]] bool tells_mpi_of_regions() const {
+    return !peers_.window_stands_in() || !peers_.is_dynamic();
+  }
+
+  /// Begins every call on an epoch but the fence. Makes the MPI's call if the epochs are the MPI's,
+  /// and says whether they are.
   template <class Call>
   bool with_mpi(const Call& call) {
+    keep_mpi_going();
     if (!peers_.uses_mpi_epochs()) return false;
     note_native_access();
     check(call());
@@ -227,10 +274,10 @@ class ManagedWindow final : public WindowState {
     if (!holds && owner_ == Owner::library) fail(ErrorCode::wrong_epoch, "{}", fault);
   }
 
-  /// The MPI has not seen those, so it cannot object.
+  /// The MPI has not seen those, so it cannot object. Outside a fence's epoch, what is under way is
+  /// another thread's, which holds a lock.
   void require_no_unfenced_update() {
-    if (!epochs_.is_started() &&
-        (router_.mailroom().has_sent() || router_.courier().has_letters())) {
+    if (epochs_.is_fenced() && (router_.mailroom().has_sent() || router_.courier().has_letters())) {
       fail(ErrorCode::wrong_epoch, "an epoch begins before a fence has closed the last one");
     }
   }
@@ -247,6 +294,7 @@ class ManagedWindow final : public WindowState {
   Epochs epochs_;
   Router router_;
   NodeEpochs node_;
+  std::vector<MPI_Aint> misplacements_;
   std::atomic<bool> has_locked_ = false;  // Since the last fence.
   bool has_met_ = false;
   std::mutex attaching_;
@@ -254,8 +302,28 @@ class ManagedWindow final : public WindowState {
 
 }  // namespace
 
-std::unique_ptr<WindowState> WindowState::create(const Creation& creation) {
-  return std::make_unique<ManagedWindow>(creation);
+std::unique_ptr<WindowState> WindowState::create(const Creation& creation,
+                                                 FunctionRef<void()> allocate) {
+  check_creation(creation);
+  std::unique_ptr<ManagedWindow> window;
+  try {
+    allocate_everywhere(creation.comm, [&] {
+      allocate();
+      window = std::make_unique<ManagedWindow>(creation);
+    });
+    window->connect(creation);
+  } catch (const TeamLacksMemory&) {
+    if (creation.owner == Owner::library) throw;
+    return nullptr;
+  }
+  return window;
+}
+
+void WindowState::poke_mpi() noexcept {
+  try {
+    Progress{}.poke();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the MPI has raised it, and the call is sound.
+  }
 }
 
 }  // namespace allfold::mpi::rma

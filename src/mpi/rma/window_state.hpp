@@ -4,10 +4,12 @@
 
 #include <atomic>
 #include <memory>
-#include <vector>
+#include <span>
 
 #include "allfold/handles.hpp"
+#include "core/function_ref.hpp"
 #include "mpi/route.hpp"
+#include "node/pacer.hpp"
 
 /// One-sided accumulates, for `allfold::Window` and the drop-in alike. docs/windows.md says how a
 /// route is chosen. Every function throws an `Error` before anything is written.
@@ -54,8 +56,10 @@ struct Access {
 /// One rank's part of a window. Threads may use it as MPI allows them to.
 class WindowState {
  public:
-  /// Collective. It makes the MPI's window too.
-  static std::unique_ptr<WindowState> create(const Creation& creation);
+  /// Collective. It makes the MPI's window too. `allocate` takes what memory the caller will need.
+  /// If a rank has too little, a program's window is null on all ranks, and is left to the MPI.
+  static std::unique_ptr<WindowState> create(
+      const Creation& creation, FunctionRef<void()> allocate = [] {});
 
   WindowState() = default;
   WindowState(const WindowState&) = delete;
@@ -66,7 +70,7 @@ class WindowState {
   /// Collective. After it, only the destructor may be called.
   virtual void free() = 0;
 
-  /// The library's windows may have none. For `Flavor::allocate` it may be a shared window.
+  /// The library's windows may have none. It may be a shared window, whatever the flavour.
   [[nodiscard]] virtual MPI_Win handle() const = 0;
   [[nodiscard]] virtual void* base() const = 0;
 
@@ -75,12 +79,19 @@ class WindowState {
   [[nodiscard]] virtual Route perform(const Access& access) = 0;
 
   /// By how many bytes the MPI's puts and gets fall short of each rank's memory; empty if by none.
-  /// MPICH over UCX rounds a base down to a multiple of 16.
-  [[nodiscard]] virtual std::vector<MPI_Aint> misplacements() const = 0;
+  /// MPICH over UCX rounds a base down to a multiple of 16, and a stand-in has none of the memory.
+  [[nodiscard]] virtual std::span<const MPI_Aint> misplacements() const = 0;
+  [[nodiscard]] virtual bool is_locked(int target) const = 0;
 
   /// The program is about to call the MPI's put or get. A fence that follows neither may skip the
   /// MPI's.
   void note_native_access() noexcept { needs_mpi_fence_.store(true, std::memory_order_relaxed); }
+
+  /// Counts a call that a program may poll with, and now and then runs MPI's progress engine. On
+  /// shared memory neither Allfold nor the MPI would, and a peer may be waiting for a message.
+  [[gnu::always_inline]] static void keep_mpi_going() noexcept {
+    if (pacer.is_due()) poke_mpi();
+  }
 
   /// As their namesakes in MPI, which they call as needed.
   virtual void fence(int assertions) = 0;
@@ -96,12 +107,17 @@ class WindowState {
   virtual void attach(void* base, std::int64_t size) = 0;
   virtual void detach(const void* base) = 0;
 
-  /// What Allfold serves under a lock is complete at once, so the drop-in leaves flushes alone.
+  /// What Allfold serves under a lock is complete at once, so the drop-in passes flushes on.
   virtual void flush(int target) = 0;
   virtual void flush_all() = 0;
 
  protected:
   std::atomic<bool> needs_mpi_fence_ = true;  // Here, as a virtual call would slow every put.
+
+ private:
+  static void poke_mpi() noexcept;
+
+  static inline constinit thread_local node::Pacer pacer;
 };
 
 }  // namespace allfold::mpi::rma

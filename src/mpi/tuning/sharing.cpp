@@ -1,28 +1,21 @@
 #include "mpi/tuning/sharing.hpp"
 
+#include <atomic>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
-#include <mutex>
 #include <sstream>
 
 #include "allfold/version.hpp"
 #include "core/settings.hpp"
+#include "mpi/agreement.hpp"
 #include "mpi/status.hpp"
 
 namespace allfold::mpi::tuning {
 namespace {
 
-struct WorldTable {
-  std::mutex mutex;
-  std::optional<std::string> text;
-};
-
-WorldTable& world_table() {
-  // Never destroyed: a program may call MPI from an exit handler.
-  static auto* const instance = new WorldTable;
-  return *instance;
-}
+/// Set once, and never destroyed: a program may call MPI from an exit handler.
+constinit std::atomic<const std::string*> world_table{nullptr};
 
 std::string cpu_name() {
   std::ifstream description{"/proc/cpuinfo"};
@@ -62,37 +55,36 @@ std::string read_checked(const std::string& path) {
 schedule::Origin this_origin() { return {std::string{version()}, mpi_library(), cpu_name()}; }
 
 std::shared_ptr<const schedule::Tuning> share_table(MPI_Comm comm) {
-  WorldTable& world = world_table();
-  const std::optional<std::string> adopted = [&] {
-    const std::scoped_lock lock{world.mutex};
-    return world.text;
-  }();
+  const std::string* adopted = world_table;
   const std::optional<std::string>& path = settings().tuning;
   constexpr int nobody = std::numeric_limits<int>::max();
   int rank = 0;
   check(PMPI_Comm_rank(comm, &rank));
-  int reader = adopted || path ? rank : nobody;
-  check(PMPI_Allreduce(MPI_IN_PLACE, &reader, 1, MPI_INT, MPI_MIN, comm));
+  const int reader = lowest_of(comm, adopted != nullptr || path ? rank : nobody);
   if (reader == nobody) return nullptr;
 
   std::string text;  // The table, or why there is none.
   bool is_good = true;
-  try {
-    if (rank == reader) text = adopted ? *adopted : read_checked(path.value_or(""));
-  } catch (const std::exception& error) {
-    text = fmt::format("ALLFOLD_TUNING on rank {}: {}: {}", rank, path.value_or(""), error.what());
-    is_good = false;
-  }
+  allocate_everywhere(comm, [&] {
+    try {
+      if (rank == reader) text = adopted != nullptr ? *adopted : read_checked(path.value_or(""));
+    } catch (const Error& error) {
+      text =
+          fmt::format("ALLFOLD_TUNING on rank {}: {}: {}", rank, path.value_or(""), error.what());
+      is_good = false;
+    }
+  });
   std::array heading{narrow<int>(text.size()), is_good ? 1 : 0};
   check(PMPI_Bcast(heading.data(), heading.size(), MPI_INT, reader, comm));
-  text.resize(heading[0]);
+  allocate_everywhere(comm, [&] { text.resize(heading[0]); });
   check(PMPI_Bcast(text.data(), heading[0], MPI_CHAR, reader, comm));
   if (heading[1] == 0) fail(ErrorCode::invalid_setting, "{}", text);
-  if (comm == MPI_COMM_WORLD) {
-    const std::scoped_lock lock{world.mutex};
-    world.text = text;
-  }
-  return std::make_shared<const schedule::Tuning>(schedule::parse_tuning(text));
+  std::shared_ptr<const schedule::Tuning> table;
+  allocate_everywhere(comm, [&] {
+    table = std::make_shared<const schedule::Tuning>(schedule::parse_tuning(text));
+    if (comm == MPI_COMM_WORLD && adopted == nullptr) world_table = new std::string{text};
+  });
+  return table;
 }
 
 std::shared_ptr<const schedule::Tuning> table_for(MPI_Comm comm, int nodes) {

@@ -1,4 +1,5 @@
 // Every replaced call, next to the MPI's own, and from several threads.
+#include <algorithm>
 #include <thread>
 
 #include "program.hpp"
@@ -148,6 +149,73 @@ void puts_and_gets() {
     for (const bool asserts : {false, true}) check_puts_and_gets(window, asserts);
     check_requested_put_and_get(window);
   }
+}
+
+/// Once its request is complete, a get has its data, and a put no longer reads its buffer.
+void requests_with_holes() {
+  constexpr int block = 2000;
+  constexpr int count = 100 * block;
+  MPI_Datatype spaced = MPI_DATATYPE_NULL;
+  MPI_Type_vector(count / block, block, 2 * block, MPI_INT, &spaced);
+  MPI_Type_commit(&spaced);
+  struct Side {
+    int count;
+    MPI_Datatype type;
+    int last;
+  };
+  const Side dense{count, MPI_INT, count - 1};
+  const Side sparse{1, spaced, 2 * count - block - 1};
+  for (const int flavor : flavors) {
+    const Window window{flavor, sizeof(int) * 2 * count};
+    int round = 0;
+    for (const auto& [here, there] :
+         {std::pair{dense, sparse}, {sparse, dense}, {sparse, sparse}}) {
+      std::vector<int> buffer(std::size_t{2} * count, ++round);
+      MPI_Request request = MPI_REQUEST_NULL;
+      window.open(Epoch::lock_all);
+      if (rank == 1) {
+        MPI_Rput(buffer.data(), here.count, here.type, 0, window.start, there.count, there.type,
+                 window.win, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        std::ranges::fill(buffer, -1);
+        MPI_Win_flush(0, window.win);
+        MPI_Rget(buffer.data(), here.count, here.type, 0, window.start, there.count, there.type,
+                 window.win, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        check(std::ranges::count(buffer, round) == count);
+        check(buffer[here.last] == round);
+      }
+      window.close(Epoch::lock_all);
+      check(rank != 0 || window.cells<int>()[there.last] == round);
+    }
+  }
+  MPI_Type_free(&spaced);
+}
+
+/// One thread's long accumulate under a lock does not keep another from locking another target.
+void locks_of_threads() {
+  constexpr int count = 4096;
+  constexpr int rounds = 100;
+  const Window window{MPI_WIN_FLAVOR_CREATE, sizeof(short) * 2 * count};
+  MPI_Datatype spaced = MPI_DATATYPE_NULL;
+  MPI_Type_vector(count, 1, 2, MPI_SHORT, &spaced);
+  MPI_Type_commit(&spaced);
+  window.open(Epoch::shared_lock);
+  if (rank == 1) {
+    const std::jthread locker{[&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) {
+        MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, window.win);
+        MPI_Win_unlock(1, window.win);
+        std::this_thread::yield();
+      }
+    }};
+    const std::vector<short> ones(count, 1);
+    for (int round = 0; round < rounds; ++round)
+      MPI_Accumulate(ones.data(), count, MPI_SHORT, 0, 0, 1, spaced, MPI_SUM, window.win);
+  }
+  window.close(Epoch::shared_lock);
+  check(rank != 0 || window.cells<short>()[2 * count - 2] == rounds);
+  MPI_Type_free(&spaced);
 }
 
 void flavor_attributes() {

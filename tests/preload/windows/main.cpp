@@ -84,13 +84,30 @@ void Window::close(Epoch epoch) const {
 
 int main(int argc, char** argv) {
   using namespace window_program;
-  const std::map<std::string_view, void (*)()> scenarios{
-      {"reported", reported_case},  {"pairs", every_pair_type},     {"derived", derived_types},
-      {"puts", puts_and_gets},      {"calls", every_call},          {"flavors", flavor_attributes},
-      {"unknown", unknown_windows}, {"threads", threads},           {"accesses", bad_accesses},
-      {"pointers", bad_pointers},   {"unaligned", unaligned_window}};
+  const std::map<std::string_view, void (*)()> scenarios{{"reported", reported_case},
+                                                         {"pairs", every_pair_type},
+                                                         {"derived", derived_types},
+                                                         {"puts", puts_and_gets},
+                                                         {"calls", every_call},
+                                                         {"flavors", flavor_attributes},
+                                                         {"unknown", unknown_windows},
+                                                         {"threads", threads},
+                                                         {"accesses", bad_accesses},
+                                                         {"pointers", bad_pointers},
+                                                         {"unaligned", unaligned_window},
+                                                         {"requests", requests_with_holes},
+                                                         {"locks", locks_of_threads},
+                                                         {"polling", polling},
+                                                         {"alone", lone_rank},
+                                                         {"freed", attributes_while_freed},
+                                                         {"handler", unset_error_handler},
+                                                         {"crowd", crowd},
+                                                         {"contexts", last_contexts},
+                                                         {"starved", starved_set_up},
+                                                         {"allocated", allocated_sum}};
+  const std::string_view first{argv[1]};
   const int level =
-      std::string_view{argv[1]} == "threads" ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+      first == "threads" || first == "locks" ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
   int provided = 0;
   MPI_Init_thread(&argc, &argv, level, &provided);
   check(provided >= level);

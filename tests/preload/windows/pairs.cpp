@@ -156,9 +156,14 @@ void unaligned_window() {
   MPI_Accumulate(&first[1], 1, MPI_INT, peer, 0, 1, MPI_INT, MPI_SUM, win);
   MPI_Win_flush(peer, win);
   MPI_Get(seen.data(), 2, MPI_INT, peer, 0, 2, MPI_INT, win);
+  std::array<int, 2> requested{};
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Rget(requested.data(), 2, MPI_INT, peer, 0, 2, MPI_INT, win, &request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  check(requested == std::array{30, 20});
   MPI_Win_unlock_all(win);
   MPI_Win_free(&win);
-  check(seen == std::array{30, 20});
+  check(seen == requested);
   check(base[-1] == 0 && base[0] == 30 && base[1] == 20 && base[2] == 0 && cells[0] == 0);
 }
 

@@ -53,6 +53,9 @@ class Window {
   std::vector<long double> own_;
 };
 
+/// All ranks add to the window's first cell, whose type Allfold serves wherever it can.
+void check_sum(MPI_Win win, const short& cell);
+
 void reported_case();
 void every_pair_type();
 void derived_types();
@@ -64,5 +67,15 @@ void unknown_windows();
 void threads();
 void bad_accesses();
 void bad_pointers();
+void requests_with_holes();
+void locks_of_threads();
+void polling();
+void lone_rank();
+void attributes_while_freed();
+void unset_error_handler();
+void crowd();
+void last_contexts();
+void starved_set_up();
+void allocated_sum();
 
 }  // namespace window_program

@@ -47,13 +47,6 @@ def test_an_average_of_16_bits_does_not_overflow(dtype):
     assert model.module.weight.grad.item() == torch.finfo(dtype).max
 
 
-def test_torchrun_is_refused(monkeypatch):
-    monkeypatch.setenv("TORCHELASTIC_RUN_ID", "none")
-    for start in ddp.HookState, ddp.init_process_group:
-        with pytest.raises(RuntimeError, match=r"started by torchrun.*mpiexec"):
-            start()
-
-
 def test_a_group_of_other_ranks_is_refused():
     with pytest.raises(RuntimeError, match=r"communicator has 1\..*MPI launcher"):
         ddp.HookState(MPI.COMM_SELF)

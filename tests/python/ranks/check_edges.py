@@ -2,6 +2,7 @@
 
 import math
 
+import other_derivatives
 import pytest
 import torch
 from mpi4py import MPI
@@ -64,6 +65,27 @@ def test_special_values_survive_a_rank_without_edges(value):
 
     expected = aggregates(alone, 1)
     torch.testing.assert_close(aggregates(distributed, int(RANK == 0)), expected, equal_nan=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize(("sum", "value"), [("max", -math.inf), ("min", math.inf)])
+def test_an_infinite_extreme_and_its_gradient_come_from_the_one_rank_with_edges(sum, value, dtype):
+    edges = torch.zeros(2, int(RANK == 0), dtype=torch.int64)
+    input = torch.full((2, 1), value, dtype=dtype, requires_grad=True)
+    relation = torch.full((1, 1), 3, dtype=dtype)
+    out = distributed.generalized_rspmm(edges, edges[0], None, relation, input, sum)
+    assert out.tolist() == [[value], [math.copysign(torch.finfo(dtype).max, value)]]
+    assert torch.autograd.grad(out, input, torch.ones_like(out))[0].tolist() == [[3], [0]]
+
+
+@pytest.mark.parametrize("route", other_derivatives.ROUTES)
+@pytest.mark.parametrize(
+    "function", [distributed.generalized_rspmm, lambda *each: distributed.pna(*each).squares]
+)
+def test_no_other_derivative_is_silently_zero(function, route):
+    *others, input = graph()
+    with pytest.raises(RuntimeError, match=r"not supported|jvp|setup_context"):
+        route(lambda each: function(*others, each).sum(), input)
 
 
 def test_autocast_promotes_as_on_one_rank():
