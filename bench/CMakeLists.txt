@@ -1,6 +1,9 @@
 add_executable(forwarding_bench forwarding.cpp)
 target_link_libraries(forwarding_bench PRIVATE MPI::MPI_CXX)
 
+add_executable(drop_in_bench drop_in.cpp)
+target_link_libraries(drop_in_bench PRIVATE MPI::MPI_CXX)
+
 add_executable(copy_limit_bench copy_limit.cpp)
 target_link_libraries(copy_limit_bench PRIVATE allfold::allfold)
 

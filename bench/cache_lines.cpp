@@ -93,14 +93,15 @@ Cost cost_of(Algorithm algorithm, Collective kind, int ranks, std::size_t size) 
   for (int rank = 0; rank < ranks; ++rank) {
     threads.emplace_back([&, rank] {
       this_rank = rank;
-      Channel channel{fresh.memory, rank, ranks, [] {}};
+      node::Waiter waiter;
+      Channel channel{fresh.memory, rank, ranks, waiter};
       CountedPayload payload;
       const Layout byte = Layout::of({Scalar::byte});
       const std::size_t blocks = kind == Collective::allgather ? ranks : 1;
       Call call{.kind = kind,
                 .send = {nullptr, Count{size}, &byte},
                 .receive = {nullptr, Count{size * blocks}, &byte}};
-      call.shares = Shares{Count{size}};
+      call.receive_shares = Shares{Count{size}};
       for (int turn = 0; turn < 2 * calls; ++turn) {
         if (turn == calls) lap.arrive_and_wait();
         algorithm(channel, payload, call);
@@ -116,7 +117,7 @@ void print_row(const char* name, Collective kind, std::size_t size,
                std::initializer_list<Algorithm> flat) {
   fmt::print("| {}, {} B |", name, size);
   for (int ranks = 8; ranks <= most_ranks; ranks *= 2) {
-    const Cost chosen = cost_of(perform, kind, ranks, size);
+    const Cost chosen = cost_of([](auto&... given) { try_perform(given...); }, kind, ranks, size);
     fmt::print(" {:.0f} / {:.0f}", chosen.mean, chosen.busiest);
     std::vector<double> others;
     for (const Algorithm algorithm : flat)

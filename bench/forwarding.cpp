@@ -36,9 +36,9 @@ double median(std::vector<double> values) {
 template <class Step>
 double sample(const Functions& side, const Step& step) {
   MPI_Comm comm = MPI_COMM_NULL;
-  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  MPI_Comm_split(MPI_COMM_WORLD, 0, 0, &comm);
   for (int call = 0; call < 3; ++call) step(side, comm);
-  MPI_Barrier(comm);
+  PMPI_Barrier(comm);
   const auto begin = std::chrono::steady_clock::now();
   for (int call = 0; call < calls_per_sample; ++call) step(side, comm);
   const std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - begin;
@@ -49,11 +49,11 @@ double sample(const Functions& side, const Step& step) {
 }
 
 template <class Step>
-void compare(const char* name, int pairs, const Step& step) {
+void compare(const char* name, const Step& step) {
   std::vector<double> native;
   std::vector<double> extra;
   std::vector<double> ratio;
-  for (int pair = 0; pair < pairs; ++pair) {
+  for (int pair = 0; pair < samples; ++pair) {
     std::array<double, 2> times{};
     for (const int side : {pair % 2, 1 - pair % 2}) times[side] = sample(sides[side], step);
     native.push_back(times[0]);
@@ -75,31 +75,24 @@ int main(int argc, char** argv) {
   double out = 0;
   for (const MPI_Op op : {MPI_SUM, MPI_MAX}) {
     const bool adds = op == MPI_SUM;
-    compare(adds ? "allreduce, sum" : "allreduce, max", samples,
-            [&](const Functions& mpi, MPI_Comm comm) {
-              mpi.allreduce(&in, &out, 1, MPI_DOUBLE, op, comm);
-            });
-    compare(adds ? "iallreduce and wait, sum" : "iallreduce and wait, max", samples,
+    compare(adds ? "allreduce, sum" : "allreduce, max", [&](const Functions& mpi, MPI_Comm comm) {
+      mpi.allreduce(&in, &out, 1, MPI_DOUBLE, op, comm);
+    });
+    compare(adds ? "iallreduce and wait, sum" : "iallreduce and wait, max",
             [&](const Functions& mpi, MPI_Comm comm) {
               MPI_Request request = MPI_REQUEST_NULL;
               mpi.iallreduce(&in, &out, 1, MPI_DOUBLE, op, comm, &request);
               mpi.wait(&request, MPI_STATUS_IGNORE);
             });
   }
-  compare("bcast", samples,
+  compare("bcast",
           [&](const Functions& mpi, MPI_Comm comm) { mpi.bcast(&out, 1, MPI_DOUBLE, 0, comm); });
-  compare("scan", samples, [&](const Functions& mpi, MPI_Comm comm) {
+  compare("scan", [&](const Functions& mpi, MPI_Comm comm) {
     mpi.scan(&in, &out, 1, MPI_DOUBLE, MPI_SUM, comm);
   });
-  compare("wait on a null request", samples, [](const Functions& mpi, MPI_Comm /*comm*/) {
+  compare("wait on a null request", [](const Functions& mpi, MPI_Comm /*comm*/) {
     MPI_Request request = MPI_REQUEST_NULL;
     mpi.wait(&request, MPI_STATUS_IGNORE);
-  });
-  compare("dup, allreduce, free", samples / 10, [&](const Functions& mpi, MPI_Comm comm) {
-    MPI_Comm copy = MPI_COMM_NULL;
-    MPI_Comm_dup(comm, &copy);
-    mpi.allreduce(&in, &out, 1, MPI_DOUBLE, MPI_SUM, copy);
-    MPI_Comm_free(&copy);
   });
   return MPI_Finalize();
 }

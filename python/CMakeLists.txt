@@ -38,7 +38,8 @@ allfold_extension(core SOURCES src/array.cpp src/compress.cpp src/graph.cpp src/
 target_compile_definitions(_core PRIVATE ALLFOLD_VERSION="${PROJECT_VERSION}")
 
 if(TARGET allfold_mpi)
-  allfold_extension(mpi SOURCES src/array.cpp src/collectives.cpp src/turn.cpp src/uncompiled.cpp
+  allfold_extension(mpi SOURCES src/array.cpp src/collectives.cpp src/operand.cpp src/request.cpp
+                            src/turn.cpp src/uncompiled.cpp
                     USES mpi)
   set_target_properties(_mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endif()

@@ -7,15 +7,17 @@ add_subdirectory(graph)
 add_subdirectory(cuda)
 add_subdirectory(compress)
 
-# These three are built only for what links them, which without MPI is their tests.
+# These four are built only for what links them, which without MPI is their tests.
 add_subdirectory(schedule EXCLUDE_FROM_ALL)
 add_subdirectory(node EXCLUDE_FROM_ALL)
+add_subdirectory(engine EXCLUDE_FROM_ALL)
 add_subdirectory(io EXCLUDE_FROM_ALL)
 
 if(NOT ALLFOLD_MPI)
   return()
 endif()
 add_subdirectory(mpi)
+add_subdirectory(rma)
 
 if(NOT ALLFOLD_BUILD_COMMAND)
   return()

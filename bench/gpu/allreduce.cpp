@@ -1,7 +1,6 @@
 #include "allfold/allfold.hpp"
 #include "checked_array.hpp"
 #include "mpi/communicator_state.hpp"
-#include "mpi/topology.hpp"
 #include "nccl.hpp"
 #include "sections.hpp"
 
@@ -11,8 +10,7 @@ namespace {
 enum class Route : std::uint8_t { ipc, pinned_rings, staging };
 
 Route route_taken(MPI_Comm comm) {
-  mpi::CommunicatorState& state = mpi::CommunicatorState::of(comm);
-  const mpi::DeviceNode* node = state.channel() == nullptr ? nullptr : state.device_route().node();
+  const engine::DeviceNode* node = mpi::CommunicatorState::of(comm).team()->devices().node();
   if (node == nullptr) return Route::staging;
   return node->uses_ipc() ? Route::ipc : Route::pinned_rings;
 }
@@ -41,11 +39,12 @@ class AllreduceTable {
 
   /// A target of 0 is none.
   void allfold(std::string_view label, Route route, int target) {
-    const mpi::DeviceTuning usual = mpi::device_tuning();
-    mpi::device_tuning().tries_ipc = route == Route::ipc;
-    if (route == Route::staging) mpi::device_tuning().threshold = scale_.message_size.times(2);
     MPI_Comm handle = MPI_COMM_NULL;
-    MPI_Comm_dup(MPI_COMM_WORLD, &handle);  // A communicator keeps its first rings.
+    MPI_Comm_dup(MPI_COMM_WORLD, &handle);
+    mpi::CommunicatorState::of(handle).reconfigure([&](engine::TeamOptions& options) {
+      options.devices.tries_ipc = route == Route::ipc;
+      if (route == Route::staging) options.devices.threshold = scale_.message_size.times(2);
+    });
     const Communicator comm{handle};
     const double seconds = time(label, [&] {
       comm.allreduce(send_.on_device(), receive_.on_device(), count_, MPI_FLOAT, sum);
@@ -56,11 +55,10 @@ class AllreduceTable {
       print(fmt::format("{}: skipped, as this machine refuses the route", label));
     }
     MPI_Comm_free(&handle);
-    mpi::device_tuning() = usual;
   }
 
   void nccl() {
-    if (!mpi::all_agree(MPI_COMM_WORLD, Nccl::is_installed()))
+    if (!all_agree(mpi::Ranks{MPI_COMM_WORLD}, Nccl::is_installed()))
       return print("NCCL: skipped, as libnccl.so.2 was not found");
     const Nccl peer;
     const auto run = [&] {
@@ -128,7 +126,7 @@ void time_allreduce(const Scale& scale) {
   shared.allfold("staging alone", Route::staging, 2);
 
   const Communicator world{MPI_COMM_WORLD};
-  if (!mpi::all_agree(MPI_COMM_WORLD, count_gpus() >= world.size()))
+  if (!all_agree(mpi::Ranks{MPI_COMM_WORLD}, count_gpus() >= world.size()))
     return shared.print("NCCL: skipped, as it needs a GPU for each rank");
   AllreduceTable apart{scale, world.rank(), "two GPUs"};
   apart.allfold("IPC", Route::ipc, 0);

@@ -52,8 +52,8 @@ void print_costs(int ranks) {
     for (const int rank : {0, ranks / 2, ranks - 1}) {
       plain.raise_to(
           cost_of([&] { return build(choose(problem, map, wish).shape, map, rank, {}); }));
-      const Shape shape = choose_compressed(problem, ranks, wish, Count{16}, Count{64}).shape;
-      compressed.raise_to(cost_of([&] { return build_compressed(shape, ranks, rank, false); }));
+      const Shape shape = choose_compressed(problem, map, wish, Count{16}, Count{64}).shape;
+      compressed.raise_to(cost_of([&] { return build_compressed(shape, map, rank, false); }));
     }
   }
   fmt::print("| {} |", ranks);

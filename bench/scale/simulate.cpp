@@ -11,8 +11,6 @@ namespace {
 
 using namespace allfold;
 
-using schedule::collective_names;
-
 struct Experiment {
   bool has_data;
   int ranks;
@@ -26,12 +24,12 @@ Experiment read_experiment(const std::vector<std::string>& words) {
     fail(ErrorCode::invalid_argument,
          "usage: simulate time|check RANKS COLLECTIVE mpi|auto|ALGORITHM BYTES... [--cfg=...]");
   }
-  const auto* name = std::ranges::find(collective_names, words[2]);
-  if (name == collective_names.end()) {
+  const auto* name = std::ranges::find(collective_table, words[2], &CollectiveTraits::name);
+  if (name == collective_table.end()) {
     fail(ErrorCode::invalid_argument, "'{}' is not a collective", words[2]);
   }
   Experiment experiment{words[0] == "check", std::stoi(words[1]),
-                        static_cast<Collective>(name - collective_names.begin())};
+                        static_cast<Collective>(name - collective_table.begin())};
   if (experiment.ranks < 2) fail(ErrorCode::invalid_argument, "it takes at least 2 ranks");
   if (words[3] != "mpi") experiment.wish = schedule::Override::named(words[3]);
   for (const std::string& size : std::span{words}.subspan(4)) {

@@ -1,9 +1,8 @@
 #include "simulated_rank.hpp"
 
 #include "cluster.hpp"
-#include "memory/plain_payload.hpp"
-#include "mpi/network/dispatch.hpp"
-#include "mpi/status.hpp"
+#include "engine/task.hpp"
+#include "simulated_transport.hpp"
 
 namespace scale {
 namespace {
@@ -26,20 +25,6 @@ void add_for_mpi(void* in, void* inout, int* count, MPI_Datatype* /*type*/) {
   add_words(in, inout, inout, *count, has_data);
 }
 
-class TimedSum final : public memory::PackedPayload {
- public:
-  explicit TimedSum(bool has_data)
-      : PackedPayload{Bytes{sizeof(Word)}, true}, has_data_{has_data} {}
-
-  void combine(const std::byte* left, const std::byte* right, std::byte* out,
-               Count count) override {
-    add_words(left, right, out, count.value(), has_data_);
-  }
-
- private:
-  bool has_data_;
-};
-
 std::span<Word> words_of(const memory::Allocation& memory) {
   return {reinterpret_cast<Word*>(memory.data()), memory.size() / sizeof(Word)};
 }
@@ -61,8 +46,9 @@ SimulatedRank::SimulatedRank(Collective kind, std::optional<schedule::Override> 
   MPI_Comm_size(MPI_COMM_WORLD, &ranks_);
   MPI_Op_create(has_data ? add_for_mpi<true> : add_for_mpi<false>, 1, &sum_);
   if (wish) {
-    network_ = std::make_unique<mpi::Network>(MPI_COMM_WORLD, rank_,
-                                              schedule::NodeMap::apart(ranks_), *wish);
+    startup_ = make_simulated_startup();
+    team_ = engine::Team::connect(*startup_);
+    team_->options.wish = *wish;
   }
 }
 
@@ -81,21 +67,24 @@ void SimulatedRank::prepare(std::size_t count) {
   std::ranges::fill(words_of(output_), 0);
 }
 
-void SimulatedRank::call() { network_ ? call_allfold(*network_) : call_mpi(); }
+void SimulatedRank::call() { team_ ? call_allfold(*team_) : call_mpi(); }
 
-void SimulatedRank::call_allfold(mpi::Network& network) {
+void SimulatedRank::call_allfold(engine::Team& team) {
   static const Layout word = Layout::of(Element{Scalar::uint32});
-  const Call call{kind_,
-                  0,
-                  {input_.data(), Count{words_of(input_).size()}, &word},
-                  {output_.data(), Count{words_of(output_).size()}, &word},
-                  Shares{Count{count_}}};
-  TimedSum sum{has_data_};
-  memory::BytePayload bytes;
-  memory::Payload& payload = only_moves(kind_) ? static_cast<memory::Payload&>(bytes) : sum;
-  if (mpi::perform_on(network, nullptr, payload, call, false) != mpi::Route::served) {
-    fail(ErrorCode::mpi, "the executor declined the call");
-  }
+  Call call{kind_,
+            0,
+            {input_.data(), Count{words_of(input_).size()}, &word},
+            {output_.data(), Count{words_of(output_).size()}, &word}};
+  if (traits_of(kind_).send.has_shares(rank_ == 0)) call.send_shares = Shares{Count{count_}};
+  if (traits_of(kind_).receive.has_shares(rank_ == 0)) call.receive_shares = Shares{Count{count_}};
+  const UserOp timed_sum{[&](const void* in, void* inout, std::size_t count) {
+                           add_words(in, inout, inout, count, has_data_);
+                         },
+                         true};
+  const engine::Terms terms{only_moves(kind_) ? std::nullopt : std::optional<Op>{timed_sum}};
+  const engine::Signature signature = engine::signature_of(call, terms, ranks_, ranks_);
+  const engine::Route route = team.route_for(signature, *startup_);
+  engine::Task{&team, call, terms, signature, route}.run(*startup_);
 }
 
 void SimulatedRank::call_mpi() {
@@ -105,17 +94,17 @@ void SimulatedRank::call_mpi() {
   MPI_Datatype type = MPI_UINT32_T;
   MPI_Comm world = MPI_COMM_WORLD;
   using enum Collective;
-  using mpi::check;
   switch (kind_) {
-    case allreduce: return check(MPI_Allreduce(in, out, count, type, sum_, world));
-    case reduce: return check(MPI_Reduce(in, out, count, type, sum_, 0, world));
-    case reduce_scatter: return check(MPI_Reduce_scatter_block(in, out, count, type, sum_, world));
-    case scan: return check(MPI_Scan(in, out, count, type, sum_, world));
-    case exscan: return check(MPI_Exscan(in, out, count, type, sum_, world));
-    case bcast: return check(MPI_Bcast(rank_ == 0 ? in : out, count, type, 0, world));
-    case gather: return check(MPI_Gather(in, count, type, out, count, type, 0, world));
-    case scatter: return check(MPI_Scatter(in, count, type, out, count, type, 0, world));
-    case allgather: return check(MPI_Allgather(in, count, type, out, count, type, world));
+    case allreduce: return void(MPI_Allreduce(in, out, count, type, sum_, world));
+    case reduce: return void(MPI_Reduce(in, out, count, type, sum_, 0, world));
+    case reduce_scatter: return void(MPI_Reduce_scatter_block(in, out, count, type, sum_, world));
+    case scan: return void(MPI_Scan(in, out, count, type, sum_, world));
+    case exscan: return void(MPI_Exscan(in, out, count, type, sum_, world));
+    case bcast: return void(MPI_Bcast(rank_ == 0 ? in : out, count, type, 0, world));
+    case gather: return void(MPI_Gather(in, count, type, out, count, type, 0, world));
+    case scatter: return void(MPI_Scatter(in, count, type, out, count, type, 0, world));
+    case allgather: return void(MPI_Allgather(in, count, type, out, count, type, world));
+    default: fail(ErrorCode::invalid_argument, "{} is not simulated", traits_of(kind_).name);
   }
 }
 

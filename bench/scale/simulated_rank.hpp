@@ -3,7 +3,9 @@
 #include <memory>
 #include <optional>
 
-#include "mpi/network/network.hpp"
+#include <mpi.h>
+
+#include "engine/team.hpp"
 
 namespace scale {
 
@@ -21,7 +23,7 @@ class SimulatedRank {
 
  private:
   void call_mpi();
-  void call_allfold(allfold::mpi::Network& network);
+  void call_allfold(allfold::engine::Team& team);
   [[nodiscard]] std::uint32_t expected(std::size_t index) const;
 
   allfold::Collective kind_;
@@ -29,7 +31,8 @@ class SimulatedRank {
   int rank_ = 0;
   int ranks_ = 0;
   MPI_Op sum_ = MPI_OP_NULL;
-  std::unique_ptr<allfold::mpi::Network> network_;
+  std::unique_ptr<allfold::engine::Startup> startup_;
+  std::unique_ptr<allfold::engine::Team> team_;
   std::size_t count_ = 0;
   allfold::memory::Allocation input_;
   allfold::memory::Allocation output_;

@@ -14,10 +14,14 @@ namespace allfold {
 /// with MPI's arguments, `MPI_IN_PLACE` included, and 64-bit counts, and typed forms on spans. A
 /// reduction with one span works in place. An argument that is insignificant on a rank may be
 /// empty.
-class ALLFOLD_API Communicator : public detail::TypedReductions<Communicator> {
+class ALLFOLD_API Communicator : public detail::TypedCollectives<Communicator> {
  public:
-  using TypedReductions::allreduce, TypedReductions::reduce, TypedReductions::reduce_scatter_block,
-      TypedReductions::reduce_scatter, TypedReductions::scan, TypedReductions::exscan;
+  using TypedCollectives::allreduce, TypedCollectives::reduce,
+      TypedCollectives::reduce_scatter_block, TypedCollectives::reduce_scatter,
+      TypedCollectives::scan, TypedCollectives::exscan, TypedCollectives::bcast,
+      TypedCollectives::gather, TypedCollectives::gatherv, TypedCollectives::scatter,
+      TypedCollectives::scatterv, TypedCollectives::allgather, TypedCollectives::allgatherv,
+      TypedCollectives::alltoall, TypedCollectives::alltoallv;
 
   /// One for each rank.
   using Counts = std::span<const std::size_t>;
@@ -30,10 +34,10 @@ class ALLFOLD_API Communicator : public detail::TypedReductions<Communicator> {
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
 
-  /// The reductions below, each started at once: `auto request = world.nonblocking().scan(...)`.
-  [[nodiscard]] DeferredReductions nonblocking() const { return {comm_, rank_, size_, false}; }
-  /// The reductions below, each run at every `Request::start`.
-  [[nodiscard]] DeferredReductions persistent() const { return {comm_, rank_, size_, true}; }
+  /// The collectives below, each started at once: `auto request = world.nonblocking().scan(...)`.
+  [[nodiscard]] DeferredCollectives nonblocking() const { return {comm_, rank_, size_, false}; }
+  /// The collectives below, each run at every `Request::start`.
+  [[nodiscard]] DeferredCollectives persistent() const { return {comm_, rank_, size_, true}; }
 
   /// Combines all ranks' items. Every rank gets the same bits.
   void allreduce(const void* send, void* receive, std::size_t count, const AnyType& type,
@@ -67,86 +71,48 @@ class ALLFOLD_API Communicator : public detail::TypedReductions<Communicator> {
   void bcast(void* data, std::size_t count, const AnyType& type, int root,
              const Options& options = {}) const;
 
-  template <class T, std::size_t N>
-  void bcast(std::span<T, N> data, int root, const Options& options = {}) const {
-    bcast(data.data(), data.size(), type_of<T>(), root, options);
-  }
-
   void gather(const void* send, std::size_t send_count, const AnyType& send_type, void* receive,
               std::size_t receive_count, const AnyType& receive_type, int root,
               const Options& options = {}) const;
-
-  template <class T, detail::InputFor<T> In, std::size_t N, std::size_t M>
-  void gather(std::span<In, N> send, std::span<T, M> receive, int root,
-              const Options& options = {}) const {
-    if (rank_ == root)
-      detail::require_length("gather", "receive", receive.size(), send.size(), size_);
-    gather(send.data(), send.size(), type_of<T>(), receive.data(), send.size(), type_of<T>(), root,
-           options);
-  }
 
   void gatherv(const void* send, std::size_t send_count, const AnyType& send_type, void* receive,
                Counts counts, Displacements displacements, const AnyType& receive_type, int root,
                const Options& options = {}) const;
 
-  template <class T, detail::InputFor<T> In, std::size_t N, std::size_t M>
-  void gatherv(std::span<In, N> send, std::span<T, M> receive, Counts counts, int root,
-               const Options& options = {}) const {
-    if (rank_ == root) detail::require_blocks("gatherv", "receive", receive.size(), counts, size_);
-    gatherv(send.data(), send.size(), type_of<T>(), receive.data(), counts, {}, type_of<T>(), root,
-            options);
-  }
-
   void scatter(const void* send, std::size_t send_count, const AnyType& send_type, void* receive,
                std::size_t receive_count, const AnyType& receive_type, int root,
                const Options& options = {}) const;
-
-  template <class T, detail::InputFor<T> In, std::size_t N, std::size_t M>
-  void scatter(std::span<In, N> send, std::span<T, M> receive, int root,
-               const Options& options = {}) const {
-    if (rank_ == root)
-      detail::require_length("scatter", "send", send.size(), receive.size(), size_);
-    scatter(send.data(), receive.size(), type_of<T>(), receive.data(), receive.size(), type_of<T>(),
-            root, options);
-  }
 
   void scatterv(const void* send, Counts counts, Displacements displacements,
                 const AnyType& send_type, void* receive, std::size_t receive_count,
                 const AnyType& receive_type, int root, const Options& options = {}) const;
 
-  template <class T, detail::InputFor<T> In, std::size_t N, std::size_t M>
-  void scatterv(std::span<In, N> send, Counts counts, std::span<T, M> receive, int root,
-                const Options& options = {}) const {
-    if (rank_ == root) detail::require_blocks("scatterv", "send", send.size(), counts, size_);
-    scatterv(send.data(), counts, {}, type_of<T>(), receive.data(), receive.size(), type_of<T>(),
-             root, options);
-  }
-
   void allgather(const void* send, std::size_t send_count, const AnyType& send_type, void* receive,
                  std::size_t receive_count, const AnyType& receive_type,
                  const Options& options = {}) const;
-
-  template <class T, detail::InputFor<T> In, std::size_t N, std::size_t M>
-  void allgather(std::span<In, N> send, std::span<T, M> receive,
-                 const Options& options = {}) const {
-    detail::require_length("allgather", "receive", receive.size(), send.size(), size_);
-    allgather(send.data(), send.size(), type_of<T>(), receive.data(), send.size(), type_of<T>(),
-              options);
-  }
 
   void allgatherv(const void* send, std::size_t send_count, const AnyType& send_type, void* receive,
                   Counts counts, Displacements displacements, const AnyType& receive_type,
                   const Options& options = {}) const;
 
-  template <class T, detail::InputFor<T> In, std::size_t N, std::size_t M>
-  void allgatherv(std::span<In, N> send, std::span<T, M> receive, Counts counts,
-                  const Options& options = {}) const {
-    detail::require_blocks("allgatherv", "receive", receive.size(), counts, size_);
-    allgatherv(send.data(), send.size(), type_of<T>(), receive.data(), counts, {}, type_of<T>(),
-               options);
-  }
+  /// Block r of `send` goes to rank r, and block r of `receive` comes from it.
+  void alltoall(const void* send, std::size_t send_count, const AnyType& send_type, void* receive,
+                std::size_t receive_count, const AnyType& receive_type,
+                const Options& options = {}) const;
+
+  void alltoallv(const void* send, Counts send_counts, Displacements send_displacements,
+                 const AnyType& send_type, void* receive, Counts receive_counts,
+                 Displacements receive_displacements, const AnyType& receive_type,
+                 const Options& options = {}) const;
+
+  /// Returns when all ranks have called it.
+  void barrier() const;
 
  private:
+  template <class Arguments>
+  [[gnu::visibility("hidden")]] void issue(const char* function, const Arguments& arguments,
+                                           const Options& options) const;
+
   MPI_Comm comm_;
   int rank_;
   int size_;

@@ -26,11 +26,12 @@ AnyType type_of() {
   return {element_of<std::remove_cv_t<T>>, sizeof(T)};
 }
 
-/// An op argument: a built-in op, a user op or an MPI handle. It does not own what it names.
+/// An op argument: a built-in op, `avg`, a user op or an MPI handle. It does not own what it names.
 struct AnyOp {
-  enum class Kind { builtin, user, handle };
+  enum class Kind { builtin, user, handle, average };
 
   AnyOp(BuiltinOp op) : kind{Kind::builtin}, builtin{op} {}
+  AnyOp(Average /*op*/) : kind{Kind::average} {}
   AnyOp(const UserOp& op) : kind{Kind::user}, user{&op} {}
   AnyOp(MPI_Op op) : kind{Kind::handle}, handle{op} {}
 

@@ -32,6 +32,10 @@ enum class BuiltinOp : std::uint8_t {
 
 using enum BuiltinOp;
 
+/// The sum divided by the number of ranks, for floats in allreduce, reduce and reduce_scatter.
+inline constexpr struct Average {
+} avg;
+
 /// An associative operation of the user's own.
 struct UserOp {
   /// Sets `inout[i] = in[i] OP inout[i]` for `count` items, laid out as the caller's type says.

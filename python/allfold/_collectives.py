@@ -1,8 +1,8 @@
-"""Blocking collectives on an mpi4py communicator, which by default is the world."""
+"""Collectives on an mpi4py communicator, which by default is the world."""
 
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Generic, Literal, Protocol, TypedDict, TypeVar, Unpack
 
 from allfold._launch import enter
 
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from mpi4py.MPI import Comm
 
 Op = Literal[
-    "sum", "prod", "min", "max",
+    "sum", "prod", "min", "max", "avg", "minloc", "maxloc",
     "logical_and", "logical_or", "logical_xor", "bit_and", "bit_or", "bit_xor",
 ]  # fmt: skip
 
@@ -28,117 +28,183 @@ class Options(TypedDict, total=False):
     """A float sum whose bits depend on neither the ranks' order nor their placement."""
 
 
-def allreduce(
-    data: object,
-    comm: "Comm | None" = None,
-    *,
-    op: Op = "sum",
-    out: object = None,
-    **options: Unpack[Options],
-) -> None:
-    """Combines all ranks' `data`, in place or into `out`. Every rank gets the same bits."""
-    extension, handle = enter(comm)
-    extension.allreduce(handle, data, out, op, options)
+class Request(Protocol):
+    """A nonblocking or persistent collective. While it runs, its arrays belong to it."""
+
+    def start(self) -> None:
+        """Runs a persistent collective on what its arrays hold now."""
+
+    def wait(self) -> None:
+        """Returns when the result is in place."""
+
+    def test(self) -> bool:
+        """Whether `wait` is done. It never waits for another rank."""
 
 
-def reduce(
-    data: object,
-    comm: "Comm | None" = None,
-    *,
-    op: Op = "sum",
-    root: int = 0,
-    out: object = None,
-    **options: Unpack[Options],
-) -> None:
-    """Like `allreduce`, but only `root` gets the result."""
-    extension, handle = enter(comm)
-    extension.reduce(handle, data, out, op, root, options)
+_Result = TypeVar("_Result")
 
 
-def scan(
-    data: object,
-    comm: "Comm | None" = None,
-    *,
-    op: Op = "sum",
-    out: object = None,
-    **options: Unpack[Options],
-) -> None:
-    """Rank r gets the fold of ranks 0 to r, in place or in `out`."""
-    extension, handle = enter(comm)
-    extension.scan(handle, data, out, op, options)
+class Collectives(Generic[_Result]):
+    """The collectives in one timing."""
+
+    def __init__(self, timing: Literal["blocking", "nonblocking", "persistent"]) -> None:
+        self._timing = ("blocking", "nonblocking", "persistent").index(timing)
+
+    def allreduce(
+        self,
+        data: object,
+        comm: "Comm | None" = None,
+        *,
+        op: Op = "sum",
+        out: object = None,
+        **options: Unpack[Options],
+    ) -> _Result:
+        """Combines all ranks' `data`, in place or into `out`. Every rank gets the same bits."""
+        extension, handle = enter(comm)
+        result: _Result = extension.allreduce(self._timing, handle, data, out, op, 0, options)
+        return result
+
+    def reduce(
+        self,
+        data: object,
+        comm: "Comm | None" = None,
+        *,
+        op: Op = "sum",
+        root: int = 0,
+        out: object = None,
+        **options: Unpack[Options],
+    ) -> _Result:
+        """Like `allreduce`, but only `root` gets the result."""
+        extension, handle = enter(comm)
+        result: _Result = extension.reduce(self._timing, handle, data, out, op, root, options)
+        return result
+
+    def scan(
+        self,
+        data: object,
+        comm: "Comm | None" = None,
+        *,
+        op: Op = "sum",
+        out: object = None,
+        **options: Unpack[Options],
+    ) -> _Result:
+        """Rank r gets the fold of ranks 0 to r, in place or in `out`."""
+        extension, handle = enter(comm)
+        result: _Result = extension.scan(self._timing, handle, data, out, op, 0, options)
+        return result
+
+    def exscan(
+        self,
+        data: object,
+        comm: "Comm | None" = None,
+        *,
+        op: Op = "sum",
+        out: object = None,
+        **options: Unpack[Options],
+    ) -> _Result:
+        """Rank r gets the fold of ranks 0 to r - 1, in place or in `out`. Rank 0 gets nothing."""
+        extension, handle = enter(comm)
+        result: _Result = extension.exscan(self._timing, handle, data, out, op, 0, options)
+        return result
+
+    def reduce_scatter(
+        self,
+        data: object,
+        comm: "Comm | None" = None,
+        *,
+        out: object,
+        op: Op = "sum",
+        counts: Sequence[int] | None = None,
+        **options: Unpack[Options],
+    ) -> _Result:
+        """Rank r gets block r of the result. Blocks are equal, or have `counts[r]` items."""
+        extension, handle = enter(comm)
+        result: _Result = extension.reduce_scatter(
+            self._timing, handle, data, out, op, counts, options
+        )
+        return result
+
+    def bcast(
+        self, data: object, comm: "Comm | None" = None, *, root: int = 0, **options: Unpack[Options]
+    ) -> _Result:
+        """Overwrites `data` with that of `root`."""
+        extension, handle = enter(comm)
+        result: _Result = extension.bcast(self._timing, handle, data, root, options)
+        return result
+
+    def allgather(
+        self,
+        data: object,
+        comm: "Comm | None" = None,
+        *,
+        out: object,
+        counts: Sequence[int] | None = None,
+        **options: Unpack[Options],
+    ) -> _Result:
+        """Block r of `out` gets rank r's `data`. Blocks are equal, or have `counts[r]` items."""
+        extension, handle = enter(comm)
+        result: _Result = extension.gather(self._timing, handle, data, out, None, counts, options)
+        return result
+
+    def gather(
+        self,
+        data: object,
+        comm: "Comm | None" = None,
+        *,
+        out: object = None,
+        root: int = 0,
+        counts: Sequence[int] | None = None,
+        **options: Unpack[Options],
+    ) -> _Result:
+        """Like `allgather`, but only `root` needs `out`. All ranks pass `counts`, or none does."""
+        extension, handle = enter(comm)
+        result: _Result = extension.gather(
+            self._timing, handle, data, out, operator.index(root), counts, options
+        )
+        return result
+
+    def scatter(
+        self,
+        data: object,
+        comm: "Comm | None" = None,
+        *,
+        out: object,
+        root: int = 0,
+        counts: Sequence[int] | None = None,
+        **options: Unpack[Options],
+    ) -> _Result:
+        """Rank r gets block r of the `data` of `root`. All ranks pass `counts`, or none does."""
+        extension, handle = enter(comm)
+        result: _Result = extension.scatter(self._timing, handle, data, out, root, counts, options)
+        return result
+
+    def alltoall(
+        self,
+        data: object,
+        comm: "Comm | None" = None,
+        *,
+        out: object = None,
+        counts: Sequence[int] | None = None,
+        out_counts: Sequence[int] | None = None,
+        **options: Unpack[Options],
+    ) -> _Result:
+        """Block r of `data` goes to rank r, and block r of `out`, or of `data`, comes from it.
+
+        Blocks are equal, or have `counts[r]` and `out_counts[r]` items.
+        """
+        extension, handle = enter(comm)
+        result: _Result = extension.alltoall(
+            self._timing, handle, data, out, counts, out_counts, options
+        )
+        return result
+
+    def barrier(self, comm: "Comm | None" = None) -> _Result:
+        """Ends when all ranks have called it."""
+        extension, handle = enter(comm)
+        result: _Result = extension.barrier(self._timing, handle)
+        return result
 
 
-def exscan(
-    data: object,
-    comm: "Comm | None" = None,
-    *,
-    op: Op = "sum",
-    out: object = None,
-    **options: Unpack[Options],
-) -> None:
-    """Rank r gets the fold of ranks 0 to r - 1, in place or in `out`. Rank 0 gets nothing."""
-    extension, handle = enter(comm)
-    extension.exscan(handle, data, out, op, options)
-
-
-def reduce_scatter(
-    data: object,
-    comm: "Comm | None" = None,
-    *,
-    out: object,
-    op: Op = "sum",
-    counts: Sequence[int] | None = None,
-    **options: Unpack[Options],
-) -> None:
-    """Rank r gets block r of the result. Blocks are equal, or have `counts[r]` items."""
-    extension, handle = enter(comm)
-    extension.reduce_scatter(handle, data, out, op, counts, options)
-
-
-def bcast(
-    data: object, comm: "Comm | None" = None, *, root: int = 0, **options: Unpack[Options]
-) -> None:
-    """Overwrites `data` with that of `root`."""
-    extension, handle = enter(comm)
-    extension.bcast(handle, data, root, options)
-
-
-def allgather(
-    data: object,
-    comm: "Comm | None" = None,
-    *,
-    out: object,
-    counts: Sequence[int] | None = None,
-    **options: Unpack[Options],
-) -> None:
-    """Block r of `out` gets rank r's `data`. Blocks are equal, or have `counts[r]` items."""
-    extension, handle = enter(comm)
-    extension.gather(handle, data, out, None, counts, options)
-
-
-def gather(
-    data: object,
-    comm: "Comm | None" = None,
-    *,
-    out: object = None,
-    root: int = 0,
-    counts: Sequence[int] | None = None,
-    **options: Unpack[Options],
-) -> None:
-    """Like `allgather`, but only `root` needs `out`. All ranks pass `counts`, or none does."""
-    extension, handle = enter(comm)
-    extension.gather(handle, data, out, operator.index(root), counts, options)
-
-
-def scatter(
-    data: object,
-    comm: "Comm | None" = None,
-    *,
-    out: object,
-    root: int = 0,
-    counts: Sequence[int] | None = None,
-    **options: Unpack[Options],
-) -> None:
-    """Rank r gets block r of the `data` of `root`. All ranks pass `counts`, or none does."""
-    extension, handle = enter(comm)
-    extension.scatter(handle, data, out, root, counts, options)
+blocking = Collectives[None]("blocking")
+nonblocking = Collectives[Request]("nonblocking")
+persistent = Collectives[Request]("persistent")

@@ -26,10 +26,7 @@ bool is_initialized() {
 }
 
 MPI_Comm usable(Handle handle) {
-  int is_finalized = 0;
-  PMPI_Finalized(&is_finalized);
-  if (is_finalized != 0) fail(ErrorCode::mpi, "MPI has been finalized");
-  if (!is_initialized()) fail(ErrorCode::mpi, "MPI has not been initialized: call MPI.Init()");
+  require_running_mpi();
   const auto comm = std::bit_cast<MPI_Comm>(static_cast<HandleBits>(handle));
   if (handle == 0 || comm == MPI_COMM_NULL) {
     fail(ErrorCode::invalid_communicator, "comm is MPI.COMM_NULL, or has been freed");
@@ -52,6 +49,13 @@ std::string built_for() {
 }
 
 }  // namespace
+
+void require_running_mpi() {
+  int is_finalized = 0;
+  PMPI_Finalized(&is_finalized);
+  if (is_finalized != 0) fail(ErrorCode::mpi, "MPI has been finalized");
+  if (!is_initialized()) fail(ErrorCode::mpi, "MPI has not been initialized: call MPI.Init()");
+}
 
 Turn::Turn(Handle handle) : comm_{usable(handle)} { in_use().push_back(comm_.handle()); }
 

@@ -3,7 +3,8 @@
 #include <cstdint>
 
 #include "allfold/communicator.hpp"
-#include "array.hpp"
+#include "core/collective.hpp"
+#include "request.hpp"
 
 namespace allfold::python {
 
@@ -20,18 +21,32 @@ class Turn {
 
   [[nodiscard]] const Communicator& comm() const { return comm_; }
 
-  /// Makes the call without the GIL, and commits the array that it wrote.
-  void run(const Array& written, const auto& call, const auto&... arguments) const {
+  /// Gives `call` the communicator in the form for `timing`, without the GIL. A blocking call gives
+  /// None once it has committed its output, and any other a request.
+  nanobind::object run(Timing timing, Operand& input, Operand& output, const auto& call) const {
+    if (timing == Timing::persistent) {
+      input.refresh();
+      output.refresh();
+    }
+    Request request;
     {
       const nanobind::gil_scoped_release unlocked;
-      call(comm_, arguments...);
+      if (timing == Timing::blocking) {
+        call(comm_);
+      } else {
+        request = call(timing == Timing::persistent ? comm_.persistent() : comm_.nonblocking());
+      }
     }
-    written.commit();
+    if (timing == Timing::blocking) return output.commit(), nanobind::none();
+    return nanobind::cast(PendingCall{std::move(input), std::move(output), std::move(request),
+                                      timing == Timing::nonblocking});
   }
 
  private:
   Communicator comm_;
 };
+
+void require_running_mpi();
 
 /// Adds what Python needs to tell whether mpi4py uses the MPI of this build.
 void bind_library(nanobind::module_& module);

@@ -4,29 +4,10 @@
 #include <vector>
 
 #include "core/buffer.hpp"
+#include "core/collective.hpp"
 #include "core/stamp.hpp"
 
 namespace allfold {
-
-/// The forms with equal and with varying shares count as one.
-enum class Collective : std::uint8_t {
-  allreduce,
-  reduce,
-  reduce_scatter,
-  scan,
-  exscan,
-  bcast,
-  gather,
-  scatter,
-  allgather,
-};
-
-constexpr bool only_moves(Collective kind) { return kind >= Collective::bcast; }
-
-constexpr bool has_root(Collective kind) {
-  using enum Collective;
-  return kind == reduce || kind == bcast || kind == gather || kind == scatter;
-}
 
 /// The address `index` extents from the buffer's base.
 template <class Void>
@@ -47,6 +28,16 @@ class Shares {
   Shares() = default;
   explicit Shares(Count each) : each_{each} {}
   explicit Shares(std::vector<Share> listed) : listed_{std::move(listed)} {}
+
+  /// Empty if they are equal.
+  [[nodiscard]] std::span<const Share> listed() const { return listed_; }
+
+  /// The most items in a share.
+  [[nodiscard]] Count longest() const {
+    Count most = each_;
+    for (const Share& share : listed_) most = std::max(most, share.count);
+    return most;
+  }
 
   [[nodiscard]] Share of(int rank) const {
     if (!listed_.empty()) return listed_[rank];
@@ -81,16 +72,15 @@ class Shares {
 /// One rank's part in a collective, already checked. A buffer that is insignificant on this rank
 /// has count 0.
 ///
-/// `shares` divides `send` in reduce_scatter and at the root of scatter, and `receive` in allgather
-/// and at the root of gather. That buffer's count is the sum of the shares. In bcast, the root has
-/// `send` and the others have `receive`.
+/// A buffer that is divided has the sum of its shares as its count.
 struct Call {
   Collective kind;
   int root = 0;
   ConstBuffer send;
   Buffer receive;
-  Shares shares;
-  /// Whether this is a `v` form. Then in gather and scatter, only the root knows all sizes.
+  Shares send_shares;
+  Shares receive_shares;
+  /// Whether this is a `v` form.
   bool shares_vary = false;
   /// Both buffers still say where the data is. In a mover, this rank's own block needs no copy. In
   /// reduce_scatter, `receive` is the start of `send`. In other reductions the two are the same.
@@ -99,8 +89,8 @@ struct Call {
   bool sizes_must_match = false;
   Stamp stamp;
 
-  [[nodiscard]] ConstBuffer send_block(int rank) const { return shares.block(send, rank); }
-  [[nodiscard]] Buffer receive_block(int rank) const { return shares.block(receive, rank); }
+  [[nodiscard]] ConstBuffer send_block(int rank) const { return send_shares.block(send, rank); }
+  [[nodiscard]] Buffer receive_block(int rank) const { return receive_shares.block(receive, rank); }
 };
 
 }  // namespace allfold

@@ -162,4 +162,10 @@ void Layout::add_elements_of(const Layout& member) {
   std::ranges::for_each(member.mixed_elements(), add);
 }
 
+const Layout& layout_of_bytes() {
+  // Never destroyed: a program may call MPI from an exit handler.
+  static const auto* const bytes = new Layout{Layout::of(Element{Scalar::uint8})};
+  return *bytes;
+}
+
 }  // namespace allfold

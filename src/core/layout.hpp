@@ -131,4 +131,7 @@ struct LayoutMember {
   Layout layout;
 };
 
+/// For plain memory.
+const Layout& layout_of_bytes();
+
 }  // namespace allfold

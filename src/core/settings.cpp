@@ -21,7 +21,7 @@ using Seconds = std::chrono::duration<double>;
 
 struct Declaration {
   const char* name;
-  std::variant<bool Settings::*, std::string Settings::*, FunctionSet Settings::*,
+  std::variant<bool Settings::*, int Settings::*, std::string Settings::*, FunctionSet Settings::*,
                Seconds Settings::*, std::vector<int> Settings::*, std::optional<double> Settings::*,
                std::optional<std::string> Settings::*>
       member;
@@ -56,8 +56,11 @@ constexpr auto declarations = std::to_array<Declaration>({
      "The drop-in may compress a sum, min or max of floats, within this absolute error"},
     {"ALLFOLD_MOVE_ERROR_BOUND", &Settings::move_error_bound,
      "The same for bcast, scatter, gather and allgather"},
+    {"ALLFOLD_ALLTOALL_ERROR_BOUND", &Settings::alltoall_error_bound, "The same for alltoall"},
     {"ALLFOLD_COMPRESS_ALWAYS", &Settings::compress_always,
      "Where a bound is given, the drop-in compresses short messages and within a node too"},
+    {"ALLFOLD_COUNT_LIMIT", &Settings::count_limit,
+     "The largest count that Allfold passes to the MPI, or to a user's op, as an int"},
 });
 
 std::string lower_case(std::string text) {
@@ -123,6 +126,11 @@ void parse(const char* name, const std::string& text, Seconds& value) {
   value = Seconds{seconds};
 }
 
+void parse(const char* name, const std::string& text, int& value) {
+  if (!read_number(text, value) || value <= 0)
+    fail(ErrorCode::invalid_setting, "{} is '{}', but must be a positive number", name, text);
+}
+
 void parse(const char* name, const std::string& text, std::vector<int>& value) {
   for (const std::string& word : words_of(text)) {
     if (!read_number(word, value.emplace_back()) || value.back() <= 0) {
@@ -144,6 +152,7 @@ std::string show(const FunctionSet& value) {
   return value.all() ? "all" : fmt::format("{}", fmt::join(names, ","));
 }
 
+std::string show(int value) { return fmt::format("{}", value); }
 std::string show(Seconds value) { return fmt::format("{}", value.count()); }
 std::string show(const std::vector<int>& value) { return fmt::format("{}", fmt::join(value, ",")); }
 std::string show(std::optional<double> value) { return value ? fmt::format("{}", *value) : "off"; }

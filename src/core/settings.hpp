@@ -2,6 +2,7 @@
 
 #include <bitset>
 #include <chrono>
+#include <climits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -30,12 +31,9 @@ struct Settings {
   bool cuda_ipc = false;
   std::optional<double> error_bound;
   std::optional<double> move_error_bound;
+  std::optional<double> alltoall_error_bound;
   bool compress_always = false;
-
-  /// Whether a plainly valid call may skip the general route.
-  [[nodiscard]] bool allows_shortcuts() const {
-    return !check && !reproducible && timeout.count() == 0;
-  }
+  int count_limit = INT_MAX;
 };
 
 /// This process's settings, read once. Throws `invalid_setting` if a value makes no sense.

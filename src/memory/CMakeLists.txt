@@ -1,4 +1,4 @@
-allfold_layer(memory SOURCES allocation.cpp copy_payload.cpp fill_payload.cpp plain_payload.cpp
+allfold_layer(memory SOURCES allocation.cpp average_payload.cpp copy_payload.cpp fill_payload.cpp plain_payload.cpp
                              staging.cpp stream_copy.cpp sum_payload.cpp
               USES core kernels codec)
 target_sources(allfold_memory PRIVATE device/device.cpp device/device_coder.cpp device/lane.cpp device/queue.cpp

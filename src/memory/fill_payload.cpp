@@ -91,13 +91,16 @@ bool is_within_range(double fill, Scalar scalar) {
   return scalar == Scalar::float64 || std::isinf(static_cast<float>(fill)) == std::isinf(fill);
 }
 
+bool takes_fill(Op op, Element element, double fill) {
+  return (op.is(sum) || op.is(min) || op.is(max)) &&
+         (element == Element{Scalar::float64} || element == Element{Scalar::float32}) &&
+         is_within_range(fill, element.value);
+}
+
 std::unique_ptr<Payload> make_fill_payload(Op op, Element element, double fill) {
-  if (!op.is(sum) && !op.is(min) && !op.is(max)) return nullptr;
   if (element == Element{Scalar::float64}) {
     return std::make_unique<FillPayload<double, std::uint64_t>>(op.builtin(), element, fill);
   }
-  if (element != Element{Scalar::float32} || !is_within_range(fill, Scalar::float32))
-    return nullptr;
   return std::make_unique<FillPayload<float, std::uint32_t>>(op.builtin(), element,
                                                              static_cast<float>(fill));
 }

@@ -17,6 +17,7 @@ class ElementPayload final : public Payload {
         element_{element},
         kernel_{kernels::array_kernel(op, element)} {}
 
+  [[nodiscard]] kernels::ArrayKernel kernel() const { return kernel_; }
   [[nodiscard]] Count units_in(const ConstBuffer& buffer) const override;
   void encode(const ConstBuffer& from, Count first, std::span<std::byte> wire) override;
   void decode(std::span<const std::byte> wire, const Buffer& to, Count first) override;

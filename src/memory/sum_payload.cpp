@@ -50,8 +50,12 @@ SumPayload::Form SumPayload::widened(BuiltinOp op, Scalar scalar) {
   return {sizeof(float), kernels::array_kernel(op, {Scalar::float32}), sums.widen, sums.narrow};
 }
 
+Bytes SumPayload::unit_size_of(Scalar scalar, const Form& form) {
+  return Bytes{form.size * reals_in(scalar)};
+}
+
 SumPayload::SumPayload(Scalar scalar, const Form& form)
-    : Payload{Bytes{form.size * reals_in(scalar)}, true},
+    : Payload{unit_size_of(scalar, form), true},
       form_{form},
       element_size_{size_of({scalar})},
       reals_per_unit_{reals_in(scalar)} {}

@@ -33,6 +33,8 @@ class SumPayload final : public Payload {
   /// A sum or product of 16-bit floats that is computed in float32.
   static Form widened(BuiltinOp op, Scalar scalar);
 
+  static Bytes unit_size_of(Scalar scalar, const Form& form);
+
   SumPayload(Scalar scalar, const Form& form);
 
   [[nodiscard]] Count units_in(const ConstBuffer& buffer) const override;

@@ -1,44 +1,40 @@
 allfold_layer(
   mpi
-  SOURCES agreement.cpp
-          api.cpp
-          array_sum.cpp
+  SOURCES api.cpp
           arguments.cpp
+          array_sum.cpp
           buffers.cpp
-          checked_move.cpp
-          checked_reduction.cpp
+          checked_call.cpp
           collectives.cpp
           communicator_state.cpp
           datatype.cpp
-          forwarded_move.cpp
+          flat_buffer.cpp
+          forwarded.cpp
           job.cpp
           launcher.cpp
           library_name.cpp
           mpich_rules.cpp
+          native_call.cpp
           native_form.cpp
-          native_reduction.cpp
           operation.cpp
           owned_type.cpp
-          pass_through.cpp
+          policy.cpp
           predefined_types.cpp
+          prepared_call.cpp
           progress.cpp
           reduce_local.cpp
-          reduction.cpp
-          shared_node.cpp
-          stamping.cpp
+          request.cpp
+          stamp_vote.cpp
+          startup.cpp
           status.cpp
-          topology.cpp
+          team_pool.cpp
+          transport.cpp
+          tuning_table.cpp
           type_contents.cpp
           type_import.cpp
           user_ops.cpp
-          window_api.cpp
-  USES core kernels codec memory schedule node)
+  USES engine)
 target_link_libraries(allfold_mpi PUBLIC MPI::MPI_CXX)
 target_compile_definitions(allfold_mpi PUBLIC ${ALLFOLD_MPI_FEATURES})
-add_subdirectory(compression)
-add_subdirectory(device)
+
 add_subdirectory(diagnosis)
-add_subdirectory(network)
-add_subdirectory(nonblocking)
-add_subdirectory(rma)
-add_subdirectory(tuning)

@@ -3,18 +3,11 @@
 #include "mpi/array_sum.hpp"
 #include "mpi/collectives.hpp"
 #include "mpi/communicator_state.hpp"
-#include "mpi/compression/terms.hpp"
 #include "mpi/launcher.hpp"
 #include "mpi/reduce_local.hpp"
 
 namespace allfold {
 namespace {
-
-template <class Arguments>
-void perform(const char* function, MPI_Comm comm, const Options& options,
-             const Arguments& arguments) {
-  named(function, [&] { mpi::perform(arguments, {comm, options}); });
-}
 
 using Reducing = mpi::ReductionArguments;
 using Moving = mpi::MoveArguments;
@@ -49,7 +42,10 @@ void detail::require_length(const char* function, const char* name, std::size_t 
 void reduce_local(const void* in, void* inout, std::size_t count, const AnyType& type,
                   const AnyOp& op, const Options& options) {
   named("reduce_local", [&] {
-    mpi::compression::require_no_tolerance(options, "a local reduction");
+    if (options.error_bound || options.fill) {
+      fail(ErrorCode::invalid_argument, "{} cannot be used in a local reduction",
+           options.error_bound ? "error_bound" : "fill");
+    }
     mpi::reduce_local_in_general(in, inout, Count{count}, type, op, options);
   });
 }
@@ -72,43 +68,6 @@ void detail::require_blocks(const char* function, const char* name, std::size_t 
   detail::require_length(function, name, length, total.value());
 }
 
-void Communicator::allreduce(const void* send, void* receive, std::size_t count,
-                             const AnyType& type, const AnyOp& op, const Options& options) const {
-  perform("allreduce", comm_, options,
-          Reducing{Collective::allreduce, send, receive, {count}, type, op});
-}
-
-void Communicator::reduce(const void* send, void* receive, std::size_t count, const AnyType& type,
-                          const AnyOp& op, int root, const Options& options) const {
-  perform("reduce", comm_, options,
-          Reducing{Collective::reduce, send, receive, {count}, type, op, root});
-}
-
-void Communicator::reduce_scatter_block(const void* send, void* receive, std::size_t count,
-                                        const AnyType& type, const AnyOp& op,
-                                        const Options& options) const {
-  perform("reduce_scatter_block", comm_, options,
-          Reducing{Collective::reduce_scatter, send, receive, {count}, type, op});
-}
-
-void Communicator::reduce_scatter(const void* send, void* receive, Counts counts,
-                                  const AnyType& type, const AnyOp& op,
-                                  const Options& options) const {
-  perform("reduce_scatter", comm_, options,
-          Reducing{Collective::reduce_scatter, send, receive,
-                   listed("reduce_scatter", size_, true, counts), type, op});
-}
-
-void Communicator::scan(const void* send, void* receive, std::size_t count, const AnyType& type,
-                        const AnyOp& op, const Options& options) const {
-  perform("scan", comm_, options, Reducing{Collective::scan, send, receive, {count}, type, op});
-}
-
-void Communicator::exscan(const void* send, void* receive, std::size_t count, const AnyType& type,
-                          const AnyOp& op, const Options& options) const {
-  perform("exscan", comm_, options, Reducing{Collective::exscan, send, receive, {count}, type, op});
-}
-
 float Communicator::sum_of(std::span<const float> part) const {
   float total = 0;
   named("sum_of", [&] { total = mpi::sum_of(part, comm_); });
@@ -121,92 +80,23 @@ double Communicator::sum_of(std::span<const double> part) const {
   return total;
 }
 
-void Communicator::bcast(void* data, std::size_t count, const AnyType& type, int root,
-                         const Options& options) const {
-  perform("bcast", comm_, options,
-          Moving{Collective::bcast, data, {count}, type, data, {count}, type, root});
+template <class Arguments>
+[[gnu::always_inline]] inline void Communicator::issue(const char* function,
+                                                       const Arguments& arguments,
+                                                       const Options& options) const {
+  try {
+    mpi::perform(arguments, {comm_, options});
+  } catch (const Error& error) {
+    fail(error.code(), "{}: {}", function, error.what());
+  }
 }
 
-void Communicator::gather(const void* send, std::size_t send_count, const AnyType& send_type,
-                          void* receive, std::size_t receive_count, const AnyType& receive_type,
-                          int root, const Options& options) const {
-  perform("gather", comm_, options,
-          Moving{Collective::gather,
-                 send,
-                 {send_count},
-                 send_type,
-                 receive,
-                 {receive_count},
-                 receive_type,
-                 root});
-}
+#define ALLFOLD_RESULT void
+#define ALLFOLD_CLASS Communicator
+#include "mpi/api-inl.hpp"
 
-void Communicator::gatherv(const void* send, std::size_t send_count, const AnyType& send_type,
-                           void* receive, Counts counts, Displacements displacements,
-                           const AnyType& receive_type, int root, const Options& options) const {
-  perform("gatherv", comm_, options,
-          Moving{Collective::gather,
-                 send,
-                 {send_count},
-                 send_type,
-                 receive,
-                 listed("gatherv", size_, rank_ == root, counts, displacements),
-                 receive_type,
-                 root});
-}
-
-void Communicator::scatter(const void* send, std::size_t send_count, const AnyType& send_type,
-                           void* receive, std::size_t receive_count, const AnyType& receive_type,
-                           int root, const Options& options) const {
-  perform("scatter", comm_, options,
-          Moving{Collective::scatter,
-                 send,
-                 {send_count},
-                 send_type,
-                 receive,
-                 {receive_count},
-                 receive_type,
-                 root});
-}
-
-void Communicator::scatterv(const void* send, Counts counts, Displacements displacements,
-                            const AnyType& send_type, void* receive, std::size_t receive_count,
-                            const AnyType& receive_type, int root, const Options& options) const {
-  perform("scatterv", comm_, options,
-          Moving{Collective::scatter,
-                 send,
-                 listed("scatterv", size_, rank_ == root, counts, displacements),
-                 send_type,
-                 receive,
-                 {receive_count},
-                 receive_type,
-                 root});
-}
-
-void Communicator::allgather(const void* send, std::size_t send_count, const AnyType& send_type,
-                             void* receive, std::size_t receive_count, const AnyType& receive_type,
-                             const Options& options) const {
-  perform("allgather", comm_, options,
-          Moving{Collective::allgather,
-                 send,
-                 {send_count},
-                 send_type,
-                 receive,
-                 {receive_count},
-                 receive_type});
-}
-
-void Communicator::allgatherv(const void* send, std::size_t send_count, const AnyType& send_type,
-                              void* receive, Counts counts, Displacements displacements,
-                              const AnyType& receive_type, const Options& options) const {
-  perform("allgatherv", comm_, options,
-          Moving{Collective::allgather,
-                 send,
-                 {send_count},
-                 send_type,
-                 receive,
-                 listed("allgatherv", size_, true, counts, displacements),
-                 receive_type});
-}
+#define ALLFOLD_RESULT Request
+#define ALLFOLD_CLASS DeferredCollectives
+#include "mpi/api-inl.hpp"  // NOLINT(readability-duplicate-include)
 
 }  // namespace allfold

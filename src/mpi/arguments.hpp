@@ -6,10 +6,13 @@
 #include "allfold/options.hpp"
 #include "core/call.hpp"
 #include "core/function_ref.hpp"
+#include "engine/route.hpp"
 
 /// Arguments as a front door got them. Those that are insignificant on a rank may be garbage, so
 /// nothing is read or checked until it is asked for.
 namespace allfold::mpi {
+
+using engine::Reason;
 
 /// A count or a displacement of any integer type.
 class Integer {
@@ -70,6 +73,20 @@ struct Amount {
     return Shares{count.as_count()};
   }
   [[nodiscard]] Shares listed_shares(int ranks, Count& total) const;
+
+  /// Whether `listed_shares` would give these.
+  [[nodiscard, gnu::always_inline]] bool lists(const Shares& shares) const {
+    if (counts.is_null() || (displacements.is_given() && displacements.is_null())) return false;
+    std::uint64_t next = 0;
+    int rank = 0;
+    for (const auto& [length, first] : shares.listed()) {
+      if (displacements.is_given()) next = displacements[rank].bits();
+      if (counts[rank++].bits() != length.value() || next != static_cast<std::uint64_t>(first))
+        return false;
+      next += length.value();
+    }
+    return true;
+  }
 };
 
 [[noreturn]] void refuse_root(int root, int ranks);
@@ -88,26 +105,27 @@ struct ReductionArguments {
   int root = 0;
 };
 
-/// bcast passes its one buffer on both sides.
+/// bcast passes its one buffer on both sides. A barrier has the defaults.
 struct MoveArguments {
   Collective kind;
-  const void* send;
+  const void* send = nullptr;
   Amount send_amount;
-  AnyType send_type;
-  void* receive;
+  AnyType send_type = MPI_BYTE;
+  void* receive = nullptr;
   Amount receive_amount;
-  AnyType receive_type;
+  AnyType receive_type = MPI_BYTE;
   int root = 0;
 };
 
-/// Makes the program's own call in the underlying MPI, on these buffers, and gives its status.
-using NativeCall = FunctionRef<int(const void* send, void* receive)>;
+/// Makes the program's own call in the underlying MPI, and gives its status.
+using OwnCall = FunctionRef<int()>;
 
 struct Caller {
   MPI_Comm comm;
   Options options;
-  /// Null for the C++ API, which sets a communicator up at once.
-  const NativeCall* native = nullptr;
+  const OwnCall* own_call = nullptr;  ///< Null for the C++ API.
+  Timing timing = Timing::blocking;
+  MPI_Info info = MPI_INFO_NULL;  ///< Of a persistent call.
 };
 
 }  // namespace allfold::mpi

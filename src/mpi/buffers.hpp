@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "core/buffer.hpp"
+#include "memory/device/resources.hpp"
 
 namespace allfold::mpi {
 
@@ -37,20 +38,24 @@ inline Addresses require_buffer(const char* name, const ConstBuffer& buffer) {
 }
 
 inline bool is_plainly_valid(const void* array) {
-  const auto address = reinterpret_cast<std::uintptr_t>(array);
-  return address >= first_page && address < address_space.value();
+  return reinterpret_cast<std::uintptr_t>(array) - first_page < address_space.value();
 }
 
-/// Whether two arrays of `count` elements pass `require_separate`, as far as a few instructions can
-/// tell. No array of a count that fits an `int` is long enough to overflow.
-inline bool are_plainly_separate(const void* first, const void* second, Count count,
-                                 Element element) {
+/// Whether two arrays of so many bytes are in host memory and pass `require_separate`, as far as a
+/// few instructions can tell. The address of an empty one is not looked at. No span exceeds
+/// `address_space`.
+[[gnu::always_inline]] inline bool are_plain_host_arrays(const void* first, std::size_t first_span,
+                                                         const void* second,
+                                                         std::size_t second_span) {
+  const auto is_valid = [](const void* array) {
+    return is_plainly_valid(array) && !memory::is_on_device(array);
+  };
   const auto one = reinterpret_cast<std::uintptr_t>(first);
   const auto other = reinterpret_cast<std::uintptr_t>(second);
-  const std::uintptr_t low = one < other ? one : other;
-  const std::uintptr_t high = one < other ? other : one;
-  return std::in_range<int>(count.value()) && low >= first_page && high < address_space.value() &&
-         high - low >= count.value() * static_cast<std::size_t>(extent_of(element).value());
+  if (first_span == 0) return second_span == 0 || is_valid(second);
+  return is_valid(first) &&
+         (second_span == 0 ||
+          (is_valid(second) && (one + first_span <= other || other + second_span <= one)));
 }
 
 /// Checks both buffers, and that they share no byte.

@@ -8,8 +8,7 @@
 #include "mpi/job.hpp"
 #include "mpi/mpich_rules.hpp"
 #include "mpi/status.hpp"
-#include "mpi/topology.hpp"
-#include "mpi/tuning/sharing.hpp"
+#include "mpi/team_pool.hpp"
 
 namespace allfold::mpi {
 namespace {
@@ -124,55 +123,66 @@ void CommunicatorState::forget_all() {
   }
 }
 
-CommunicatorState::CommunicatorState(MPI_Comm comm) : comm_{comm} {
+CommunicatorState::CommunicatorState(MPI_Comm comm) : ranks_{comm} {
   int is_inter = 0;
   check(PMPI_Comm_test_inter(comm, &is_inter));
-  check(PMPI_Comm_rank(comm, &rank_));
-  check(PMPI_Comm_size(comm, &size_));
-  if (is_inter != 0) check(PMPI_Comm_remote_size(comm, &remote_size_));
-  set_policy(compression::Policy::from(settings()));
+  if (is_inter == 0) return;
+  check(PMPI_Comm_remote_size(comm, &remote_size_));
+  may_recall_ = false;
 }
 
-bool CommunicatorState::is_within_job() {
-  if (reach_ == Reach::unknown)
-    reach_ = mpi::is_within_job(comm_) ? Reach::within_job : Reach::beyond_job;
-  return is_known_within_job();
+engine::Route CommunicatorState::route_for(const engine::Signature& signature) {
+  const bool may_wait = signature.timing != Timing::nonblocking;
+  const bool has_bound = signature.tolerance.bound.has_value();
+  if (!team_ && signature.client == engine::Client::library && size() > 1 && !is_inter() &&
+      (may_wait || has_bound))
+    set_up();
+  if (team_) return team_->route_for(signature, ranks_);
+
+  const engine::Route route = engine::plan(
+      {size(), is_inter() ? Reason::intercommunicator : Reason::young_communicator}, signature);
+  if (route.reason != Reason::young_communicator || !may_wait) return route;
+  const bool is_earned =
+      earns_set_up(signature) || has_bound || signature.timing == Timing::persistent;
+  if (!is_earned && has_asked_the_pool_) return route;
+  if (!try_to_set_up(is_earned)) return engine::plan({size(), Reason::no_resources}, signature);
+  return team_ ? team_->route_for(signature, ranks_) : route;
 }
 
-void CommunicatorState::tune_with(std::shared_ptr<const schedule::Tuning> table) {
-  if (!is_set_up_) compare_settings_and_connect(false);
-  tuning_ = std::move(table);
-  network_->tune_with(tuning_.get());
+void CommunicatorState::set_up() {
+  diagnosis::require_same_settings(handle());
+  team_ = lease_team(ranks_, true);
+  recent_calls.clear();
 }
 
-void CommunicatorState::compare_settings_and_connect(bool loads_table) {
-  diagnosis::require_same_settings(comm_);
-  connect(loads_table);
-}
-
-bool CommunicatorState::try_to_connect() {
+bool CommunicatorState::try_to_set_up(bool may_create) {
+  has_asked_the_pool_ = true;
   try {
-    connect(true);
-  } catch (const TeamLacksMemory&) {
+    team_ = lease_team(ranks_, may_create);
+  } catch (const engine::TeamLacksMemory&) {
     credit_ = {};
+    return false;
   }
-  return is_set_up_;
+  if (team_) recent_calls.clear();
+  return true;
 }
 
-void CommunicatorState::connect(bool loads_table) {
-  const std::vector<int> nodes = find_nodes(comm_);
-  schedule::Override wish;
-  allocate_everywhere(comm_, [&] {
-    wish = schedule::Override::named(settings().algorithm);
-    network_ = std::make_unique<Network>(comm_, rank_, schedule::NodeMap{nodes}, wish);
-  });
-  nodes_ = std::ranges::max(nodes) + 1;
-  if (loads_table && !wish.algorithm && !wish.is_flat) {
-    tuning_ = tuning::table_for(comm_, nodes_);
-    network_->tune_with(tuning_.get());
-  }
-  if (nodes_ < size_) node_ = SharedNode::connect(comm_, rank_, nodes);
-  is_set_up_ = true;
+void CommunicatorState::set_up_early() {
+  constexpr int most_teams = 5;
+  static constinit std::atomic<int> teams_made{0};
+  reach_ = Reach::within_job;
+  if (team_ || is_inter() || size() == 1) return;
+  try_to_set_up(teams_made < most_teams);
+  if (team_ && team_->calls() == 0 && teams_made < most_teams) ++teams_made;
+}
+
+void CommunicatorState::reconfigure(FunctionRef<void(engine::TeamOptions&)> change) {
+  if (!team_) set_up();
+  team_->backlog().finish();
+  team_->devices().reset();
+  team_->options.is_special = true;
+  change(team_->options);
+  recent_calls.clear();
 }
 
 }  // namespace allfold::mpi

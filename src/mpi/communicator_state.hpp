@@ -7,12 +7,11 @@
 #include <atomic>
 #include <memory>
 
-#include "core/sizes.hpp"
-#include "mpi/compression/policy.hpp"
-#include "mpi/device/device_route.hpp"
-#include "mpi/handle_hash.hpp"
-#include "mpi/network/network.hpp"
-#include "mpi/shared_node.hpp"
+#include "engine/team.hpp"
+#include "mpi/call_cache.hpp"
+#include "mpi/job.hpp"
+#include "mpi/policy.hpp"
+#include "mpi/startup.hpp"
 
 namespace allfold::mpi {
 
@@ -59,94 +58,83 @@ class CommunicatorState {
 
   explicit CommunicatorState(MPI_Comm comm);
 
-  [[nodiscard]] MPI_Comm handle() const { return comm_; }
-  [[nodiscard]] int rank() const { return rank_; }
-  [[nodiscard]] int size() const { return size_; }
+  [[nodiscard]] MPI_Comm handle() const { return ranks_.handle(); }
+  /// It expires with the communicator.
+  [[nodiscard]] std::weak_ptr<const MPI_Comm> weak_handle() {
+    return handle_ ? handle_ : handle_ = std::make_shared<const MPI_Comm>(handle());
+  }
+  [[nodiscard]] const Ranks& ranks() const { return ranks_; }
+  [[nodiscard]] int rank() const { return ranks_.rank(); }
+  [[nodiscard]] int size() const { return ranks_.ranks(); }
   /// 0 in an intracommunicator.
   [[nodiscard]] int remote_size() const { return remote_size_; }
   [[nodiscard]] bool is_inter() const { return remote_size_ != 0; }
-  [[nodiscard]] bool is_set_up() const { return is_set_up_; }
-
   /// Whether every process is known to run the drop-in: see `mpi::is_within_job`.
-  [[nodiscard]] bool is_within_job();
-  /// The same, but false until that has been asked.
-  [[nodiscard]] bool is_known_within_job() const { return reach_ == Reach::within_job; }
-
-  /// What the drop-in compresses here.
-  [[nodiscard]] const compression::Policy& policy() const { return policy_; }
-  [[nodiscard]] bool has_policy() const { return has_policy_; }
-  void set_policy(const compression::Policy& policy) {
-    policy_ = policy;
-    has_policy_ = policy.asks_anything();
+  [[nodiscard]] bool is_within_job() {
+    if (reach_ == Reach::unknown) [[unlikely]]
+      reach_ = mpi::is_within_job(handle()) ? Reach::within_job : Reach::beyond_job;
+    return reach_ == Reach::within_job;
   }
 
-  /// Of the C++ API. A compressed call compares it, in case a rank made the same call with no bound
-  /// and, having only to send, went on to its next.
-  std::uint64_t plain_calls = 0;
+  /// What the drop-in compresses here.
+  [[nodiscard]] const Policy& policy() const { return policy_; }
+  void set_policy(const Policy& policy) {
+    policy_ = policy;
+    recent_calls.clear();
+  }
 
-  std::shared_ptr<diagnosis::Watch> watch;
+  /// Null until the communicator is set up.
+  [[nodiscard]] const std::shared_ptr<engine::Team>& team() const { return team_; }
 
-  /// Counts a call that could do without set-up, and says whether the calls so far make it pay.
-  /// `size` must be the same on all ranks.
-  [[gnu::always_inline]] bool earns_set_up(Bytes size) {
-    credit_ += std::clamp(size, call_credit, set_up_cost);
+  /// The plan, after a set-up if this call is the one for it. That is collective, and never happens
+  /// in a nonblocking call that could be forwarded.
+  engine::Route route_for(const engine::Signature& signature);
+
+  /// Counts a call that the drop-in could forward, and says whether the calls so far pay for a
+  /// team.
+  [[gnu::always_inline]] bool earns_set_up(const engine::Signature& signature) {
+    if (signature.timing == Timing::nonblocking) return false;
+    // Not every rank knows a mover's size.
+    credit_ += std::clamp(only_moves(signature.kind) ? Bytes{} : signature.whole, call_credit,
+                          set_up_cost);
     return credit_ >= set_up_cost;
   }
 
-  /// Collective, the first time. Throws on all ranks if settings differ or memory is short.
-  void set_up() {
-    if (!is_set_up_) compare_settings_and_connect(true);
-  }
-  /// For the drop-in, whose ranks have compared their settings. Gives false on all ranks if memory
-  /// is short; the set-up must then be earned again.
-  bool try_set_up() { return is_set_up_ || try_to_connect(); }
+  /// Collective, for the drop-in, in a call that has made this communicator. Its nonblocking calls
+  /// could not set it up. A process makes only a few new teams this way, as they may go unused.
+  /// All of its processes must belong to this job.
+  void set_up_early();
+  /// Collective. Sets the communicator up, and lets `change` alter its team's options.
+  void reconfigure(FunctionRef<void(engine::TeamOptions&)> change);
 
-  /// Null before set-up, and if no table applies. It is the same on all ranks.
-  [[nodiscard]] const schedule::Tuning* tuning() const { return tuning_.get(); }
-  /// Sets up without ALLFOLD_TUNING, and then follows `table`. Collective, the first time.
-  void tune_with(std::shared_ptr<const schedule::Tuning> table);
+  /// Threads often share MPI_COMM_SELF, although MPI forbids that in collectives.
+  [[nodiscard]] bool may_recall() const { return may_recall_; }
 
-  /// The channel to all other ranks, if they are on this node and memory could be shared.
-  [[nodiscard]] node::Channel* channel() const { return nodes_ == 1 ? node_channel() : nullptr; }
-
-  /// The channel to the other ranks of this node. Null on all ranks or on none.
-  [[nodiscard]] node::Channel* node_channel() const { return node_ ? &node_->channel() : nullptr; }
-
-  /// Only if there is a `channel`.
-  [[nodiscard]] DeviceRoute& device_route() {
-    if (!device_route_) device_route_ = std::make_unique<DeviceRoute>(comm_, *node_);
-    return *device_route_;
-  }
-
-  /// Only after set-up.
-  [[nodiscard]] Network& network() const { return *network_; }
+  std::shared_ptr<diagnosis::Watch> watch;
+  CallCache recent_calls;
 
  private:
-  /// Setting up costs about as much as serving this much data saves.
+  /// A new team costs about as much as serving this much data saves.
   static constexpr Bytes set_up_cost{4 << 20};
   /// What any call counts as, however small: a communicator that is used often will be used again.
   static constexpr Bytes call_credit{128 << 10};
 
   enum class Reach : std::uint8_t { unknown, within_job, beyond_job };
 
-  void compare_settings_and_connect(bool loads_table);
-  bool try_to_connect();
-  void connect(bool loads_table);
+  /// Throws on all ranks if settings differ or memory is short.
+  void set_up();
+  /// For the drop-in, whose ranks have compared their settings. Gives false if memory is short.
+  bool try_to_set_up(bool may_create);
 
-  MPI_Comm comm_;
-  int rank_ = 0;
-  int size_ = 0;
+  Ranks ranks_;
+  std::shared_ptr<const MPI_Comm> handle_;
   int remote_size_ = 0;
+  bool may_recall_ = handle() != MPI_COMM_SELF || !ranks_.is_thread_safe();
   Reach reach_ = Reach::unknown;
-  bool is_set_up_ = false;
-  bool has_policy_ = false;
-  int nodes_ = 0;
-  Bytes credit_ = comm_ == MPI_COMM_WORLD ? set_up_cost : Bytes{};
-  std::shared_ptr<const schedule::Tuning> tuning_;
-  std::unique_ptr<SharedNode> node_;
-  std::unique_ptr<DeviceRoute> device_route_;
-  std::unique_ptr<Network> network_;
-  compression::Policy policy_;
+  bool has_asked_the_pool_ = false;
+  Bytes credit_ = handle() == MPI_COMM_WORLD ? set_up_cost : Bytes{};
+  std::shared_ptr<engine::Team> team_;
+  Policy policy_ = Policy::from(settings());
 };
 
 }  // namespace allfold::mpi

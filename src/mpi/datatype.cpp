@@ -11,7 +11,7 @@
 namespace allfold::mpi {
 namespace {
 
-using SharedLayout = std::shared_ptr<const Layout>;
+using SharedLayout = std::shared_ptr<ImportedType>;
 
 const Layout& layout_of_scalar(Scalar scalar) {
   // Never destroyed: a program may reduce in an exit handler.
@@ -26,7 +26,8 @@ const Layout& layout_of_scalar(Scalar scalar) {
 }
 
 int delete_layout(MPI_Datatype /*type*/, int /*key*/, void* value, void* /*extra*/) {
-  delete static_cast<SharedLayout*>(value);
+  const std::unique_ptr<SharedLayout> held{static_cast<SharedLayout*>(value)};
+  (*held)->is_freed = true;
   return MPI_SUCCESS;
 }
 
@@ -63,7 +64,7 @@ SharedLayout layout_of_derived(MPI_Datatype type) {
   const std::scoped_lock lock{importing};
   if (SharedLayout layout = cached_layout(type)) return layout;
   if (!is_committed(type)) fail(ErrorCode::invalid_type, "the datatype is not committed");
-  auto layout = std::make_unique<SharedLayout>(std::make_shared<const Layout>(import_layout(type)));
+  auto layout = std::make_unique<SharedLayout>(std::make_shared<ImportedType>(import_layout(type)));
   check(PMPI_Type_set_attr(type, layout_key(), layout.get()));
   return *layout.release();
 }
@@ -78,15 +79,15 @@ void Datatype::resolve(const AnyType& type) {
     }
     owned_ = layout_of_derived(handle_);
   } else if (element == Element{}) {
-    owned_ = std::make_shared<const Layout>(
+    owned_ = std::make_shared<ImportedType>(
         layout_of_scalar(Scalar::byte).repeated(Count{type.item_size}));
   } else if (plain_element(type) != element) {
     fail(ErrorCode::invalid_type, "the element does not describe items of {} bytes",
          type.item_size);
   } else if (element.is_pair()) {
-    owned_ = std::make_shared<const Layout>(Layout::of(element));
+    owned_ = std::make_shared<ImportedType>(Layout::of(element));
   }
-  layout_ = owned_ ? owned_.get() : &layout_of_scalar(element.value);
+  layout_ = owned_ ? &owned_->layout : &layout_of_scalar(element.value);
 }
 
 }  // namespace allfold::mpi

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "allfold/handles.hpp"
@@ -19,6 +20,17 @@ inline Element plain_element(const AnyType& type) {
   return fits ? type.element : Element{};
 }
 
+/// Packed data has lost its types, and programs use plain bytes in the same way.
+inline bool moves_as_any_type(MPI_Datatype type) { return type == MPI_BYTE || type == MPI_PACKED; }
+
+/// A layout that was made for one type.
+struct ImportedType {
+  explicit ImportedType(Layout imported) : layout{std::move(imported)} {}
+
+  Layout layout;
+  std::atomic<bool> is_freed{false};  ///< By the MPI, which may then use its handle again.
+};
+
 /// A checked datatype argument and its layout, which stays valid if the user frees the handle.
 class Datatype {
  public:
@@ -30,6 +42,7 @@ class Datatype {
   [[nodiscard]] const Layout& layout() const { return *layout_; }
   /// MPI_DATATYPE_NULL for a C++ type.
   [[nodiscard]] MPI_Datatype handle() const { return handle_; }
+  [[nodiscard]] bool is_freed() const { return owned_ && owned_->is_freed; }
   [[nodiscard]] bool is_predefined() const { return !owned_ && handle_ != MPI_DATATYPE_NULL; }
 
  private:
@@ -37,7 +50,7 @@ class Datatype {
 
   MPI_Datatype handle_;
   const Layout* layout_ = nullptr;
-  std::shared_ptr<const Layout> owned_;
+  std::shared_ptr<ImportedType> owned_;
 };
 
 }  // namespace allfold::mpi

@@ -6,16 +6,20 @@
 
 namespace allfold::mpi {
 
-/// An index below `2^Bits` for an MPI handle, which is a pointer or an int.
+/// An MPI handle is a pointer or an int.
+template <class Handle>
+std::uint64_t handle_bits(Handle handle) {
+  if constexpr (std::is_pointer_v<Handle>) {
+    return reinterpret_cast<std::uintptr_t>(handle);
+  } else {
+    return static_cast<std::uint32_t>(handle);
+  }
+}
+
+/// An index below `2^Bits`.
 template <int Bits, class Handle>
 std::size_t hash_handle(Handle handle) {
-  std::uint64_t key = 0;
-  if constexpr (std::is_pointer_v<Handle>) {
-    key = reinterpret_cast<std::uintptr_t>(handle);
-  } else {
-    key = static_cast<std::uint32_t>(handle);
-  }
-  return key * 0x9e3779b97f4a7c15U >> (64 - Bits);
+  return handle_bits(handle) * 0x9e3779b97f4a7c15U >> (64 - Bits);
 }
 
 }  // namespace allfold::mpi

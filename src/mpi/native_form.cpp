@@ -5,7 +5,9 @@
 #include <unordered_map>
 #include <utility>
 
+#include "kernels/kernel_set.hpp"
 #include "mpi/cached_handle.hpp"
+#include "mpi/operation.hpp"
 #include "mpi/status.hpp"
 
 namespace allfold::mpi {
@@ -74,29 +76,19 @@ MPI_Op native_op(BuiltinOp op, Element element) {
   return mpi_arithmetic_is_trusted(op, element) ? predefined_op(op) : kernel_as_op(op);
 }
 
-NativeForm::NativeForm(const Reduction& reduction, Count units_per_item)
-    : units_per_item_{units_per_item} {
-  if (const auto element = reduction.layout().uniform_element();
-      element && reduction.is_elementwise() && units_per_item == Count{1}) {
-    type_ = predefined_type(*element);
-    if (type_ != MPI_DATATYPE_NULL) {
-      op_ = native_op(reduction.op().builtin(), *element);
-      return;
-    }
-  }
-  op_ = reduction.payload().commutes() ? cached_op<combine_units, true>()
-                                       : cached_op<combine_units, false>();
-  own_type_ = OwnedType::of_bytes(units_per_item * reduction.payload().unit_size());
-  type_ = own_type_.handle();
-  payload_ = &reduction.payload();
+NativeForm::NativeForm(memory::Payload& payload, Count units_per_item)
+    : units_per_item_{units_per_item},
+      type_{OwnedType::of_bytes(units_per_item * payload.unit_size())},
+      op_{payload.commutes() ? cached_op<combine_units, true>()
+                             : cached_op<combine_units, false>()},
+      payload_{&payload} {
   const std::scoped_lock lock{registry().mutex};
-  registry().forms[type_] = this;
+  registry().forms[type()] = this;
 }
 
 NativeForm::~NativeForm() {
-  if (is_predefined()) return;
   const std::scoped_lock lock{registry().mutex};
-  registry().forms.erase(type_);
+  registry().forms.erase(type());
 }
 
 void NativeForm::rethrow_failure() const {

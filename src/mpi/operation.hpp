@@ -34,7 +34,7 @@ class Operation {
     if (const auto builtin = builtin_op(op)) {
       op_ = *builtin;
     } else {
-      op_ = op.kind == AnyOp::Kind::user ? *op.user : wrap(op.handle, type);
+      op_ = op.kind == AnyOp::Kind::user ? *op.user : wrap(op, type);
     }
   }
   Operation(const Operation&) = delete;
@@ -44,7 +44,7 @@ class Operation {
   [[nodiscard]] Op op() const { return op_; }
 
  private:
-  const UserOp& wrap(MPI_Op handle, const Datatype& type);
+  const UserOp& wrap(const AnyOp& op, const Datatype& type);
 
   Op op_ = no_op;
   std::unique_ptr<UserOp> wrapped_handle_;

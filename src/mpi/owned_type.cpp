@@ -14,7 +14,7 @@ OwnedType OwnedType::contiguous(int count, MPI_Datatype type) {
 }
 
 OwnedType OwnedType::of_bytes(Bytes size) {
-  const std::size_t block_size = int_count_limit.value();
+  const std::size_t block_size = int_count_limit().value();
   OwnedType made;
   if (size.value() <= block_size) {
     made = contiguous(narrow<int>(size.value()), MPI_BYTE);

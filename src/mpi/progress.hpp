@@ -26,15 +26,8 @@ class Progress {
 
 template <class Condition>
 [[gnu::noinline]] void keep_waiting(const Condition& holds) {
-  for (int spin = 0; spin < node::spins_before_yielding; ++spin) {
-    if (holds()) return;
-    if (spin >= node::spins_before_pausing) node::relax();
-  }
   Progress progress;
-  for (unsigned attempt = 0; !holds(); ++attempt) {
-    if (attempt % node::yields_per_poke == 0) progress.poke();
-    sched_yield();
-  }
+  node::keep_waiting(holds, [&] { progress.poke(); });
 }
 
 /// Waits for another process of this node, which may need this core or MPI's progress.

@@ -1,6 +1,6 @@
 #include "mpi/reduce_local.hpp"
 
-#include "mpi/device/local.hpp"
+#include "engine/device/local.hpp"
 
 namespace allfold::mpi {
 
@@ -13,7 +13,7 @@ void reduce_local_in_general(const void* in, void* inout, Count count, const Any
   const Count separate = may_alias && in == inout ? Count{} : count;
   require_separate("the input buffer", {in, separate, &layout}, "the inout buffer",
                    {inout, count, &layout});
-  combine_anywhere(operation.op(), {in, count, &layout}, {inout, count, &layout}, options);
+  engine::combine_anywhere(operation.op(), {in, count, &layout}, {inout, count, &layout}, options);
 }
 
 }  // namespace allfold::mpi

@@ -21,8 +21,10 @@ namespace allfold::mpi {
   const auto builtin = builtin_op(op);
   const kernels::ArrayKernel kernel =
       builtin && *builtin <= no_op ? kernels::active_kernels().array(*builtin, element) : nullptr;
-  if (kernel != nullptr && are_plainly_separate(in, inout, count, element) &&
-      !memory::is_on_device(in) && !memory::is_on_device(inout)) {
+  // No array of a count that fits an `int` is long enough to overflow.
+  const std::size_t span = count.value() * static_cast<std::size_t>(extent_of(element).value());
+  if (kernel != nullptr && std::in_range<int>(count.value()) &&
+      are_plain_host_arrays(in, span, inout, span)) {
     kernel(static_cast<const std::byte*>(in), static_cast<std::byte*>(inout),
            static_cast<std::byte*>(inout), count.value());
   } else {

@@ -39,5 +39,6 @@ Misfit bcast(Channel& channel, memory::Payload& payload, const Call& call);
 Misfit scatter(Channel& channel, memory::Payload& payload, const Call& call);
 /// gather and allgather.
 Misfit gather(Channel& channel, memory::Payload& payload, const Call& call);
+Misfit alltoall(Channel& channel, memory::Payload& payload, const Call& call);
 
 }  // namespace allfold::node

@@ -25,7 +25,7 @@ std::size_t ring_size_for(int ranks) {
 
 Bytes Channel::area_size(int ranks) { return Bytes{ring_offset + ring_size_for(ranks)}; }
 
-Channel::Channel(std::span<std::byte> shared, int rank, int ranks, std::function<void()> poke)
+Channel::Channel(std::span<std::byte> shared, int rank, int ranks, Waiter& waiter)
     : shared_{shared.data()},
       rank_{rank},
       ranks_{ranks},
@@ -34,7 +34,7 @@ Channel::Channel(std::span<std::byte> shared, int rank, int ranks, std::function
       released_(ranks),
       host_scratch_{max_slot_size().times(2)},
       scratch_{host_scratch_.data()},
-      poke_{std::move(poke)} {
+      waiter_{&waiter} {
   if (shared.size() != area_size(ranks).times(ranks).value()) {
     fail(ErrorCode::invalid_argument, "{} bytes are not the areas of {} ranks", shared.size(),
          ranks);
@@ -42,8 +42,7 @@ Channel::Channel(std::span<std::byte> shared, int rank, int ranks, std::function
   for (int owner = 0; owner < ranks; ++owner) rings_.push_back(area(owner) + ring_offset);
 }
 
-Channel::Channel(std::span<std::byte> shared, int rank, DeviceRings device,
-                 std::function<void()> poke)
+Channel::Channel(std::span<std::byte> shared, int rank, DeviceRings device, Waiter& waiter)
     : shared_{shared.data()},
       rank_{rank},
       ranks_{narrow<int>(device.rings.size())},
@@ -55,7 +54,7 @@ Channel::Channel(std::span<std::byte> shared, int rank, DeviceRings device,
       longest_piece_{max_slot_size().value()},
       released_(ranks_),
       scratch_{device.scratch},
-      poke_{std::move(poke)},
+      waiter_{&waiter},
       drain_{std::move(device.drain)} {}
 
 void Channel::drain() {
@@ -87,7 +86,11 @@ std::uint64_t Channel::take_from_ring(Bytes size) {
 }
 
 template <class Condition>
-void Channel::wait_until(const Condition& holds) {
+void Channel::wait_for(int peer, const Condition& holds) {
+  for (std::size_t attempt = 1; waiter_->is_polled(); ++attempt) {
+    if (holds()) return;
+    waiter_->hand_back(peer, attempt);
+  }
   for (int spin = 0; !shares_a_core_ && spin < spins_before_yielding; ++spin) {
     if (holds()) return;
     if (spin >= spins_before_pausing) relax();
@@ -98,7 +101,7 @@ void Channel::wait_until(const Condition& holds) {
 void Channel::await_releases(std::uint64_t round) {
   for (int peer = 0; peer < ranks_; ++peer) {
     if (released_[peer] >= round) continue;
-    wait_until([&] {
+    wait_for(peer, [&] {
       released_[peer] = status_of(peer).released.load(std::memory_order_acquire);
       return released_[peer] >= round;
     });
@@ -109,23 +112,31 @@ void Channel::await_releases(std::uint64_t round) {
 void Channel::await_flag(const Flag& flag, std::uint64_t round, int writer) {
   const std::uint64_t expected = mark_of(round);
   std::uint64_t mark = 0;
-  wait_until([&] {
+  wait_for(writer, [&] {
     mark = flag.mark.load(std::memory_order_acquire);
     return (mark ^ expected) >> Stamp::bit_count == 0;
   });
-  if (mark == expected) return;
-  if (const char* difference = stamp_.difference_from(Stamp::from_bits(mark))) {
+  if (mark != expected) require_same_stamp(stamp_, Stamp::from_bits(mark), writer);
+}
+
+void Channel::require_same_stamp(Stamp own, Stamp theirs, int peer) {
+  if (const char* difference = own.difference_from(theirs)) {
     fail(ErrorCode::mismatch,
-         "rank {} of this node differs from this rank in the {}; ALLFOLD_CHECK=1 says more", writer,
+         "rank {} of this node differs from this rank in the {}; ALLFOLD_CHECK=1 says more", peer,
          difference);
   }
 }
 
+void Channel::require_everyone() const {
+  if (const int culprit = status_of(0).culprit.load(std::memory_order_relaxed))
+    throw_broken(culprit - 1);
+}
+
 void Channel::give_way(std::size_t attempt) {
-  if (attempt % yields_per_poke == 0) {
-    if (const int culprit = status_of(0).culprit.load(std::memory_order_relaxed))
-      throw_broken(culprit - 1);
-    poke_();
+  waiter_->poke();
+  if (attempt % yields_per_look == 0) {
+    require_everyone();
+    waiter_->look_around();
   }
   const auto before = std::chrono::steady_clock::now();
   sched_yield();

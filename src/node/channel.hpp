@@ -13,6 +13,7 @@
 #include "memory/allocation.hpp"
 #include "node/pacer.hpp"
 #include "node/store_choice.hpp"
+#include "node/waiter.hpp"
 
 namespace allfold::node {
 
@@ -59,10 +60,9 @@ class Channel {
   static Bytes area_size(int ranks);
   static constexpr Bytes area_size_without_ring() { return Bytes{ring_offset}; }
 
-  /// `shared` is `ranks` zeroed areas. Waits, and calls now and then, run `poke`, so that MPI makes
-  /// progress.
-  Channel(std::span<std::byte> shared, int rank, int ranks, std::function<void()> poke);
-  Channel(std::span<std::byte> shared, int rank, DeviceRings device, std::function<void()> poke);
+  /// `shared` is `ranks` zeroed areas.
+  Channel(std::span<std::byte> shared, int rank, int ranks, Waiter& waiter);
+  Channel(std::span<std::byte> shared, int rank, DeviceRings device, Waiter& waiter);
 
   [[nodiscard]] bool is_on_device() const { return drain_ != nullptr; }
   /// Such slots take nothing from the ring, so rounds of such sizes are interchangeable.
@@ -176,10 +176,18 @@ class Channel {
       give_up();
       throw;
     }
-    if (pacer_.is_due()) poke_();
+    if (pacer_.is_due()) waiter_->poke();
   }
 
   void give_up();
+  /// Whether any rank has given up.
+  [[nodiscard]] bool is_broken() const { return status_of(0).culprit.load() != 0; }
+
+  /// Throws if so.
+  void require_everyone() const;
+  /// Throws `mismatch` unless the stamps are of one call.
+  static void require_same_stamp(Stamp own, Stamp theirs, int peer);
+  [[nodiscard]] Notice& notice_of(int owner) const { return status_of(owner).notice; }
 
  private:
   struct Status {
@@ -187,6 +195,7 @@ class Channel {
     /// In rank 0's area: 1 plus the first rank that gave up. Long waits read it, so it has a line
     /// that nothing else writes.
     alignas(memory::cache_line) std::atomic<int> culprit;
+    alignas(memory::cache_line) Notice notice;
   };
 
   struct Flag {
@@ -198,7 +207,7 @@ class Channel {
   };
 
   static constexpr std::size_t flag_count = 32;
-  static constexpr std::size_t status_size = 2 * memory::cache_line;
+  static constexpr std::size_t status_size = sizeof(Status);
   static constexpr std::size_t cell_size = 18 * memory::cache_line;
   static constexpr int lag_bits = 8;
   static constexpr std::size_t ring_offset = 40 << 10;
@@ -239,7 +248,7 @@ class Channel {
   void await_releases(std::uint64_t round);
   void await_flag(const Flag& flag, std::uint64_t round, int writer);
   template <class Condition>
-  void wait_until(const Condition& holds);
+  void wait_for(int peer, const Condition& holds);
   void give_way(std::size_t attempt);
   [[noreturn]] static void throw_broken(int culprit);
 
@@ -266,7 +275,7 @@ class Channel {
   StoreChoice store_choice_;
   memory::Allocation host_scratch_;
   std::byte* scratch_;
-  std::function<void()> poke_;
+  Waiter* waiter_;
   std::function<void()> drain_;
   std::uint64_t release_due_ = 0;  // A round that the device may still be reading.
 };

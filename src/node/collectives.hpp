@@ -1,23 +1,48 @@
 #pragma once
 
+#include <optional>
+
 #include "core/call.hpp"
 #include "memory/payload.hpp"
-#include "node/pipeline.hpp"
+#include "node/channel.hpp"
 
 namespace allfold::node {
 
-/// Whether the channel's slots are large enough for the payload's units.
-inline bool carries(const Channel& channel, const memory::Payload& payload, Collective kind) {
-  if (kind != Collective::reduce_scatter) return payload.unit_size() <= channel.max_slot_size();
-  return payload.unit_size() <= share_room(channel, channel.ranks());
-}
+enum class Algorithm : std::uint8_t {
+  short_fold,  ///< One round of `exchange` or `reduce_scatter`, which `ShortFold` can also run.
+  exchange,
+  shared_out,
+  tree,
+  reduce_scatter,
+  bcast,
+  scatter,
+  gather,
+  gather_by_tree,
+  alltoall,
+};
 
-/// Whether a reduction of `size` bytes may have a payload that `folds_at_once`.
+/// What the choice rests on. It is the same on all ranks.
+struct Problem {
+  Collective kind;
+  Bytes size;  ///< On the wire: the message, or a share. It plays no part if shares vary.
+  Bytes unit_size;
+  bool shares_vary;
+  bool folds_at_once;
+};
+
+/// Nothing if a unit is too large for the channel.
+std::optional<Algorithm> choose(const Channel& channel, const Problem& problem);
+
+/// Whether a payload that `folds_at_once` would work here, and at no loss. `size` is one rank's
+/// input.
 bool may_fold_at_once(const Channel& channel, Collective kind, Bytes size);
 
-/// Runs a collective among the two or more ranks of a channel that carries it. Operands are
-/// combined in rank order. A receive buffer of the wrong size leaves the channel intact: it throws
-/// `truncated` if too short, and `mismatch` if too long where sizes must match.
-void perform(Channel& channel, memory::Payload& payload, const Call& call);
+/// Runs a collective among the two or more ranks of a channel. Operands are combined in rank order.
+/// A receive buffer of the wrong size leaves the channel intact: it throws `truncated` if too
+/// short, and `mismatch` if too long where sizes must match.
+void perform(Channel& channel, Algorithm algorithm, memory::Payload& payload, const Call& call);
+
+/// The same by the algorithm that `choose` gives, or else false.
+bool try_perform(Channel& channel, memory::Payload& payload, const Call& call);
 
 }  // namespace allfold::node

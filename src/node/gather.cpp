@@ -29,11 +29,7 @@ class Gather {
 
  private:
   [[nodiscard]] Bytes longest_block() const {
-    Bytes longest;
-    for (int rank = 0; rank < (call_.shares_vary ? channel_.ranks() : 1); ++rank) {
-      longest = std::max(longest, call_.shares.of(rank).count * call_.receive.layout->size());
-    }
-    return longest;
+    return call_.receive_shares.longest() * call_.receive.layout->size();
   }
 
   /// Only the root of a gatherv knows how many rounds there will be. It announces the longest block

@@ -37,11 +37,6 @@ struct ShortFold {
   kernels::ArrayKernel kernel;
   Role role;
 
-  [[nodiscard]] bool suits(const Channel& channel) const {
-    return channel.ranks() < tree_from && size <= Channel::shortest_host_piece &&
-           size * channel.ranks() <= exchange_limit.value();
-  }
-
   /// The one round of `fold_by_exchange`, which other ranks may be in, in a third of the
   /// instructions.
   [[gnu::always_inline]] void run(Channel& channel) const {

@@ -49,8 +49,16 @@ std::uint64_t bytes_in(const mpi::MoveArguments& arguments, MPI_Comm comm) {
   PMPI_Comm_rank(comm, &rank);
   const bool is_sent = arguments.kind == Collective::scatter ? arguments.receive == MPI_IN_PLACE
                                                              : arguments.send != MPI_IN_PLACE;
-  return is_sent ? bytes_of_share(arguments.send_amount, arguments.send_type, rank)
-                 : bytes_of_share(arguments.receive_amount, arguments.receive_type, rank);
+  const mpi::Amount& amount = is_sent ? arguments.send_amount : arguments.receive_amount;
+  const AnyType& type = is_sent ? arguments.send_type : arguments.receive_type;
+  if (arguments.kind != Collective::alltoall) return bytes_of_share(amount, type, rank);
+  int is_inter = 0;
+  int peers = 0;
+  PMPI_Comm_test_inter(comm, &is_inter);
+  (is_inter != 0 ? PMPI_Comm_remote_size : PMPI_Comm_size)(comm, &peers);
+  std::uint64_t bytes = 0;
+  for (int peer = 0; peer < peers; ++peer) bytes += bytes_of_share(amount, type, peer);
+  return bytes;
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // The calls on communicators that change what we keep for them.
-#include "mpi/compression/policy.hpp"
+#include "mpi/policy.hpp"
 #include "preload/entry.hpp"
 #include "preload/roll_call.hpp"
 
@@ -9,7 +9,7 @@ namespace {
 /// An MPI may drop the info keys that it does not know.
 int take_keys(const char* function, MPI_Comm comm, MPI_Info info) {
   try {
-    if (keeps_books() && !reaches_another_job(comm)) mpi::compression::apply_info(comm, info);
+    if (keeps_books() && !reaches_another_job(comm)) mpi::apply_info(comm, info);
     return MPI_SUCCESS;
   } catch (...) {
     return raise_current_error(function, comm);
@@ -29,6 +29,17 @@ int free_communicator(const char* function, MPI_Comm* comm, int (*native)(MPI_Co
 }
 
 }  // namespace
+
+ALLFOLD_REPLACES int MPI_Comm_dup(MPI_Comm comm, MPI_Comm* newcomm) {
+  const int status = PMPI_Comm_dup(comm, newcomm);
+  try {
+    if (status == MPI_SUCCESS && serves_nonblocking_calls() && !reaches_another_job(comm))
+      mpi::CommunicatorState::of(*newcomm).set_up_early();
+    return status;
+  } catch (...) {
+    return raise_current_error(__func__, comm);
+  }
+}
 
 ALLFOLD_REPLACES int MPI_Comm_free(MPI_Comm* comm) {
   return free_communicator(__func__, comm, PMPI_Comm_free);

@@ -28,12 +28,12 @@ int raise_current_error(std::string_view function, MPI_Comm comm);
 /// The same for a call on a window, which is known to be valid.
 int raise_current_window_error(std::string_view function, MPI_Win win);
 
-/// The body of every replaced function. `call` does the work and gives the route that it took.
+/// The body of every replaced function. `call` does the work and says who has done it.
 template <class Call>
-int serve(Function function, MPI_Comm comm, const Call& call) {
+[[gnu::always_inline]] inline int serve(Function function, MPI_Comm comm, const Call& call) {
   const Settings& active = start();
   try {
-    const mpi::Route route = call();
+    const mpi::Reason route = call();
     if (active.report) record(function, route);
     return MPI_SUCCESS;
   } catch (...) {
@@ -47,7 +47,7 @@ template <class Arguments>
                                                    const Arguments& arguments) {
   if (start().report) [[unlikely]]
     begin_call(function, comm, Arguments{arguments});
-  return standing_of(function) != mpi::Route::served;
+  return standing_of(function) != mpi::Reason::served;
 }
 
 /// Whether some process of the communicator may lack the drop-in. The MPI must then get each call
@@ -57,7 +57,7 @@ inline bool reaches_another_job(MPI_Comm comm) {
 }
 
 /// Counts a call that is passed on for `reason`, and gives its status back.
-[[gnu::always_inline]] inline int passed_on(Function function, mpi::Route reason, int status) {
+[[gnu::always_inline]] inline int passed_on(Function function, mpi::Reason reason, int status) {
   if (start().report) record(function, reason, status);
   return status;
 }

@@ -182,6 +182,8 @@ ALLFOLD_COPYING(scatter, 8, 3, 7)
 ALLFOLD_COPYING(scatterv, 9, 4, 8)
 ALLFOLD_COPYING(allgather, 7, 3, 6)
 ALLFOLD_COPYING(allgatherv, 8, 3, 7)
+ALLFOLD_COPYING(alltoall, 7, 3, 6)
+ALLFOLD_COPYING(alltoallv, 9, 4, 8)
 // NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)
 
 }  // namespace allfold::preload::fortran

@@ -5,7 +5,6 @@
 #include "mpi/cached_handle.hpp"
 #include "mpi/communicator_state.hpp"
 #include "mpi/job.hpp"
-#include "mpi/pass_through.hpp"
 #include "mpi/status.hpp"
 #include "preload/entry.hpp"
 #include "preload/requests.hpp"
@@ -22,9 +21,8 @@ bool makes_the_report() { return start().report && mpi::own_rank_in_job() == 0; 
 void note_end(bool reports) {
   if (open_sessions > 0 || mpi::world_is_running()) return;
   if (reports) print_report();
-  forget_requests();
+  Token::forget_all();
   mpi::forget_user_ops();
-  mpi::forget_plain_pairs();
   mpi::CommunicatorState::forget_all();
   ++mpi::generation;
 }

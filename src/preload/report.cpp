@@ -13,26 +13,28 @@
 #include <string>
 
 #include "core/settings.hpp"
-#include "mpi/compression/compressed_call.hpp"
+#include "engine/compression/streams.hpp"
 
 namespace allfold::preload {
 namespace {
 
 constexpr int report_format = 1;
 
-struct Reason {
+struct ReasonText {
   std::string_view key;
   std::string_view text;
 };
 
-/// One row for each `mpi::Route`, in its order.
-constexpr auto reasons = std::to_array<Reason>({
+/// One row for each `mpi::Reason`, in its order.
+constexpr auto reasons = std::to_array<ReasonText>({
     {"served", "served"},
     {"young_communicator", "the communicator had not been used enough to pay for its set-up"},
     {"intercommunicator", "an intercommunicator"},
     {"no_resources", "shared memory or a communicator context could not be had"},
     {"switched_off", "switched off by ALLFOLD_DISABLE"},
-    {"nonblocking", "a nonblocking or persistent call on host memory"},
+    {"nonblocking",
+     "a nonblocking or persistent call has a user's op, or spans nodes without "
+     "MPI_THREAD_MULTIPLE"},
     {"mpi_is_faster", "the underlying MPI is as fast for this case"},
     {"beyond_the_standard",
      "the standard does not allow these arguments, so the underlying MPI decides"},
@@ -115,7 +117,7 @@ void write_json(const std::string& path, const std::string& json) {
 
 }  // namespace
 
-void record(Function function, mpi::Route route, int status) {
+void record(Function function, mpi::Reason route, int status) {
   const CallCost cost = end_call(function, status == MPI_SUCCESS);
   Tally& tally = tallies[static_cast<std::size_t>(function)];
   tally.calls[static_cast<std::size_t>(route)].fetch_add(1, std::memory_order_relaxed);
@@ -143,7 +145,7 @@ void print_report() try {
   }
   if (text.totals.empty())
     text.totals = "allfold: rank 0 called no function that Allfold replaces\n";
-  const auto [calls, traffic] = mpi::compression::take_savings();
+  const auto [calls, traffic] = engine::take_savings();
   if (calls != 0) {
     text.details += fmt::format(
         "allfold: compressed calls={} bytes={} sent={} saved={}\n", calls, traffic.plain,

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "mpi/route.hpp"
+#include "mpi/arguments.hpp"
 #include "preload/call_cost.hpp"
 
 /// Thread-safe.
 namespace allfold::preload {
 
 /// Counts the call that `begin_call` announced.
-[[gnu::cold]] void record(Function function, mpi::Route route, int status = MPI_SUCCESS);
+[[gnu::cold]] void record(Function function, mpi::Reason route, int status = MPI_SUCCESS);
 
 /// Times a call on a window that moves no data of its own. `name` must last for ever.
 [[gnu::cold]] void record_window_call(std::string_view name, FunctionRef<void()> call);

@@ -1,162 +1,126 @@
 #include "preload/requests.hpp"
 
 #include <mutex>
-#include <unordered_map>
-#include <vector>
 
-#include "mpi/status.hpp"
+#include "mpi/private_self.hpp"
 #include "preload/entry.hpp"
 
 namespace allfold::preload {
 namespace {
 
-struct Tracked {
-  Function function;
-  std::unique_ptr<mpi::PendingReduction> reduction;
-  bool is_persistent;
-  bool is_running;
-};
-
-using Table = std::unordered_map<MPI_Request, Tracked>;
-
-constinit std::mutex table_mutex;
-
-Table& table() {
-  // Never destroyed: a program may call MPI from an exit handler.
-  static auto* const instance = new Table;
-  return *instance;
-}
-
-bool is_complete(MPI_Request request) {
-  int flag = 0;
-  PMPI_Request_get_status(request, &flag, MPI_STATUS_IGNORE);
-  return flag != 0;
-}
-
-/// Ours among the requests of one call. They are out of the table meanwhile: once MPI has freed a
-/// request, another thread may get the same handle.
-class Claim {
- public:
-  struct Item {
-    int index;
-    Table::node_type entry;
-  };
-
-  Claim() = default;
-  Claim(const Claim&) = delete;
-  Claim& operator=(const Claim&) = delete;
-
-  /// Takes all or, if it throws, none.
-  void take(int count, FunctionRef<MPI_Request(int)> request_at) {
-    const std::scoped_lock lock{table_mutex};
-    items.reserve(std::min<std::size_t>(std::max(count, 0), table().size()));
-    for (int index = 0; index < count; ++index) {
-      const auto found = table().find(request_at(index));
-      if (found != table().end())
-        items.emplace_back(Item{index, {}}).entry = table().extract(found);
-    }
-  }
-
-  ~Claim() {
-    if (items.empty()) return;
-    const std::scoped_lock lock{table_mutex};
-    for (Item& item : items) table().insert(std::move(item.entry));
-  }
-
-  std::vector<Item> items;
-};
-
-/// The communicator may be gone by now, so an error goes where those of no communicator go.
-template <class Step>
-int guarded(const Tracked& tracked, const Step& step) {
-  try {
-    step(*tracked.reduction);
-    return MPI_SUCCESS;
-  } catch (...) {
-    return raise_current_error(name_of(tracked.function), MPI_COMM_NULL);
-  }
-}
-
-int finish(Tracked& tracked) {
-  tracked.is_running = false;
-  --running_requests;
-  return guarded(tracked, [](auto& reduction) { reduction.write_result(); });
-}
-
-int start_all(Claim& claim, FunctionRef<int()> native) {
-  for (const auto& [index, entry] : claim.items) {
-    if (entry.mapped().is_running) continue;  // MPI will refuse it.
-    const int status = guarded(entry.mapped(), [](auto& reduction) { reduction.read_input(); });
-    if (status != MPI_SUCCESS) return status;
-  }
-  const int status = native();
-  for (const auto& [index, entry] : claim.items) {
-    if (status == MPI_SUCCESS && !std::exchange(entry.mapped().is_running, true))
-      ++running_requests;
-  }
-  return status;
-}
+constinit std::mutex tokens_mutex;
+constinit Token* first_spare = nullptr;
 
 }  // namespace
 
-MPI_Request track(Function function, std::unique_ptr<mpi::PendingReduction> reduction,
-                  const MPI_Info* info) {
-  const bool is_persistent = info != nullptr;
-  MPI_Request request = is_persistent ? reduction->make_persistent(*info) : reduction->start();
-  // Requests that are complete from the start may all share one handle.
-  if (!is_persistent && is_complete(request)) {
-    reduction->write_result();
-    return request;
+Token::Reservation::Reservation(MPI_Comm comm) {
+  std::unique_lock lock{tokens_mutex};
+  token_ = first_spare;
+  if (token_ != nullptr) first_spare = token_->next_spare_;
+  lock.unlock();
+  if (token_ == nullptr) token_ = make(comm);
+}
+
+// Without a world there is only the program's communicator, which a spare token would keep alive.
+Token* Token::make(MPI_Comm comm) {
+  auto fresh = std::make_unique<Token>();
+  const MPI_Comm own = mpi::private_self();
+  MPI_Request handle = MPI_REQUEST_NULL;
+  mpi::check(
+      PMPI_Recv_init(nullptr, 0, MPI_BYTE, 0, 0, own != MPI_COMM_NULL ? own : comm, &handle));
+
+  const std::scoped_lock lock{tokens_mutex};
+  std::atomic<Token*>& chain = chain_of(handle);
+  Token* token = chain.load();
+  while (token != nullptr && token->handle_ != MPI_REQUEST_NULL) token = token->next_in_chain_;
+  if (token == nullptr) {
+    fresh->handle_ = MPI_REQUEST_NULL;
+    fresh->next_in_chain_ = chain.load();
+    chain = token = fresh.release();
   }
-  const std::scoped_lock lock{table_mutex};
-  // If the table cannot grow, the reduction must leak: MPI still uses its memory.
-  mpi::PendingReduction* const in_use = reduction.release();
-  Tracked& entry = table()[request];
-  entry = {function, std::unique_ptr<mpi::PendingReduction>{in_use}, is_persistent, !is_persistent};
-  ++tracked_requests;
-  if (!is_persistent) ++running_requests;
-  return request;
+  token->is_on_own_communicator_ = own != MPI_COMM_NULL;
+  token->handle_ = handle;
+  return token;
 }
 
-void forget_requests() {
-  const std::scoped_lock lock{table_mutex};
-  // Their handles went with MPI, and must not be freed again.
-  for (auto& [request, tracked] : table()) std::ignore = tracked.reduction.release();
-  table().clear();
-  tracked_requests = running_requests = 0;
+MPI_Request Token::Reservation::stand_for(Function function,
+                                          std::shared_ptr<mpi::PreparedCall> call) noexcept {
+  Token& token = *std::exchange(token_, nullptr);
+  token.function_ = function;
+  token.call_ = std::move(call);
+  token.is_active_ = token.call_->checked().terms.timing == Timing::nonblocking;
+  token.has_ended_ = false;
+  ++(token.is_active_ ? active : persistent);
+  return token.handle_.load(std::memory_order_relaxed);
 }
 
-int use_tracked_requests(Use use, int count, FunctionRef<MPI_Request(int)> request_at,
-                         FunctionRef<int()> native) {
-  Claim claim;
+void Token::give_back() {
+  call_ = nullptr;
+  if (!is_on_own_communicator_) {
+    MPI_Request handle = handle_.exchange(MPI_REQUEST_NULL);
+    PMPI_Request_free(&handle);
+    return;
+  }
+  const std::scoped_lock lock{tokens_mutex};
+  next_spare_ = std::exchange(first_spare, this);
+}
+
+void Token::forget_all() {
+  const std::scoped_lock lock{tokens_mutex};
+  // The handles of their calls went with MPI, and must not be freed.
+  for (std::atomic<Token*>& chain : chains) chain = nullptr;
+  first_spare = nullptr;
+  persistent = active = 0;
+}
+
+void Token::go_on() {
   try {
-    claim.take(count, request_at);
+    has_ended_ = call_->progress();
   } catch (...) {
-    return raise_current_error("MPI_Wait or another call on requests", MPI_COMM_NULL);
+    has_ended_ = true;
+    failure_ = std::current_exception();
   }
-  if (use == Use::start) return start_all(claim, native);
-  const bool frees_too_soon = use == Use::free && !claim.items.empty() &&
-                              claim.items[0].entry.mapped().is_running &&
-                              !is_complete(claim.items[0].entry.key());
-  int status = native();
-  for (auto& [index, entry] : claim.items) {
-    Tracked& tracked = entry.mapped();
-    const bool is_freed = request_at(index) != entry.key();
-    const bool keeps_handle = tracked.is_persistent || use == Use::inspect;
-    if (is_freed && frees_too_soon) {
-      // That is erroneous, but MPI let it pass and still uses our memory.
-      std::ignore = tracked.reduction.release();
-      --running_requests;
-    } else if (tracked.is_running && (is_freed || (keeps_handle && is_complete(entry.key())))) {
-      const int own_status = finish(tracked);
-      if (status == MPI_SUCCESS) status = own_status;
+}
+
+int Token::start() {
+  try {
+    if (is_active_) {
+      throw mpi::MpiError{MPI_ERR_REQUEST, false};
     }
-    if (is_freed || !(tracked.is_persistent || tracked.is_running)) {
-      entry = {};
-      --tracked_requests;
-    }
+    call_->start();
+    is_active_ = true;
+    has_ended_ = false;
+    ++active;
+    return MPI_SUCCESS;
+  } catch (...) {
+    return raise_current_error(name_of(function_), call_->communicator());
+  }
+}
+
+int Token::complete(MPI_Request& request) {
+  int status = MPI_SUCCESS;
+  try {
+    if (failure_) [[unlikely]]
+      std::rethrow_exception(std::exchange(failure_, nullptr));
+  } catch (...) {
+    status = raise_current_error(name_of(function_), call_->communicator());
+  }
+  is_active_ = false;
+  --active;
+  if (call_->checked().terms.timing == Timing::nonblocking) {
+    request = MPI_REQUEST_NULL;
+    give_back();
   }
   return status;
+}
+
+void Token::free() {
+  if (call_->checked().terms.timing == Timing::persistent) --persistent;
+  const bool is_in_use = is_active_ && !has_ended();
+  if (std::exchange(is_active_, false)) --active;
+  failure_ = nullptr;
+  // To free an active collective is erroneous, but MPICH lets it pass. Its memory must then stay.
+  if (!is_in_use) give_back();
 }
 
 }  // namespace allfold::preload

@@ -1,40 +1,83 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <memory>
 
-#include "core/function.hpp"
-#include "mpi/nonblocking/pending_reduction.hpp"
+#include "mpi/prepared_call.hpp"
 
-/// The program holds MPI's own request. These are the requests that leave us work to do.
 namespace allfold::preload {
 
-inline constinit std::atomic<std::size_t> tracked_requests{0};
-/// Those of them that have been started and not yet finished.
-inline constinit std::atomic<std::size_t> running_requests{0};
+/// Stands for one of our calls. The program holds a persistent receive that is never started, which
+/// every function of MPI accepts among others, and passes over. Tokens are used again but never
+/// unlinked, so readers need no lock.
+class Token {
+ public:
+  /// A token that is taken before the call starts, as nothing may fail after that.
+  class Reservation {
+   public:
+    explicit Reservation(MPI_Comm comm);
+    Reservation(const Reservation&) = delete;
+    Reservation& operator=(const Reservation&) = delete;
+    ~Reservation() {
+      if (token_ != nullptr) token_->give_back();
+    }
 
-/// Starts `reduction`, or with `info` makes it persistent, and keeps it as long as its request.
-MPI_Request track(Function function, std::unique_ptr<mpi::PendingReduction> reduction,
-                  const MPI_Info* info);
+    MPI_Request stand_for(Function function, std::shared_ptr<mpi::PreparedCall> call) noexcept;
 
-/// For when MPI has ended.
-void forget_requests();
+   private:
+    Token* token_;
+  };
 
-/// What a function does to its requests.
-enum class Use : std::uint8_t { complete, inspect, start, free };
+  /// Null if the request is not one of ours.
+  static Token* of(MPI_Request request) {
+    if (request == MPI_REQUEST_NULL) return nullptr;
+    Token* token = chain_of(request).load(std::memory_order_acquire);
+    while (token != nullptr && token->handle_.load(std::memory_order_relaxed) != request)
+      token = token->next_in_chain_;
+    return token;
+  }
+  /// For when MPI has ended.
+  static void forget_all();
 
-int use_tracked_requests(Use use, int count, FunctionRef<MPI_Request(int)> request_at,
-                         FunctionRef<int()> native);
+  /// The persistent ones, and all that have been started and not completed.
+  static inline constinit std::atomic<std::size_t> persistent{0};
+  static inline constinit std::atomic<std::size_t> active{0};
 
-/// Makes the call `native`, and does our part for each of its requests. It goes by the handles
-/// alone, so it serves every function of the family, in any language.
-template <class RequestAt, class Native>
-[[gnu::always_inline]] inline int use_requests(Use use, int count, const RequestAt& request_at,
-                                               const Native& native) {
-  const auto& ours = use == Use::start || use == Use::free ? tracked_requests : running_requests;
-  if (ours.load(std::memory_order_relaxed) == 0) [[likely]]
-    return native();
-  return use_tracked_requests(use, count, RequestAt{request_at}, Native{native});
-}
+  [[nodiscard]] bool is_active() const { return is_active_; }
+  /// Goes on with an active call, and gives whether it has ended.
+  bool has_ended() {
+    if (!has_ended_) go_on();
+    return has_ended_;
+  }
+
+  // These give an MPI status, and have called the error handler.
+  int start();
+  /// For one that has ended. `request` becomes what the program's handle must become.
+  int complete(MPI_Request& request);
+  void free();
+
+ private:
+  static constexpr int chain_bits = 12;
+
+  static std::atomic<Token*>& chain_of(MPI_Request request) {
+    return chains[mpi::hash_handle<chain_bits>(request)];
+  }
+  static Token* make(MPI_Comm comm);
+  void go_on();
+  void give_back();
+
+  static inline constinit std::array<std::atomic<Token*>, 1 << chain_bits> chains{};
+
+  std::atomic<MPI_Request> handle_;
+  Token* next_in_chain_ = nullptr;
+  Token* next_spare_ = nullptr;
+  bool is_on_own_communicator_ = false;
+  bool is_active_ = false;
+  bool has_ended_ = false;
+  Function function_{};
+  std::shared_ptr<mpi::PreparedCall> call_;
+  std::exception_ptr failure_;
+};
 
 }  // namespace allfold::preload

@@ -9,7 +9,7 @@
 #include "mpi/private_self.hpp"
 #include "mpi/progress.hpp"
 #include "mpi/status.hpp"
-#include "mpi/tuning/sharing.hpp"
+#include "mpi/tuning_table.hpp"
 #include "preload/entry.hpp"
 
 namespace allfold::preload {
@@ -58,8 +58,9 @@ int after_init(int status) {
   try {
     engage(call_the_roll(MPI_COMM_WORLD));
     mpi::diagnosis::require_same_settings(MPI_COMM_WORLD);
-    mpi::tuning::share_table(MPI_COMM_WORLD);
+    mpi::share_table(MPI_COMM_WORLD);
     if (mpi::is_mpich) mpi::private_self();  // Before the program can use up the contexts.
+    if (serves_nonblocking_calls()) mpi::CommunicatorState::of(MPI_COMM_WORLD).set_up_early();
     return status;
   } catch (const Error& error) {
     fmt::print(stderr, "allfold: {}\n", error.what());

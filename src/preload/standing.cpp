@@ -16,7 +16,7 @@ constexpr FunctionBits bits_from(Function first, Function last) {
 
 constexpr FunctionBits every_function = (FunctionBits{2} << bookkeeping) - 1;
 constexpr FunctionBits blocking_reductions = bits_from(Function::allreduce, Function::exscan);
-constexpr FunctionBits deferred_calls = bits_from(Function::iallreduce, Function::exscan_init);
+constexpr FunctionBits deferred_calls = bits_from(Function::iallreduce, Function::barrier_init);
 constexpr FunctionBits window_calls_bits =
     bits_from(Function::accumulate, Function::rget_accumulate);
 
@@ -76,9 +76,9 @@ void engage(FunctionBits hidden) {
   // Accumulates are atomic only if all take one route.
   if ((disabled & window_calls_bits) != 0) disabled |= window_calls_bits;
   for (std::size_t row = 0; row < standings.size(); ++row) {
-    standings[row].route = (disabled >> row & 1) != 0 ? mpi::Route::switched_off
-                           : (hidden >> row & 1) != 0 ? mpi::Route::profiled
-                                                      : mpi::Route::served;
+    standings[row].route = (disabled >> row & 1) != 0 ? mpi::Reason::switched_off
+                           : (hidden >> row & 1) != 0 ? mpi::Reason::profiled
+                                                      : mpi::Reason::served;
   }
 }
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "core/function.hpp"
-#include "mpi/route.hpp"
+#include "mpi/arguments.hpp"
 
 /// Which functions the drop-in may serve in this process. All ranks of a job must agree on that.
 namespace allfold::preload {
@@ -16,16 +16,20 @@ inline constexpr std::size_t bookkeeping = function_names.size();
 
 struct Standing {
   /// `served`, or why the MPI gets the calls untouched.
-  std::atomic<mpi::Route> route{mpi::Route::not_started};
+  std::atomic<mpi::Reason> route{mpi::Reason::not_started};
 };
 
 inline constinit std::array<Standing, bookkeeping + 1> standings{};
 
-[[gnu::always_inline]] inline mpi::Route standing_of(Function function) {
+[[gnu::always_inline]] inline mpi::Reason standing_of(Function function) {
   return standings[static_cast<std::size_t>(function)].route.load(std::memory_order_relaxed);
 }
 
-inline bool keeps_books() { return standings[bookkeeping].route == mpi::Route::served; }
+inline bool keeps_books() { return standings[bookkeeping].route == mpi::Reason::served; }
+
+inline bool serves_nonblocking_calls() {
+  return standing_of(Function::iallreduce) == mpi::Reason::served;
+}
 
 /// What cannot be served because a profiler, or the MPI itself, gets calls that we must see.
 FunctionBits hidden_functions();

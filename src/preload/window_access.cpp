@@ -8,7 +8,7 @@ namespace {
 
 using RequestOrNull = MPI_Request*;
 
-using mpi::rma::Access;
+using mpi::rma::AccumulateCall;
 
 /// A put to nobody gives a request that is complete.
 int make_complete_request(MPI_Win win, MPI_Request* request) {
@@ -16,7 +16,7 @@ int make_complete_request(MPI_Win win, MPI_Request* request) {
 }
 
 /// Open MPI overruns its own memory in an accumulate of pairs with padding.
-[[gnu::noinline]] void require_safe_in_mpi(const Access& access) {
+[[gnu::noinline]] void require_safe_in_mpi(const AccumulateCall& access) {
   if (mpi::is_mpich || access.target == MPI_PROC_NULL) return;
   const auto element = mpi::Datatype{access.target_items.type}.layout().uniform_element();
   if (element && has_padding(*element)) {
@@ -28,8 +28,9 @@ int make_complete_request(MPI_Win win, MPI_Request* request) {
 
 /// `request` counts only if the access completes locally. `native` makes the program's own call.
 template <class Native>
-[[gnu::always_inline]] inline int accumulate(Function function, MPI_Win win, const Access& access,
-                                             MPI_Request* request, const Native& native) {
+[[gnu::always_inline]] inline int accumulate(Function function, MPI_Win win,
+                                             const AccumulateCall& access, MPI_Request* request,
+                                             const Native& native) {
   const bool has_request = access.completes_locally;
   const bool is_reported = start().report;
   if (is_reported) [[unlikely]] {
@@ -38,7 +39,7 @@ template <class Native>
                PlainItems{access.target == MPI_PROC_NULL ? 0 : count, type.handle});
   }
   const KnownWindow* window = find_window(win);
-  mpi::Route route = mpi::Route::unknown_window;
+  mpi::Reason route = mpi::Reason::unknown_window;
   try {
     if (window != nullptr) {
       if (has_request) require_output(request, "request");
@@ -46,13 +47,13 @@ template <class Native>
     } else if (windows_are_switched_off()) {
       route = standing_of(function);
     } else if (has_left_a_window) {
-      route = mpi::Route::no_resources;
+      route = mpi::Reason::no_resources;
     }
-    if (route == mpi::Route::no_resources) require_safe_in_mpi(access);
+    if (route == mpi::Reason::no_resources) require_safe_in_mpi(access);
   } catch (...) {
     return raise_current_window_error(name_of(function), win);
   }
-  if (route != mpi::Route::served)
+  if (route != mpi::Reason::served)
     return is_reported ? passed_on(function, route, native()) : native();
   if (is_reported) record(function, route);
   return has_request ? make_complete_request(win, request) : MPI_SUCCESS;
@@ -146,15 +147,15 @@ int call_with_request(auto* origin, auto origin_count, MPI_Datatype origin_type,
 ALLFOLD_REPLACES int MPI_Fetch_and_op(const void* origin_addr, void* result_addr,
                                       MPI_Datatype datatype, int target_rank, MPI_Aint target_disp,
                                       MPI_Op op, MPI_Win win) {
-  const Access access{Access::Kind::fetch_and_op,
-                      op,
-                      origin_addr,
-                      {1, datatype},
-                      target_rank,
-                      target_disp,
-                      {1, datatype},
-                      result_addr,
-                      {1, datatype}};
+  const AccumulateCall access{AccumulateCall::Kind::fetch_and_op,
+                              op,
+                              origin_addr,
+                              {1, datatype},
+                              target_rank,
+                              target_disp,
+                              {1, datatype},
+                              result_addr,
+                              {1, datatype}};
   return accumulate(Function::fetch_and_op, win, access, nullptr, [&] {
     return PMPI_Fetch_and_op(origin_addr, result_addr, datatype, target_rank, target_disp, op, win);
   });
@@ -163,16 +164,16 @@ ALLFOLD_REPLACES int MPI_Fetch_and_op(const void* origin_addr, void* result_addr
 ALLFOLD_REPLACES int MPI_Compare_and_swap(const void* origin_addr, const void* compare_addr,
                                           void* result_addr, MPI_Datatype datatype, int target_rank,
                                           MPI_Aint target_disp, MPI_Win win) {
-  const Access access{Access::Kind::compare_and_swap,
-                      replace,
-                      origin_addr,
-                      {1, datatype},
-                      target_rank,
-                      target_disp,
-                      {1, datatype},
-                      result_addr,
-                      {1, datatype},
-                      compare_addr};
+  const AccumulateCall access{AccumulateCall::Kind::compare_and_swap,
+                              replace,
+                              origin_addr,
+                              {1, datatype},
+                              target_rank,
+                              target_disp,
+                              {1, datatype},
+                              result_addr,
+                              {1, datatype},
+                              compare_addr};
   return accumulate(Function::compare_and_swap, win, access, nullptr, [&] {
     return PMPI_Compare_and_swap(origin_addr, compare_addr, result_addr, datatype, target_rank,
                                  target_disp, win);
@@ -204,10 +205,10 @@ ALLFOLD_REPLACES int MPI_Compare_and_swap(const void* origin_addr, const void* c
 #define ALLFOLD_ACCUMULATE(name, function, Integer, IF_REQUEST)                                  \
   ALLFOLD_REPLACES int name(ALLFOLD_ORIGIN(const void*, Integer), ALLFOLD_TARGET(Integer),       \
                             MPI_Op op, MPI_Win win IF_REQUEST(, MPI_Request* request)) {         \
-    const Access access{Access::Kind::accumulate,        op,          origin_addr,               \
-                        {origin_count, origin_datatype}, target_rank, target_disp,               \
-                        {target_count, target_datatype}, nullptr,     {},                        \
-                        nullptr IF_REQUEST(, true)};                                             \
+    const AccumulateCall access{AccumulateCall::Kind::accumulate, op,          origin_addr,      \
+                                {origin_count, origin_datatype},  target_rank, target_disp,      \
+                                {target_count, target_datatype},  nullptr,     {},               \
+                                nullptr IF_REQUEST(, true)};                                     \
     return accumulate(Function::function, win, access, RequestOrNull{IF_REQUEST(request)}, [&] { \
       return P##name(origin_addr, origin_count, origin_datatype, target_rank, target_disp,       \
                      target_count, target_datatype, op, win IF_REQUEST(, request));              \
@@ -219,11 +220,16 @@ ALLFOLD_REPLACES int MPI_Compare_and_swap(const void* origin_addr, const void* c
                             Integer result_count, MPI_Datatype result_datatype,                    \
                             ALLFOLD_TARGET(Integer), MPI_Op op,                                    \
                             MPI_Win win IF_REQUEST(, MPI_Request* request)) {                      \
-    const Access access{                                                                           \
-        Access::Kind::get_accumulate,    op,          origin_addr,                                 \
-        {origin_count, origin_datatype}, target_rank, target_disp,                                 \
-        {target_count, target_datatype}, result_addr, {result_count, result_datatype},             \
-        nullptr IF_REQUEST(, true)};                                                               \
+    const AccumulateCall access{AccumulateCall::Kind::get_accumulate,                              \
+                                op,                                                                \
+                                origin_addr,                                                       \
+                                {origin_count, origin_datatype},                                   \
+                                target_rank,                                                       \
+                                target_disp,                                                       \
+                                {target_count, target_datatype},                                   \
+                                result_addr,                                                       \
+                                {result_count, result_datatype},                                   \
+                                nullptr IF_REQUEST(, true)};                                       \
     return accumulate(Function::function, win, access, RequestOrNull{IF_REQUEST(request)}, [&] {   \
       return P##name(origin_addr, origin_count, origin_datatype, result_addr, result_count,        \
                      result_datatype, target_rank, target_disp, target_count, target_datatype, op, \

@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "mpi/handle_hash.hpp"
-#include "mpi/rma/window_state.hpp"
 #include "preload/entry.hpp"
+#include "rma/window_state.hpp"
 
 /// The program's windows, by handle. An attribute would take as long to read as a put takes.
 namespace allfold::preload {
@@ -60,7 +60,7 @@ void free_window(MPI_Win win, KnownWindow* window);
 inline constinit std::atomic<bool> has_left_a_window{false};
 
 inline bool windows_are_switched_off() {
-  return standing_of(Function::accumulate) != mpi::Route::served;
+  return standing_of(Function::accumulate) != mpi::Reason::served;
 }
 
 /// What `MPI_Win_get_attr` must give, for the keys on which the MPI may believe otherwise.

@@ -1,47 +1,48 @@
 #pragma once
 
-#include "schedule/team.hpp"
+#include "schedule/members.hpp"
 
 namespace allfold::schedule {
 
-using Pattern = void (*)(const Task&);
+using Pattern = void (*)(const Part&);
 
 // doubling.cpp
-void allreduce_by_doubling(const Task& task);
-void allgather_by_doubling(const Task& task);
+void allreduce_by_doubling(const Part& part);
+void allgather_by_doubling(const Part& part);
 
 // halving.cpp
-void allreduce_by_halving(const Task& task);
-void reduce_by_halving(const Task& task);
-void bcast_by_halving(const Task& task);
-void reduce_scatter_by_halving(const Task& task);
+void allreduce_by_halving(const Part& part);
+void reduce_by_halving(const Part& part);
+void bcast_by_halving(const Part& part);
+void reduce_scatter_by_halving(const Part& part);
 
 // ring.cpp
-void allreduce_by_ring(const Task& task);
-void reduce_scatter_by_ring(const Task& task);
-void allgather_by_ring(const Task& task);
+void allreduce_by_ring(const Part& part);
+void reduce_scatter_by_ring(const Part& part);
+void allgather_by_ring(const Part& part);
 
 // trees.cpp
 enum class TreeShape : std::uint8_t { binomial, four_nomial, binary, chain };
-void reduce_by_tree(const Task& task, TreeShape shape);
-void bcast_by_tree(const Task& task, TreeShape shape);
-void gather_by_tree(const Task& task, TreeShape shape);
-void scatter_by_tree(const Task& task, TreeShape shape);
+void reduce_by_tree(const Part& part, TreeShape shape);
+void bcast_by_tree(const Part& part, TreeShape shape);
+void gather_by_tree(const Part& part, TreeShape shape);
+void scatter_by_tree(const Part& part, TreeShape shape);
 
 // scan.cpp
-void scan_by_doubling(const Task& task);
-void exscan_by_doubling(const Task& task);
-void scan_by_chain(const Task& task);
-void exscan_by_chain(const Task& task);
+void scan_by_doubling(const Part& part);
+void exscan_by_doubling(const Part& part);
+void scan_by_chain(const Part& part);
+void exscan_by_chain(const Part& part);
 
 // direct.cpp
-void reduce_scatter_directly(const Task& task);
-void gather_directly(const Task& task);
-void scatter_directly(const Task& task);
+void reduce_scatter_directly(const Part& part);
+void gather_directly(const Part& part);
+void scatter_directly(const Part& part);
+void alltoall_directly(const Part& part);
 
-/// Node step, leader step, node step. `everyone` is the task among all ranks. For scan as well as
+/// Node step, leader step, node step. `everyone` is the part among all ranks. For scan as well as
 /// for exscan, `among_leaders` is an exscan.
-void through_leaders(Collective kind, const Task& everyone, const NodeMap& map,
+void through_leaders(Collective kind, const Part& everyone, const NodeMap& map,
                      Pattern among_leaders);
 
 }  // namespace allfold::schedule

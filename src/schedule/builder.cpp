@@ -4,7 +4,8 @@
 
 namespace allfold::schedule {
 
-Builder::Builder(Collective kind, Access access) : kind_{kind}, access_{access} {
+Builder::Builder(Collective kind, Access access, bool has_streams)
+    : kind_{kind}, access_{access}, has_streams_{has_streams} {
   // The result then lies across other shares, at a distance that only the executor knows.
   if (kind == Collective::reduce_scatter && access.in_place) access_.output_is_wire = false;
 }
@@ -75,6 +76,13 @@ void Builder::node_step(Action action, Value from, Value to, int local_root) {
 
 void Builder::add(Step step) {
   if (step.chunks.count == 0) return;
+  if (has_streams_ && step.chunks.count > 1) {
+    for (int chunk = step.chunks.first; chunk < step.chunks.end(); ++chunk) {
+      const auto at = [&](Place place) { return Value{place, step.chunks}.part({chunk, 1}).place; };
+      add({step.action, 0, 0, step.peer, {chunk, 1}, at(step.from), at(step.right), at(step.to)});
+    }
+    return;
+  }
   step.awaits = std::exchange(due_, 0);
   for (unsigned rest = under_way_; rest != 0; rest &= rest - 1) {
     const int transfer = std::countr_zero(rest);

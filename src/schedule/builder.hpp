@@ -23,7 +23,10 @@ struct Value {
 /// adds the waits that this needs, and leaves out copies that the rank's `Access` makes needless.
 class Builder {
  public:
-  Builder(Collective kind, Access access);
+  Builder(Collective kind, Access access, bool has_streams);
+
+  /// See `Shape::has_streams`.
+  [[nodiscard]] bool has_streams() const { return has_streams_; }
 
   /// Fresh slots.
   Value spare(Range chunks);
@@ -53,6 +56,7 @@ class Builder {
 
   Collective kind_;
   Access access_;
+  bool has_streams_;
   Schedule schedule_;
   Transfers under_way_ = 0;
   Transfers due_ = 0;

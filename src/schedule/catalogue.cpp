@@ -3,9 +3,9 @@
 namespace allfold::schedule {
 namespace {
 
-template <void (*pattern)(const Task&, TreeShape), TreeShape shape>
-void on_tree(const Task& task) {
-  pattern(task, shape);
+template <void (*pattern)(const Part&, TreeShape), TreeShape shape>
+void on_tree(const Part& part) {
+  pattern(part, shape);
 }
 
 template <TreeShape shape>
@@ -55,14 +55,11 @@ constexpr auto list_recipes() {
       {allgather, recursive_doubling, per_share, allgather_by_doubling, allgather_by_doubling, 0,
        1},
       {allgather, ring, per_share, allgather_by_ring, allgather_by_ring, 3, 0},
+      {alltoall, direct, per_share, alltoall_directly, nullptr, 15, 0},
   });
 }
 
 constexpr auto all_recipes = list_recipes();
-
-constexpr bool is_prefix(Collective kind) {
-  return kind == Collective::scan || kind == Collective::exscan;
-}
 
 void copy_alone(Collective kind, Builder& steps, Range window) {
   if (kind == Collective::bcast || kind == Collective::exscan) return;
@@ -81,13 +78,14 @@ void copy_alone(Collective kind, Builder& steps, Range window) {
 std::span<const Recipe> recipes() { return all_recipes; }
 
 int Shape::slot_bound() const {
-  const int copies_for_node = is_prefix(recipe->kind) ? 3 : 1;
-  return recipe->fixed_slots +
+  const int copies_for_node = is_scan(recipe->kind) ? 3 : 1;
+  const int for_node_trees = has_streams && is_hierarchical ? 5 : 0;
+  return recipe->fixed_slots + for_node_trees +
          chunks * (recipe->slots_per_chunk + (is_hierarchical ? copies_for_node : 0));
 }
 
 bool has_hierarchical_form(const Recipe& recipe, const NodeMap& map) {
-  const bool needs_runs = is_prefix(recipe.kind) || recipe.kind == Collective::allgather;
+  const bool needs_runs = is_scan(recipe.kind) || recipe.kind == Collective::allgather;
   return recipe.among_leaders != nullptr && map.nodes() > 1 && map.nodes() < map.ranks() &&
          (map.is_consecutive() || !needs_runs);
 }
@@ -100,22 +98,22 @@ Schedule build(const Shape& shape, const NodeMap& map, int rank, Access access) 
   const Recipe& recipe = *shape.recipe;
   const Range window{0, shape.chunks};
   const Value output{in_output, window};
-  Builder steps{recipe.kind, access};
+  Builder steps{recipe.kind, access, shape.has_streams};
   if (map.ranks() == 1) {
     copy_alone(recipe.kind, steps, window);
     return std::move(steps).finish();
   }
-  const Task task{steps,
-                  Team::everyone(map.ranks(), rank, shape.root),
+  const Part part{steps,
+                  Members::everyone(map.ranks(), rank, shape.root),
                   {in_input, window},
                   recipe.is_allreduce ? steps.spare(window) : output};
   if (shape.is_hierarchical) {
-    through_leaders(recipe.is_allreduce ? Collective::allreduce : recipe.kind, task, map,
+    through_leaders(recipe.is_allreduce ? Collective::allreduce : recipe.kind, part, map,
                     recipe.among_leaders);
   } else {
-    recipe.flat(task);
+    recipe.flat(part);
   }
-  if (recipe.is_allreduce) steps.copy(task.sink.part({rank, 1}), output.part({rank, 1}));
+  if (recipe.is_allreduce) steps.copy(part.sink.part({rank, 1}), output.part({rank, 1}));
   return std::move(steps).finish();
 }
 

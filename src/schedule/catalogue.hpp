@@ -26,7 +26,7 @@ inline constexpr auto algorithm_names =
 enum class Cut : std::uint8_t {
   whole,       ///< One chunk.
   pipeline,    ///< A few chunks, which follow each other.
-  per_member,  ///< Up to two chunks for each member of the team.
+  per_member,  ///< Up to two chunks for each member of the members.
   per_share,   ///< One chunk for each rank.
 };
 
@@ -52,6 +52,9 @@ struct Shape {
   bool is_hierarchical = false;
   int chunks = 1;
   int root = 0;
+  /// Whether chunks travel compressed. Each step then has a single chunk, whose size is not known
+  /// in advance, and the ranks of a node send messages too.
+  bool has_streams = false;
 
   /// The most slots that any rank takes.
   [[nodiscard]] int slot_bound() const;

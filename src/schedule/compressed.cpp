@@ -15,7 +15,8 @@ Algorithm usual_for_streams(const Problem& problem, int ranks) {
     case Collective::reduce:
     case Collective::bcast: return is_short ? binomial_tree : pipelined_tree;
     case Collective::gather:
-    case Collective::scatter: return direct;
+    case Collective::scatter:
+    case Collective::alltoall: return direct;
     default: return ring;
   }
 }
@@ -69,23 +70,28 @@ bool is_absorbed(StepIterator step, StepIterator end) {
 
 }  // namespace
 
-Plan choose_compressed(const Problem& problem, int ranks, Override wish, Count granule,
-                       Count longest) {
+Choice choose_compressed(const Problem& problem, const NodeMap& map, Override wish, Count granule,
+                         Count longest) {
+  // A flat ring already sends each share over a node's link only once.
+  const bool is_hierarchical =
+      !wish.is_flat && !has_shares(problem.kind) && map.nodes() > 1 && map.nodes() < map.ranks();
+  const int members = is_hierarchical ? map.nodes() : map.ranks();
   const Recipe* recipe =
       wish.algorithm ? recipe_for_streams(problem.kind, *wish.algorithm) : nullptr;
-  if (recipe == nullptr) {
-    recipe = recipe_for_streams(problem.kind, usual_for_streams(problem, ranks));
-  }
+  if (recipe == nullptr)
+    recipe = recipe_for_streams(problem.kind, usual_for_streams(problem, members));
   // Several windows run at once, so none needs a pipeline within it.
-  const bool is_per_rank = recipe->cut == Cut::per_member || recipe->cut == Cut::per_share;
-  const Shape shape{recipe, false, is_per_rank ? ranks : 1, problem.root};
+  const bool is_per_member = recipe->cut == Cut::per_member || recipe->cut == Cut::per_share;
+  const Shape shape{recipe, is_hierarchical, is_per_member ? members : 1, problem.root, true};
   if (recipe->cut != Cut::per_member) return {shape, longest};
-  const std::size_t granules = problem.units.value() / granule.times(ranks).value() + 1;
+  std::size_t granules = problem.units.value() / granule.times(members).value() + 1;
+  const Bytes least_scratch = (granule * problem.unit_size).times(shape.slot_bound());
+  granules = std::clamp<std::size_t>((scratch_budget / least_scratch).value(), 1, granules);
   return {shape, std::min(longest, granule.times(granules))};
 }
 
-Schedule build_compressed(const Shape& shape, int ranks, int rank, bool in_place) {
-  Schedule plain = build(shape, NodeMap::apart(ranks), rank, {.in_place = in_place});
+Schedule build_compressed(const Shape& shape, const NodeMap& map, int rank, bool in_place) {
+  Schedule plain = build(shape, map, rank, {.in_place = in_place});
   Schedule fused{{}, plain.slots};
   for (auto step = plain.steps.begin(); step != plain.steps.end(); ++step) {
     if (is_absorbed(step, plain.steps.end())) {

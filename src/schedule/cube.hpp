@@ -2,19 +2,19 @@
 
 #include <bit>
 
-#include "schedule/team.hpp"
+#include "schedule/members.hpp"
 
 namespace allfold::schedule {
 
-/// A hypercube within a team of any size. The first members pair up, and one of each pair stands
+/// A hypercube within a members of any size. The first members pair up, and one of each pair stands
 /// for both: the second, or `insider`. Every subcube is thus a run of neighbours, which keeps
 /// operands in order.
 class Cube {
  public:
-  explicit Cube(const Team& team, int insider = -1)
-      : corners_{static_cast<int>(std::bit_floor(static_cast<unsigned>(team.size())))},
-        pairs_{team.size() - corners_},
-        self_{team.self()},
+  explicit Cube(const Members& members, int insider = -1)
+      : corners_{static_cast<int>(std::bit_floor(static_cast<unsigned>(members.size())))},
+        pairs_{members.size() - corners_},
+        self_{members.self()},
         insider_{insider} {}
 
   [[nodiscard]] int corners() const { return corners_; }
@@ -49,22 +49,22 @@ class Cube {
 
 /// Runs `on_corners(cube, own, work, room)`, which must leave the result in `work`.
 template <class OnCorners>
-void allreduce_on_cube(const Task& task, const OnCorners& on_corners) {
-  Builder& steps = task.steps;
-  const Cube cube{task.team};
-  const Value room = steps.spare(task.source.chunks);
+void allreduce_on_cube(const Part& part, const OnCorners& on_corners) {
+  Builder& steps = part.steps;
+  const Cube cube{part.members};
+  const Value room = steps.spare(part.source.chunks);
   const Value work =
-      task.sink.place >= 0 ? task.sink : steps.target(task.sink, steps.spare(task.source.chunks));
-  Value own = steps.read(task.source, work);
+      part.sink.place >= 0 ? part.sink : steps.target(part.sink, steps.spare(part.source.chunks));
+  Value own = steps.read(part.source, work);
   if (cube.sits_out()) {
-    task.send(own, cube.twin());
-    task.receive(work, cube.twin());
+    part.send(own, cube.twin());
+    part.receive(work, cube.twin());
   } else {
-    if (cube.is_paired()) own = task.fold_in(own, cube.twin(), true, work, room);
+    if (cube.is_paired()) own = part.fold_in(own, cube.twin(), true, work, room);
     on_corners(cube, own, work, room);
-    if (cube.is_paired()) task.send(work, cube.twin());
+    if (cube.is_paired()) part.send(work, cube.twin());
   }
-  steps.copy(work, task.sink);
+  steps.copy(work, part.sink);
 }
 
 }  // namespace allfold::schedule

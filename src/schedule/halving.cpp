@@ -30,9 +30,9 @@ std::vector<Split> splits_of(const Cube& cube, Range chunks) {
 }
 
 /// Gives where the fold of the kept chunks lies.
-Value fold_kept(const Task& task, const Cube& cube, const Split& split, Value own, Value work,
+Value fold_kept(const Part& part, const Cube& cube, const Split& split, Value own, Value work,
                 Value room) {
-  return task.fold_in(own.part(split.kept), cube.partner(split.bit), cube.is_upper(split.bit),
+  return part.fold_in(own.part(split.kept), cube.partner(split.bit), cube.is_upper(split.bit),
                       work.part(split.kept), room);
 }
 
@@ -48,98 +48,98 @@ int first_holder(const Cube& cube) {
 
 }  // namespace
 
-void allreduce_by_halving(const Task& task) {
-  allreduce_on_cube(task, [&](const Cube& cube, Value own, Value work, Value room) {
+void allreduce_by_halving(const Part& part) {
+  allreduce_on_cube(part, [&](const Cube& cube, Value own, Value work, Value room) {
     const std::vector<Split> splits = splits_of(cube, own.chunks);
     for (const Split& split : splits) {
-      task.send(own.part(split.given), cube.partner(split.bit));
-      own = fold_kept(task, cube, split, own, work, room);
+      part.send(own.part(split.given), cube.partner(split.bit));
+      own = fold_kept(part, cube, split, own, work, room);
     }
     for (const Split& split : std::views::reverse(splits)) {
       if (split.is_shared()) continue;
-      task.send(work.part(split.kept), cube.partner(split.bit));
-      task.receive(work.part(split.given), cube.partner(split.bit));
+      part.send(work.part(split.kept), cube.partner(split.bit));
+      part.receive(work.part(split.given), cube.partner(split.bit));
     }
   });
 }
 
-void reduce_by_halving(const Task& task) {
-  Builder& steps = task.steps;
-  const Cube cube{task.team, task.team.root()};
-  const int from_root = cube.corner() ^ cube.corner_of(task.team.root());
-  const Value room = steps.spare(task.source.chunks);
-  Value work = steps.spare(task.source.chunks);
-  if (task.team.self() == task.team.root()) work = steps.target(task.sink, work);
-  Value own = steps.read(task.source, work);
-  if (cube.sits_out()) return task.send(own, cube.twin());
+void reduce_by_halving(const Part& part) {
+  Builder& steps = part.steps;
+  const Cube cube{part.members, part.members.root()};
+  const int from_root = cube.corner() ^ cube.corner_of(part.members.root());
+  const Value room = steps.spare(part.source.chunks);
+  Value work = steps.spare(part.source.chunks);
+  if (part.members.self() == part.members.root()) work = steps.target(part.sink, work);
+  Value own = steps.read(part.source, work);
+  if (cube.sits_out()) return part.send(own, cube.twin());
   if (cube.is_paired()) {
-    own = task.fold_in(own, cube.twin(), cube.twin() < task.team.self(), work, room);
+    own = part.fold_in(own, cube.twin(), cube.twin() < part.members.self(), work, room);
   }
   const std::vector<Split> splits = splits_of(cube, own.chunks);
   for (const Split& split : splits) {
     const bool leaves = split.is_shared() && (from_root & split.bit) != 0;
-    if (leaves || !split.is_shared()) task.send(own.part(split.given), cube.partner(split.bit));
+    if (leaves || !split.is_shared()) part.send(own.part(split.given), cube.partner(split.bit));
     if (leaves) return;
-    own = fold_kept(task, cube, split, own, work, room);
+    own = fold_kept(part, cube, split, own, work, room);
   }
   for (const Split& split : std::views::reverse(splits)) {
     if (split.is_shared()) continue;
     if ((from_root & split.bit) != 0) {
-      return task.send(work.part(split.kept), cube.partner(split.bit));
+      return part.send(work.part(split.kept), cube.partner(split.bit));
     }
-    task.receive(work.part(split.given), cube.partner(split.bit));
+    part.receive(work.part(split.given), cube.partner(split.bit));
   }
-  steps.copy(work, task.sink);
+  steps.copy(work, part.sink);
 }
 
-void bcast_by_halving(const Task& task) {
-  Builder& steps = task.steps;
-  const Cube cube{task.team, task.team.root()};
-  const int from_root = cube.corner() ^ cube.corner_of(task.team.root());
-  const bool is_root = task.team.self() == task.team.root();
-  const Value room = steps.spare(task.source.chunks);
-  const Value all = is_root ? steps.read(task.source, room) : steps.target(task.sink, room);
+void bcast_by_halving(const Part& part) {
+  Builder& steps = part.steps;
+  const Cube cube{part.members, part.members.root()};
+  const int from_root = cube.corner() ^ cube.corner_of(part.members.root());
+  const bool is_root = part.members.self() == part.members.root();
+  const Value room = steps.spare(part.source.chunks);
+  const Value all = is_root ? steps.read(part.source, room) : steps.target(part.sink, room);
   if (cube.sits_out()) {
-    task.receive(all, cube.twin());
-    return steps.copy(all, task.sink);
+    part.receive(all, cube.twin());
+    return steps.copy(all, part.sink);
   }
   const std::vector<Split> splits = splits_of(cube, all.chunks);
   for (const Split& split : splits) {
     if (from_root < split.bit) {
-      task.send(all.part(split.given), cube.partner(split.bit));
+      part.send(all.part(split.given), cube.partner(split.bit));
       steps.await_transfers();
     } else if (from_root < 2 * split.bit) {
-      task.receive(all.part(split.kept), cube.partner(split.bit));
+      part.receive(all.part(split.kept), cube.partner(split.bit));
     }
   }
   for (const Split& split : std::views::reverse(splits)) {
     if (split.is_shared()) continue;
     // Whoever made a split still has both halves.
     const int partner = cube.partner(split.bit);
-    if ((from_root ^ split.bit) >= split.bit) task.send(all.part(split.kept), partner);
-    if (from_root >= split.bit) task.receive(all.part(split.given), partner);
+    if ((from_root ^ split.bit) >= split.bit) part.send(all.part(split.kept), partner);
+    if (from_root >= split.bit) part.receive(all.part(split.given), partner);
     steps.await_transfers();
   }
-  if (cube.is_paired()) task.send(all, cube.twin());
-  if (!is_root) steps.copy(all, task.sink);
+  if (cube.is_paired()) part.send(all, cube.twin());
+  if (!is_root) steps.copy(all, part.sink);
 }
 
 /// Splits that keep operands in order leave a share far from its owner. So in place of the last,
 /// both operands go straight there. The sink is scratch memory for all shares.
-void reduce_scatter_by_halving(const Task& task) {
-  const Cube cube{task.team};
-  const Value room = task.steps.spare(task.source.chunks);
-  const Value work = task.sink;
-  task.steps.copy(task.source, work);
+void reduce_scatter_by_halving(const Part& part) {
+  const Cube cube{part.members};
+  const Value room = part.steps.spare(part.source.chunks);
+  const Value work = part.sink;
+  part.steps.copy(part.source, work);
   if (cube.sits_out()) {
-    task.send(work, cube.twin());
-    return task.receive(work.part({task.team.self(), 1}), cube.twin());
+    part.send(work, cube.twin());
+    return part.receive(work.part({part.members.self(), 1}), cube.twin());
   }
   const auto held_for = [&](Range corners) {
     return work.part(cube.members(corners.first, corners.count));
   };
   const auto fold_in = [&](Value own, int member, bool as_left) {
-    std::ignore = task.fold_in(own, member, as_left, own, room);
+    std::ignore = part.fold_in(own, member, as_left, own, room);
   };
   if (cube.is_paired()) fold_in(work, cube.twin(), true);
 
@@ -147,21 +147,21 @@ void reduce_scatter_by_halving(const Task& task) {
   Range owners{0, cube.corners()};
   for (const Split& split : splits_of(cube, owners)) {
     if (split.bit == last_bit) break;
-    task.send(held_for(split.given), cube.partner(split.bit));
+    part.send(held_for(split.given), cube.partner(split.bit));
     fold_in(held_for(split.kept), cube.partner(split.bit), cube.is_upper(split.bit));
     owners = split.kept;
   }
   for (const int owner : {owners.first, owners.first + 1}) {
-    if (owner != cube.corner()) task.send(held_for({owner, 1}), cube.member_at(owner));
+    if (owner != cube.corner()) part.send(held_for({owner, 1}), cube.member_at(owner));
   }
   const Value own = held_for({cube.corner(), 1});
   if (owners.contains(cube.corner())) {
     fold_in(own, cube.partner(last_bit), cube.is_upper(last_bit));
   } else {
-    task.receive(own, cube.member_at(first_holder(cube)));
+    part.receive(own, cube.member_at(first_holder(cube)));
     fold_in(own, cube.member_at(first_holder(cube) + last_bit), false);
   }
-  if (cube.is_paired()) task.send(work.part({cube.twin(), 1}), cube.twin());
+  if (cube.is_paired()) part.send(work.part({cube.twin(), 1}), cube.twin());
 }
 
 }  // namespace allfold::schedule

@@ -8,14 +8,10 @@
 
 /// Collective algorithms as data. A message is cut into windows, and a window into chunks, alike on
 /// all ranks. A schedule is one rank's steps for one window, and is run once for each.
+///
+/// Where a collective has shares, chunk `r` is a piece of rank `r`'s; in an alltoall, of what goes
+/// to it or comes from it. Otherwise the chunks follow one another in the message.
 namespace allfold::schedule {
-
-/// Whether chunk `r` of a window is a piece of rank `r`'s share. Otherwise the chunks follow one
-/// another in the message.
-constexpr bool has_shares(Collective kind) {
-  using enum Collective;
-  return kind == reduce_scatter || kind == gather || kind == scatter || kind == allgather;
-}
 
 /// Consecutive chunks, slots or ranks.
 struct Range {

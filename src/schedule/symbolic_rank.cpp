@@ -51,7 +51,9 @@ Range SymbolicRank::wanted(int chunk) const {
     case Collective::bcast: return only_if(!is_root, {position(claim_.root), 1});
     case Collective::gather: return only_if(is_root, {position(chunk), 1});
     case Collective::scatter: return only_if(chunk == rank_, {position(claim_.root), 1});
-    case Collective::allgather: return {position(chunk), 1};
+    case Collective::allgather:
+    case Collective::alltoall: return {position(chunk), 1};
+    case Collective::barrier: break;
   }
   return {};
 }
@@ -142,9 +144,14 @@ void SymbolicRank::release(const Step& transfer) {
 }
 
 void SymbolicRank::deliver(const Step& receive, SymbolicRank& sender, const Step& send) {
-  if (receive.chunks != send.chunks) reject(Flaw::mismatch, "expects other chunks than are sent");
+  const bool fits = claim_.kind == Collective::alltoall
+                        ? send.chunks == Range{rank_, 1} && receive.chunks == Range{sender.rank_, 1}
+                        : receive.chunks == send.chunks;
+  if (!fits) reject(Flaw::mismatch, "expects other chunks than are sent");
   for (int index = 0; index < send.chunks.count; ++index) {
-    cell(receive.to, receive.chunks, index).term = sender.cell(send.from, send.chunks, index).term;
+    Term& term = cell(receive.to, receive.chunks, index).term;
+    term = sender.cell(send.from, send.chunks, index).term;
+    term.chunk += receive.chunks.first - send.chunks.first;
   }
 }
 

@@ -76,6 +76,7 @@ constexpr auto list_rows() {
       {allgather, 2, any_size, ring, 2048 * kib, flat},
       {allgather, any_team, 256 * kib, recursive_doubling, 256 * kib, flat, cube},
       {allgather, any_team, any_size, ring, 2048 * kib, flat},
+      {alltoall, any_team, any_size, direct, 512 * kib},
   });
 }
 
@@ -104,7 +105,7 @@ std::optional<Shape> shape_for(const Problem& problem, const NodeMap& map, Algor
     return candidate.kind == problem.kind && candidate.algorithm == algorithm;
   });
   if (recipe == all.end() || (!problem.commutes && !recipe->keeps_order)) return std::nullopt;
-  if (problem.shares_vary && has_root(problem.kind) && algorithm != Algorithm::direct) {
+  if (has_private_sizes(problem.kind, problem.shares_vary) && algorithm != Algorithm::direct) {
     return std::nullopt;
   }
   // A node would fold the unused ends of the shorter shares' slots.
@@ -133,7 +134,7 @@ int chunks_for(const Shape& shape, const NodeMap& map, const Problem& problem, b
   }
 }
 
-Plan cut_up(Shape shape, const Problem& problem, const NodeMap& map, std::size_t chunk_bytes) {
+Choice cut_up(Shape shape, const Problem& problem, const NodeMap& map, std::size_t chunk_bytes) {
   const std::size_t units = std::max<std::size_t>(1, problem.units.value());
   const std::size_t affordable = (scratch_budget / problem.unit_size).value();
   std::size_t longest = std::max<std::size_t>(1, chunk_bytes / problem.unit_size.value());
@@ -170,26 +171,26 @@ Override Override::named(std::string_view name) {
   fail(ErrorCode::invalid_setting, "ALLFOLD_ALGORITHM is '{}', which is none of: {}", name, known);
 }
 
-Plan choose(const Problem& problem, const NodeMap& map, Override wish) {
+Choice choose(const Problem& problem, const NodeMap& map, Override wish) {
   if (problem.required) wish.algorithm = problem.required;
   if (wish.algorithm) {
     if (const auto shape = shape_for(problem, map, *wish.algorithm, wish.is_flat)) {
-      Plan plan = cut_up(*shape, problem, map,
-                         wish.chunk_bytes != 0 ? wish.chunk_bytes : forced_chunk_bytes);
-      plan.mpi_is_level = false;
-      return plan;
+      Choice choice = cut_up(*shape, problem, map,
+                             wish.chunk_bytes != 0 ? wish.chunk_bytes : forced_chunk_bytes);
+      choice.mpi_is_level = false;
+      return choice;
     }
   }
-  const bool size_is_shared = !problem.shares_vary || !has_root(problem.kind);
+  const bool size_is_shared = !has_private_sizes(problem.kind, problem.shares_vary);
   const std::size_t bytes = size_is_shared ? (problem.units * problem.unit_size).value() : any_size;
   for (const Row& row : rows) {
     if (row.kind != problem.kind || bytes > row.most_bytes) continue;
     const auto shape = shape_for(problem, map, row.algorithm, row.is_flat || wish.is_flat);
     if (!shape || members_of(*shape, map) > row.most_members) continue;
     if (row.needs_cube && !suits_a_cube(problem, *shape, map)) continue;
-    Plan plan = cut_up(*shape, problem, map, row.chunk_bytes);
-    plan.mpi_is_level = plan.mpi_is_level && !shape->is_hierarchical && !wish.is_flat;
-    return plan;
+    Choice choice = cut_up(*shape, problem, map, row.chunk_bytes);
+    choice.mpi_is_level = choice.mpi_is_level && !shape->is_hierarchical && !wish.is_flat;
+    return choice;
   }
   fail(ErrorCode::invalid_argument, "the table has no algorithm for this collective");
 }

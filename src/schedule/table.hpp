@@ -6,7 +6,7 @@
 
 namespace allfold::schedule {
 
-/// No plan takes more scratch memory on a rank, unless single units are too large for that.
+/// No choice takes more scratch memory on a rank, unless single units are too large for that.
 inline constexpr Bytes scratch_budget{8 << 20};
 
 /// What the choice rests on. It is the same on all ranks.
@@ -25,7 +25,7 @@ struct Problem {
   friend bool operator==(const Problem&, const Problem&) = default;
 };
 
-struct Plan {
+struct Choice {
   Shape shape;
   Count chunk_length;  ///< In units.
   /// Whether the underlying MPI is known to do this as fast.
@@ -43,6 +43,6 @@ struct Override {
 };
 
 /// The table's choice, or `wish` where that algorithm can solve the problem.
-Plan choose(const Problem& problem, const NodeMap& map, Override wish = {});
+Choice choose(const Problem& problem, const NodeMap& map, Override wish = {});
 
 }  // namespace allfold::schedule

@@ -50,99 +50,99 @@ std::vector<Branch> binary_children(Branch top) {
   return children;
 }
 
-Tree place_in_tree(const Team& team, TreeShape shape) {
-  Tree tree{.self{team.root(), {0, team.size()}}};
+Tree place_in_tree(const Members& members, TreeShape shape) {
+  Tree tree{.self{members.root(), {0, members.size()}}};
   if (shape == TreeShape::chain) {
-    if (team.self() != team.root()) tree.parent = team.after(-1);
-    if (team.after(1) != team.root()) tree.children.push_back({team.after(1)});
+    if (members.self() != members.root()) tree.parent = members.after(-1);
+    if (members.after(1) != members.root()) tree.children.push_back({members.after(1)});
     return tree;
   }
   while (true) {
     tree.children = shape == TreeShape::binary
                         ? binary_children(tree.self)
                         : nomial_children(tree.self, shape == TreeShape::binomial ? 2 : 4);
-    if (tree.self.member == team.self()) return tree;
+    if (tree.self.member == members.self()) return tree;
     tree.parent = tree.self.member;
     tree.self = *std::ranges::find_if(
-        tree.children, [&](const Branch& child) { return child.below.contains(team.self()); });
+        tree.children, [&](const Branch& child) { return child.below.contains(members.self()); });
   }
 }
 
 /// Sends each child what `value_for` gives.
 template <class ValueFor>
-void send_down(const Task& task, const Tree& tree, const ValueFor& value_for) {
+void send_down(const Part& part, const Tree& tree, const ValueFor& value_for) {
   for (const Branch& child : tree.children) {
-    task.send(value_for(child), child.member);
-    if (child.ends_level && &child != &tree.children.back()) task.steps.await_transfers();
+    part.send(value_for(child), child.member);
+    if (child.ends_level && &child != &tree.children.back()) part.steps.await_transfers();
   }
 }
 
 }  // namespace
 
-void reduce_by_tree(const Task& task, TreeShape shape) {
-  Builder& steps = task.steps;
-  const Tree tree = place_in_tree(task.team, shape);
+void reduce_by_tree(const Part& part, TreeShape shape) {
+  Builder& steps = part.steps;
+  const Tree tree = place_in_tree(part.members, shape);
   const Value room = steps.spare({0, 1});
   const Value turns = steps.spare({0, 2});
-  for (int index = 0; index < task.source.chunks.count; ++index) {
+  for (int index = 0; index < part.source.chunks.count; ++index) {
     const Range chunk{index, 1};
     Value work = turns.part({index % 2, 1}).holding(chunk);
-    if (!tree.parent) work = steps.target(task.sink.part(chunk), work);
-    Value own = steps.read(task.source.part(chunk), work);
+    if (!tree.parent) work = steps.target(part.sink.part(chunk), work);
+    Value own = steps.read(part.source.part(chunk), work);
     for (const Branch& child : std::views::reverse(tree.children)) {
-      own = task.fold_in(own, child.member, child.is_left, work, room);
+      own = part.fold_in(own, child.member, child.is_left, work, room);
     }
     if (tree.parent) {
-      task.send(own, *tree.parent);
+      part.send(own, *tree.parent);
     } else {
-      steps.copy(own, task.sink.part(chunk));
+      steps.copy(own, part.sink.part(chunk));
     }
   }
 }
 
-void bcast_by_tree(const Task& task, TreeShape shape) {
-  Builder& steps = task.steps;
-  const Tree tree = place_in_tree(task.team, shape);
+void bcast_by_tree(const Part& part, TreeShape shape) {
+  Builder& steps = part.steps;
+  const Tree tree = place_in_tree(part.members, shape);
   const Value turns = steps.spare({0, 2});
-  for (int index = 0; index < task.source.chunks.count; ++index) {
+  for (int index = 0; index < part.source.chunks.count; ++index) {
     const Range chunk{index, 1};
     const Value room = turns.part({index % 2, 1});
-    const Value value = tree.parent ? steps.target(task.sink.part(chunk), room)
-                                    : steps.read(task.source.part(chunk), room);
-    if (tree.parent) task.receive(value, *tree.parent);
-    send_down(task, tree, [&](const Branch& /*child*/) { return value; });
-    if (tree.parent) steps.copy(value, task.sink.part(chunk));
+    const Value value = tree.parent ? steps.target(part.sink.part(chunk), room)
+                                    : steps.read(part.source.part(chunk), room);
+    if (tree.parent) part.receive(value, *tree.parent);
+    send_down(part, tree, [&](const Branch& /*child*/) { return value; });
+    if (tree.parent) steps.copy(value, part.sink.part(chunk));
   }
 }
 
-void gather_by_tree(const Task& task, TreeShape shape) {
-  const Tree tree = place_in_tree(task.team, shape);
-  const Value held = task.steps.spare(tree.self.below);
-  const Range own{task.team.self(), 1};
-  task.steps.copy(task.source.part(own), held.part(own));
+void gather_by_tree(const Part& part, TreeShape shape) {
+  const Tree tree = place_in_tree(part.members, shape);
+  const Value held = part.steps.spare(tree.self.below);
+  const Range own{part.members.self(), 1};
+  part.steps.copy(part.source.part(own), held.part(own));
   for (const Branch& child : std::views::reverse(tree.children)) {
-    task.receive(held.part(child.below), child.member);
+    part.receive(held.part(child.below), child.member);
   }
   if (tree.parent) {
-    task.send(held, *tree.parent);
+    part.send(held, *tree.parent);
   } else {
-    task.steps.copy(held, task.sink);
+    part.steps.copy(held, part.sink);
   }
 }
 
-void scatter_by_tree(const Task& task, TreeShape shape) {
-  const Tree tree = place_in_tree(task.team, shape);
-  const Value held = task.steps.spare(tree.self.below);
+void scatter_by_tree(const Part& part, TreeShape shape) {
+  const Tree tree = place_in_tree(part.members, shape);
+  const Value held = part.steps.spare(tree.self.below);
   if (tree.parent) {
-    task.receive(held, *tree.parent);
+    part.receive(held, *tree.parent);
   } else {
-    task.steps.copy(task.source, held);
+    part.steps.copy(part.source, held);
   }
-  send_down(task, tree, [&](const Branch& child) { return held.part(child.below); });
+  send_down(part, tree, [&](const Branch& child) { return held.part(child.below); });
   // In place, the root's share stays in its send buffer, which may be read-only.
-  const Range own{task.team.self(), 1};
-  if (!task.steps.overlap(task.source.part(own), task.sink.part(own))) {
-    task.steps.copy(held.part(own), task.sink.part(own));
+  const Range own{part.members.self(), 1};
+  if (!part.steps.overlap(part.source.part(own), part.sink.part(own))) {
+    part.steps.copy(held.part(own), part.sink.part(own));
   }
 }
 

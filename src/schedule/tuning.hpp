@@ -8,11 +8,6 @@
 /// The table that `allfold tune` writes. docs/tuning.md has its format.
 namespace allfold::schedule {
 
-/// One name for each `Collective`, in its order.
-inline constexpr auto collective_names =
-    std::to_array<std::string_view>({"allreduce", "reduce", "reduce_scatter", "scan", "exscan",
-                                     "bcast", "gather", "scatter", "allgather"});
-
 inline constexpr std::size_t longest_tuning_text = 1 << 20;
 
 /// How one collective departs from the default, where a rank's block has `least` to `most` bytes.

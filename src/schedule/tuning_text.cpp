@@ -88,10 +88,11 @@ Override read_wish(const TableLines& lines, Collective kind, const std::string& 
 
 Rule read_rule(const TableLines& lines, const std::vector<std::string>& words) {
   lines.require(!words.empty(), "it stops before the line 'end'");
-  const auto* name = std::ranges::find(collective_names, words[0]);
-  lines.require(name != collective_names.end(), fmt::format("'{}' is no collective", words[0]));
+  const auto* name = std::ranges::find(collective_table, words[0], &CollectiveTraits::name);
+  lines.require(name != collective_table.end() && name->function != Function::barrier,
+                fmt::format("'{}' is no collective with data", words[0]));
   lines.require(words.size() == 7, fmt::format("a row has 7 columns, not {}", words.size()));
-  Rule rule{static_cast<Collective>(name - collective_names.begin()),
+  Rule rule{static_cast<Collective>(name - collective_table.begin()),
             lines.number("from", words[1], 1), 0};
   rule.most = lines.number("to", words[2], rule.least);
   rule.wish = read_wish(lines, rule.kind, words[3]);
@@ -152,8 +153,7 @@ std::string to_text(const Tuning& tuning) {
   add_row("# collective", "from", "to", "algorithm", "piece", "forward", "compress");
   for (const Rule& rule : tuning.rules) {
     const char* compress = rule.compresses.value_or(false) ? "yes" : "no";
-    add_row(collective_names[static_cast<std::size_t>(rule.kind)], rule.least, rule.most,
-            name_of_wish(rule.wish),
+    add_row(traits_of(rule.kind).name, rule.least, rule.most, name_of_wish(rule.wish),
             rule.wish.chunk_bytes == 0 ? "-" : std::to_string(rule.wish.chunk_bytes),
             rule.forwards ? "yes" : "-", rule.compresses ? compress : "-");
   }

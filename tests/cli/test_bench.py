@@ -39,4 +39,4 @@ def test_a_file_times_the_codec_and_the_compressed_collectives(allfold):
     report = json.loads(result.stdout)
     assert 0.00199 < report["codec"]["bound"] <= 0.002
     assert all(report["codec"][step]["ratio"] > 3 for step in ("compress", "decompress", "add"))
-    assert [len(case["sizes"]) for case in report["cases"]] == [1] * 7
+    assert [len(case["sizes"]) for case in report["cases"]] == [1] * 8

@@ -18,11 +18,12 @@ class Fresh {
   ~Fresh() { MPI_Comm_free(&handle); }
 
   [[nodiscard]] Floats all(int value) const { return Floats(length, static_cast<float>(value)); }
-  [[nodiscard]] const mpi::DeviceNode* device_node() const {
-    return mpi::CommunicatorState::of(handle).device_route().node();
+  [[nodiscard]] const engine::DeviceNode* device_node() const {
+    return mpi::CommunicatorState::of(handle).team()->devices().node();
   }
   [[nodiscard]] bool is_one_node() const {
-    return mpi::CommunicatorState::of(handle).channel() != nullptr;
+    const auto& team = mpi::CommunicatorState::of(handle).team();
+    return team && team->ranks() > 1 && team->map().nodes() == 1;
   }
 
   static constexpr std::size_t length = 700'001;
@@ -39,7 +40,6 @@ class DeviceApi : public OnDevice, protected Fresh {};
 class DeviceFaults : public OnFakeDevice, protected Fresh {
  protected:
   ~DeviceFaults() override {
-    mpi::device_tuning().tries_ipc = tries_ipc;
     if (fake() == nullptr) return;
     EXPECT_EQ(fake()->open_ranges, 0);
     *fake() = {.device_bytes = fake()->device_bytes, .pinned_bytes = fake()->pinned_bytes};
@@ -65,7 +65,10 @@ class DeviceFaults : public OnFakeDevice, protected Fresh {
     return out[9] == 0 && out[10] == 10 && out[13] == 13;
   }
 
-  bool tries_ipc = mpi::device_tuning().tries_ipc;
+  static void set_ipc(MPI_Comm target, bool is_tried) {
+    mpi::CommunicatorState::of(target).reconfigure(
+        [&](engine::TeamOptions& options) { options.devices.tries_ipc = is_tried; });
+  }
 };
 
 TEST_F(DeviceApi, CompressedCallsGiveTheBitsThatTheyGiveOnTheHost) {
@@ -153,7 +156,7 @@ TEST_F(DeviceFaults, TheArithmeticOfALargeCallStaysOnTheDevice) {
 }
 
 TEST_F(DeviceFaults, AllRanksFallBackIfOneIsRefusedIpc) {
-  mpi::device_tuning().tries_ipc = true;
+  set_ipc(handle, true);
   fake()->refuses_ipc = is_last();
   DeviceVector data{all(1)};
   comm.allreduce(data.span(), sum);
@@ -162,7 +165,7 @@ TEST_F(DeviceFaults, AllRanksFallBackIfOneIsRefusedIpc) {
 }
 
 TEST_F(DeviceFaults, AllRanksStageIfOneIsRefusedPinning) {
-  mpi::device_tuning().tries_ipc = false;
+  set_ipc(handle, false);
   fake()->refuses_pinning = is_last();
   DeviceVector data{all(1)};
   const FakeControls before = *fake();
@@ -173,10 +176,11 @@ TEST_F(DeviceFaults, AllRanksStageIfOneIsRefusedPinning) {
 }
 
 TEST_F(DeviceFaults, ARingThatAnEarlierPeerMayHaveOpenOutlastsARefusal) {
-  mpi::device_tuning().tries_ipc = true;
+  set_ipc(handle, true);
   DeviceVector data{all(1)};
   MPI_Comm earlier = MPI_COMM_NULL;
   MPI_Comm_dup(MPI_COMM_WORLD, &earlier);
+  set_ipc(earlier, true);
   Communicator{earlier}.allreduce(data.span(), max);
   MPI_Comm_free(&earlier);
   const std::size_t before = fake()->device_bytes;
@@ -186,8 +190,8 @@ TEST_F(DeviceFaults, ARingThatAnEarlierPeerMayHaveOpenOutlastsARefusal) {
 }
 
 TEST_F(DeviceFaults, RunningOutOfDeviceMemoryFreesWhatWasTakenAndLeavesNoRankWaiting) {
-  mpi::device_tuning().tries_ipc = true;
-  mpi::DeviceNode::free_retired_rings();
+  set_ipc(handle, true);
+  engine::DeviceNode::free_retired_rings();
   DeviceVector data{all(1)};
   const std::size_t before = fake()->device_bytes;
   fake()->has_no_device_memory = is_last();

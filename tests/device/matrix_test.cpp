@@ -3,7 +3,7 @@
 #include "device_twin.hpp"
 #include "mpi/collectives.hpp"
 #include "mpi/communicator_state.hpp"
-#include "mpi/nonblocking/pending_reduction.hpp"
+#include "mpi/progress.hpp"
 
 namespace allfold::testing {
 namespace {
@@ -46,25 +46,24 @@ enum class Rings : std::uint8_t { pinned, ipc };
 class DeviceMatrix : public OnDevice, public ::testing::WithParamInterface<Rings> {
  protected:
   DeviceMatrix() {
-    mpi::device_tuning() = {Bytes{9 << 10}, 128 << 10, 64 << 10, GetParam() == Rings::ipc};
+    for (const MPI_Comm comm : {communicators.pick(2), communicators.pick(3)}) {
+      mpi::CommunicatorState::of(comm).reconfigure([](engine::TeamOptions& options) {
+        options.devices = {Bytes{9 << 10}, 128 << 10, 64 << 10, GetParam() == Rings::ipc};
+      });
+    }
   }
   ~DeviceMatrix() override {
-    const mpi::DeviceNode* node = nullptr;
-    if (auto& state = mpi::CommunicatorState::of(communicators.pick(2));
-        state.channel() != nullptr) {
-      node = state.device_route().node();
-      EXPECT_TRUE(node != nullptr && node->uses_ipc() == (GetParam() == Rings::ipc));
-    }
-    mpi::device_tuning() = tuning;
+    engine::Team& team = *mpi::CommunicatorState::of(communicators.pick(2)).team();
+    if (team.ranks() == 1 || team.map().nodes() > 1) return;
+    const engine::DeviceNode* node = team.devices().node();
+    EXPECT_TRUE(node != nullptr && node->uses_ipc() == (GetParam() == Rings::ipc));
   }
 
-  /// Never the world, whose rings would outlast the tuning.
   [[nodiscard]] MPI_Comm comm_for(std::uint64_t seed) const {
     return communicators.pick(seed % 5 == 4 ? 3 : 2);
   }
 
   static constexpr std::uint64_t seeds = 120;
-  const mpi::DeviceTuning tuning = mpi::device_tuning();
   const Communicators communicators;
 };
 
@@ -103,13 +102,16 @@ TEST_F(ForwardedOnDevice, TheMpiNeverSeesADevicePointer) {
 }
 
 TEST_F(ForwardedOnDevice, NonblockingReductionsMatchThePlainReference) {
-  for (std::uint64_t seed = 0; seed < 40; ++seed) {
-    const ModelledFold fold{seed, MPI_COMM_WORLD};
+  // Only the first is set up, so the other's calls are forwarded.
+  const Communicators communicators;
+  mpi::perform(mpi::MoveArguments{Collective::barrier}, {communicators.pick(0)});
+  for (std::uint64_t seed = 0; seed < 60; ++seed) {
+    const MPI_Comm comm = communicators.pick(seed % 2 * 2);
+    const ModelledFold fold{seed, comm};
     const MovedCall moved{fold, fold.arguments(), seed, false};
-    mpi::PendingReduction pending{moved.arguments, {MPI_COMM_WORLD}};
-    MPI_Request request = pending.start();
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
-    pending.write_result();
+    const auto call =
+        mpi::defer(moved.arguments, {.comm = comm, .timing = Timing::nonblocking}).call;
+    mpi::wait_until([&] { return call->progress(); });
     ASSERT_TRUE(moved.is_right()) << fold.description();
   }
 }

@@ -1,7 +1,7 @@
 #include "allfold/window.hpp"
 
 #include "device_twin.hpp"
-#include "mpi/rma/window_state.hpp"
+#include "rma/window_state.hpp"
 
 namespace allfold::testing {
 namespace {
@@ -74,12 +74,12 @@ TEST_F(DeviceWindow, ADynamicWindowLeavesItsDeviceRegionsToTheMpi) {
   const short one = 1;
   const auto add_to = [&](const short* cell) {
     const Items item{1, MPI_SHORT};
-    return window->perform(
-        {Access::Kind::accumulate, sum, &one, item, 0, reinterpret_cast<MPI_Aint>(cell), item});
+    return window->perform({AccumulateCall::Kind::accumulate, sum, &one, item, 0,
+                            reinterpret_cast<MPI_Aint>(cell), item});
   };
   window->fence(0);
-  EXPECT_EQ(add_to(cells[0]), mpi::Route::no_resources);
-  EXPECT_EQ(add_to(cells[1]), mpi::Route::served);
+  EXPECT_EQ(add_to(cells[0]), mpi::Reason::no_resources);
+  EXPECT_EQ(add_to(cells[1]), mpi::Reason::served);
   window->fence(MPI_MODE_NOSUCCEED);
   EXPECT_EQ(on_host, world.rank() == 0 ? world.size() : 0);
   for (const short* cell : own_cells) window->detach(cell);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "allfold/allfold.hpp"
-#include "core/signature.hpp"
+#include "core/type_signature.hpp"
 #include "mpi/collectives.hpp"
 #include "support/expect_error.hpp"
 #include "two_groups.hpp"
@@ -124,28 +124,27 @@ TEST_F(Check, HashesAHugeSignatureWithoutWalkingIt) {
         std::array<LayoutMember, 2>{{{Offset{}, first}, {first.extent(), second}}});
   };
   constexpr Count many{std::size_t{1} << 50};
-  const Signature signature = Signature::of(joined(joined(integer, real).repeated(many), integer));
-  EXPECT_TRUE(signature == Signature::of(joined(integer, joined(real, integer).repeated(many))));
-  EXPECT_FALSE(signature == Signature::of(joined(integer, joined(integer, real).repeated(many))));
+  const TypeSignature signature =
+      TypeSignature::of(joined(joined(integer, real).repeated(many), integer));
+  EXPECT_TRUE(signature ==
+              TypeSignature::of(joined(integer, joined(real, integer).repeated(many))));
+  EXPECT_FALSE(signature ==
+               TypeSignature::of(joined(integer, joined(integer, real).repeated(many))));
 }
 
 TEST_F(Check, CopesWithAnIntercommunicator) {
   MPI_Comm both = join_two_groups();
   const bool alone = comm.rank() == 0;
   const auto reduce = [&](int count, int root) {
-    const auto call = [&](const void* from, void* to) {
-      return PMPI_Reduce(from, to, count, MPI_INT, MPI_SUM, root, both);
-    };
-    const mpi::NativeCall native{call};
+    const auto call = [&] { return PMPI_Reduce(in, out, count, MPI_INT, MPI_SUM, root, both); };
+    const mpi::OwnCall native{call};
     mpi::perform(mpi::ReductionArguments{Collective::reduce, in, out, {count}, MPI_INT, sum, root},
                  {both, {}, &native});
   };
   const auto gather = [&](int count) {
     const int root = alone ? MPI_ROOT : 0;
-    const auto call = [&](const void* from, void* to) {
-      return PMPI_Gather(from, count, MPI_INT, to, 2, MPI_INT, root, both);
-    };
-    const mpi::NativeCall native{call};
+    const auto call = [&] { return PMPI_Gather(in, count, MPI_INT, out, 2, MPI_INT, root, both); };
+    const mpi::OwnCall native{call};
     mpi::perform(
         mpi::MoveArguments{Collective::gather, in, {count}, MPI_INT, out, {2}, MPI_INT, root},
         {both, {}, &native});

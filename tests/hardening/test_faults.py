@@ -96,7 +96,7 @@ def test_a_full_dev_shm_changes_no_result(launcher, tmp_path, has_memfd):
     result = launcher.run(*on_small_disk("/dev/shm", "4k", script), *job, env=env)
     assert result.returncode == 0, result.stderr
     assert "right results" in result.stdout
-    assert "MPI_Allreduce served=3 " in result.stderr
+    assert "MPI_Allreduce served=6 " in result.stderr
 
 
 WRITERS = {

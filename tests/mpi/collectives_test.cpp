@@ -4,13 +4,18 @@
 #include <gtest/gtest.h>
 
 #include "modelled_calls.hpp"
-#include "mpi/forwarded_move.hpp"
-#include "mpi/native_reduction.hpp"
 
 namespace allfold::testing {
 namespace {
 
 constexpr std::uint64_t seeds = 300;
+
+/// As on a communicator without resources.
+void forward(const auto& arguments, const mpi::CommunicatorState& state) {
+  const mpi::CheckedCall checked{arguments, {state.handle()}, state};
+  const engine::Route route = engine::plan({2, mpi::Reason::no_resources}, checked.signature);
+  mpi::Forwarded{checked, route.form, state, MPI_INFO_NULL}.run();
+}
 
 TEST(Collectives, ReductionsMatchAPlainFold) {
   const Communicators communicators;
@@ -39,7 +44,7 @@ TEST(Collectives, ReductionsThatTheMpiCarriesMatchAPlainFold) {
     const ModelledFold fold{seed, MPI_COMM_WORLD, seed % 5 == 0 ? 22 : 14};
     SCOPED_TRACE(fold.description());
     const mpi::CommunicatorState& state = mpi::CommunicatorState::of(MPI_COMM_WORLD);
-    mpi::reduce_natively(mpi::CheckedReduction{fold.arguments(), state, {}}, state);
+    forward(fold.arguments(), state);
     ASSERT_TRUE(fold.is_right());
   }
 }
@@ -52,11 +57,7 @@ TEST(Collectives, MoversThatTheMpiCarriesMatchAPlainCopy) {
       continue;  // Never forwarded: there MPICH's allgatherv drops a displacement.
     const ModelledMove move{seed, state.handle()};
     SCOPED_TRACE(move.description());
-    // Above the limit, a call counts in units of many bytes.
-    const Count limit = mpi::int_count_limit;
-    if (seed % 3 == 0) mpi::int_count_limit = Count{1000};
-    mpi::forward_move(mpi::CheckedMove{move.arguments(), state}, state);
-    mpi::int_count_limit = limit;
+    forward(move.arguments(), state);
     ASSERT_TRUE(move.is_right());
   }
 }
@@ -71,7 +72,7 @@ TEST(Collectives, RanksAgreeOnWhenAYoungCommunicatorIsSetUp) {
     ASSERT_TRUE(move.is_right());
   }
   const mpi::CommunicatorState& state = mpi::CommunicatorState::of(young);
-  EXPECT_EQ(state.is_set_up(), state.size() > 1);
+  EXPECT_EQ(state.team() != nullptr, state.size() > 1);
   MPI_Comm_free(&young);
 }
 

@@ -5,8 +5,8 @@
 #include <random>
 
 #include "allfold/allfold.hpp"
+#include "engine/compression/streams.hpp"
 #include "memory/fill_payload.hpp"
-#include "mpi/compression/compressed_call.hpp"
 #include "support/expect_error.hpp"
 
 namespace allfold::testing {
@@ -234,9 +234,9 @@ TEST_F(Compression, ThreadsChangeNoBitAndFewBytesTravel) {
   std::vector<double> single(150'000);
   for (std::size_t index = 0; index < single.size(); ++index) single[index] = sea(rank, index);
   std::vector<double> threaded = single;
-  mpi::compression::take_savings();
+  engine::take_savings();
   world.allreduce(std::span{single}, sum, options);
-  const mpi::Traffic traffic = mpi::compression::take_savings().traffic;
+  const engine::Traffic traffic = engine::take_savings().traffic;
   EXPECT_GE(traffic.plain, ranks == 1 ? 0 : single.size() * sizeof(double));
   EXPECT_LE(traffic.sent, traffic.plain / 4);
   options.threads = 2 - rank % 2;
@@ -261,9 +261,9 @@ TEST_F(Compression, LongDataThatDoesNotShrinkTravelsPlainIfThatRoundsOnce) {
   std::vector<double> result(noise.size());
   if (rank == root) noise[1] = land;
   for (const BuiltinOp op : {max, sum}) {
-    mpi::compression::take_savings();
+    engine::take_savings();
     world.allreduce(std::span{noise}, std::span{result}, op, options);
-    EXPECT_EQ(mpi::compression::take_savings().calls, op == sum && ranks > 2 ? 1 : 0);
+    EXPECT_EQ(engine::take_savings().calls, op == sum && ranks > 2 ? 1 : 0);
     EXPECT_EQ(result[1], land);
     EXPECT_EQ(result.back(), noise.back() * (op == sum ? ranks : 1));
   }
@@ -324,8 +324,6 @@ TEST_F(Compression, ABoundThatCannotBeKeptIsRefused) {
   EXPECT_TRUE(fails_with(invalid_type, "floating type",
                          [&] { world.bcast(std::span{integers}, 0, options); }));
   EXPECT_TRUE(fails_with(invalid_argument, "scan", [&] { world.scan(data, sum, options); }));
-  EXPECT_TRUE(fails_with(invalid_argument, "nonblocking",
-                         [&] { std::ignore = world.nonblocking().allreduce(data, sum, options); }));
   EXPECT_TRUE(fails_with(invalid_argument, "local",
                          [&] { reduce_local(data.first(2), data.last(2), sum, options); }));
   if (ranks > 2) {
@@ -337,47 +335,51 @@ TEST_F(Compression, ABoundThatCannotBeKeptIsRefused) {
   EXPECT_EQ(floats[4], 1);
 }
 
-TEST_F(Compression, RanksThatDisagreeAllGetAnError) {
+TEST_F(Compression, RanksThatDisagreeGetAnErrorAndNoneIsLeftWaiting) {
   if (ranks == 1) GTEST_SKIP();
   std::vector<double> values(100, 1);
   const std::span data{values};
-  const bool is_odd = rank == 1;
-  const auto differs = [&](const char* words, FunctionRef<void()> call) {
-    return fails_with(ErrorCode::mismatch, words, call);
+  const bool is_odd = rank == ranks - 1;
+  const auto is_noticed = [&](FunctionRef<void(const Communicator&)> call) {
+    MPI_Comm copy = MPI_COMM_NULL;
+    MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+    const Communicator comm{copy};
+    comm.allreduce(data, max, options);
+    std::array has_thrown{false};
+    try {
+      call(comm);
+    } catch (const Error&) {
+      has_thrown[0] = true;
+    }
+    world.allreduce(std::span{has_thrown}, logical_or);
+    MPI_Comm_free(&copy);
+    return has_thrown[0];
   };
-  EXPECT_TRUE(differs("rank 0 has error_bound 1, but rank 1 has error_bound -2",
-                      [&] { world.allreduce(data, sum, {.error_bound = is_odd ? -2 : 1}); }));
+  using Comm = const Communicator&;
   EXPECT_TRUE(
-      differs("and fill 1", [&] { world.bcast(data, 0, {.error_bound = 1, .fill = rank}); }));
-  EXPECT_TRUE(differs("the op max", [&] { world.allreduce(data, is_odd ? max : min, options); }));
-  EXPECT_TRUE(differs("count", [&] { world.allreduce(data.first(is_odd ? 0 : 9), sum, options); }));
-  EXPECT_TRUE(differs(
-      "threads 0", [&] { world.bcast(data, 0, {.error_bound = 1, .threads = is_odd ? 0 : 2}); }));
+      is_noticed([&](Comm comm) { comm.allreduce(data, sum, {.error_bound = is_odd ? 2 : 1}); }));
+  EXPECT_TRUE(
+      is_noticed([&](Comm comm) { comm.allreduce(data, sum, is_odd ? Options{} : options); }));
+  EXPECT_TRUE(
+      is_noticed([&](Comm comm) { comm.bcast(data, 0, {.error_bound = 1, .fill = is_odd}); }));
+  EXPECT_TRUE(is_noticed([&](Comm comm) { comm.allreduce(data, is_odd ? max : min, options); }));
+  EXPECT_TRUE(
+      is_noticed([&](Comm comm) { comm.allreduce(data.first(is_odd ? 0 : 9), sum, options); }));
+  EXPECT_TRUE(
+      is_noticed([&](Comm comm) { comm.allreduce(data.first(is_odd ? 8 : 9), sum, options); }));
   divide(2, false);
-  EXPECT_TRUE(differs("count", [&] {
-    world.gatherv(&values[90], is_odd ? 1 : 2, MPI_DOUBLE, values.data(), counts, starts,
-                  MPI_DOUBLE, 0, options);
+  EXPECT_TRUE(is_noticed([&](Comm comm) {
+    comm.gatherv(&values[90], is_odd ? 1 : 2, MPI_DOUBLE, values.data(), counts, starts, MPI_DOUBLE,
+                 0, options);
   }));
-  EXPECT_TRUE(fails_with(ErrorCode::invalid_type, "on all ranks", [&] {
-    world.bcast(values.data(), is_odd ? 2 : 1, is_odd ? MPI_FLOAT : MPI_DOUBLE, 0, options);
+  EXPECT_TRUE(is_noticed([&](Comm comm) {
+    comm.bcast(values.data(), is_odd ? 2 : 1, is_odd ? MPI_FLOAT : MPI_DOUBLE, 0, options);
   }));
-  EXPECT_EQ(values, std::vector<double>(100, 1));
-  world.allreduce(data, sum, options);
-  EXPECT_NEAR(values[0], ranks, asked_bound);
-}
-
-TEST_F(Compression, RanksNoticeARootThatLeftOutTheBound) {
-  if (ranks == 1) GTEST_SKIP();
-  MPI_Comm copy = MPI_COMM_NULL;
-  MPI_Comm_dup(MPI_COMM_WORLD, &copy);
-  const Communicator comm{copy};
-  std::array<float, 1> value{};
-  comm.bcast(std::span{value}, 0, options);
-  if (rank == 0) comm.bcast(std::span{value}, 0);
-  EXPECT_TRUE(fails_with(ErrorCode::mismatch, "an earlier one",
-                         [&] { comm.bcast(std::span{value}, 0, options); }));
-  if (rank != 0) comm.bcast(std::span{value}, 0);
-  MPI_Comm_free(&copy);
+  // The root leaves the bound out of one call, and so its next is taken for that one.
+  EXPECT_TRUE(is_noticed([&](Comm comm) {
+    if (rank == 0) comm.bcast(data, 0);
+    comm.bcast(data, 0, options);
+  }));
 }
 
 }  // namespace

@@ -125,7 +125,8 @@ TEST_F(Mismatch, EveryRankOfARequestHearsOfAnotherTypeOrOp) {
       (comm.*form)().allreduce(in.data(), out.data(), 9, odd ? MPI_FLOAT : MPI_INT, sum).wait();
     });
     expect_error([&](const Communicator& comm) {
-      Request request = (comm.*form)().scan(in.data(), out.data(), 9, MPI_INT, odd ? max : sum);
+      Request request =
+          (comm.*form)().allreduce(in.data(), out.data(), 9, MPI_INT, odd ? max : sum);
       while (!request.test()) continue;
     });
     expect_error([&](const Communicator& comm) {

@@ -27,9 +27,9 @@ Communicators::~Communicators() {
   MPI_Comm_free(&all_[3]);
 }
 
-mpi::Route move_as_drop_in(const mpi::MoveArguments& arguments, MPI_Comm comm) {
-  const auto refuse = [](const void* /*send*/, void* /*receive*/) { return MPI_ERR_OTHER; };
-  const mpi::NativeCall native{refuse};
+mpi::Reason move_as_drop_in(const mpi::MoveArguments& arguments, MPI_Comm comm) {
+  const auto refuse = [] { return MPI_ERR_OTHER; };
+  const mpi::OwnCall native{refuse};
   return mpi::perform(arguments, {comm, {}, &native});
 }
 

@@ -23,7 +23,7 @@ class Communicators {
 };
 
 /// A mover of the drop-in. The program's own call is never made, as the MPI gets plain bytes.
-mpi::Route move_as_drop_in(const mpi::MoveArguments& arguments, MPI_Comm comm);
+mpi::Reason move_as_drop_in(const mpi::MoveArguments& arguments, MPI_Comm comm);
 
 /// A buffer, and what it must hold after the call.
 struct ExpectedBuffer {

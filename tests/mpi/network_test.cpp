@@ -5,11 +5,11 @@
 
 #include "allfold/allfold.hpp"
 #include "core/settings.hpp"
+#include "engine/topology.hpp"
 #include "modelled_calls.hpp"
 #include "mpi/collectives.hpp"
 #include "mpi/communicator_state.hpp"
 #include "mpi/mpich_rules.hpp"
-#include "mpi/topology.hpp"
 #include "support/expect_error.hpp"
 
 namespace allfold::testing {
@@ -21,7 +21,6 @@ class ForcedWorld {
   explicit ForcedWorld(const std::string& algorithm = "auto", bool is_interleaved = false) {
     const int rank = Communicator{MPI_COMM_WORLD}.rank();
     MPI_Comm_split(MPI_COMM_WORLD, 0, is_interleaved ? rank % 2 : 0, &comm_);
-    mpi::CommunicatorState::of(comm_).set_up();
     force(algorithm);
   }
   ForcedWorld(const ForcedWorld&) = delete;
@@ -29,9 +28,8 @@ class ForcedWorld {
   ~ForcedWorld() { MPI_Comm_free(&comm_); }
 
   void force(const std::string& algorithm) const {
-    const mpi::CommunicatorState& state = mpi::CommunicatorState::of(comm_);
-    state.network() = {comm_, state.rank(), schedule::NodeMap{mpi::find_nodes(comm_)},
-                       schedule::Override::named(algorithm)};
+    mpi::CommunicatorState::of(comm_).reconfigure(
+        [&](engine::TeamOptions& options) { options.wish = schedule::Override::named(algorithm); });
   }
   [[nodiscard]] MPI_Comm handle() const { return comm_; }
   [[nodiscard]] Communicator api() const { return Communicator{comm_}; }
@@ -49,14 +47,14 @@ std::vector<std::string> algorithms_to_force() {
 template <class Modelled>
 void expect_served(const Modelled& call, MPI_Comm comm) {
   SCOPED_TRACE(call.description());
-  EXPECT_EQ(mpi::perform(call.arguments(), {comm}), mpi::Route::served);
+  EXPECT_EQ(mpi::perform(call.arguments(), {comm}), mpi::Reason::served);
   EXPECT_TRUE(call.is_right());
 }
 
 TEST(Network, PretendNodesFollowTheWorldRank) {
   const std::vector<int>& sizes = settings().pretend_nodes;
   ASSERT_FALSE(sizes.empty());
-  const std::vector<int> nodes = mpi::find_nodes(MPI_COMM_WORLD);
+  const std::vector<int> nodes = engine::find_nodes(mpi::Ranks{MPI_COMM_WORLD});
   std::vector<int> expected;
   for (int node = 0; expected.size() < nodes.size(); ++node) {
     expected.insert(expected.end(), sizes[node % sizes.size()], node);
@@ -207,14 +205,16 @@ TEST(Network, TheUsersReceivesAndAttributesNeverSeeIt) {
 
 TEST(Network, AllRanksDeclineWhenOneHasReachedItsCap) {
   const int rank = Communicator{MPI_COMM_WORLD}.rank();
-  std::vector<std::unique_ptr<mpi::Link>> held;
-  while (rank == 1 && held.emplace_back(mpi::Link::open(MPI_COMM_SELF, true))) {
-    ASSERT_LE(held.size(), mpi::Link::cap);
+  node::Waiter waiter;
+  std::vector<std::unique_ptr<engine::Link>> held;
+  while (rank == 1 &&
+         held.emplace_back(engine::Link::open(mpi::Ranks{MPI_COMM_SELF}, waiter, true))) {
+    ASSERT_LE(held.size(), engine::Link::cap);
   }
-  EXPECT_EQ(mpi::Link::open(MPI_COMM_WORLD, true), nullptr);
-  EXPECT_NE(mpi::Link::open(MPI_COMM_WORLD, false), nullptr);
+  EXPECT_EQ(engine::Link::open(mpi::Ranks{MPI_COMM_WORLD}, waiter, true), nullptr);
+  EXPECT_NE(engine::Link::open(mpi::Ranks{MPI_COMM_WORLD}, waiter, false), nullptr);
   held.clear();
-  EXPECT_NE(mpi::Link::open(MPI_COMM_WORLD, true), nullptr);
+  EXPECT_NE(engine::Link::open(mpi::Ranks{MPI_COMM_WORLD}, waiter, true), nullptr);
 }
 
 }  // namespace

@@ -32,11 +32,11 @@ Columns<T> drawn_columns(Random& random, std::size_t count, int ranks, int sprea
 
 /// As a drop-in call, which may leave a young communicator to the MPI, but never its arithmetic.
 void reduce_as_drop_in(const mpi::ReductionArguments& arguments, MPI_Comm comm, bool reproducible) {
-  const auto refuse = [](const void*, void*) {
+  const auto refuse = [] {
     ADD_FAILURE() << "the call was forwarded as it is";
     return MPI_SUCCESS;
   };
-  const mpi::NativeCall native{refuse};
+  const mpi::OwnCall native{refuse};
   mpi::perform(arguments, {comm, {.reproducible = reproducible}, &native});
 }
 

@@ -58,10 +58,10 @@ void mix_collectives(node::Channel& channel, int steps) {
     if (call.kind == Collective::bcast && rank == call.root) receive = send;
     call.send = {send.data(), Count{send.size()}, &layout};
     call.receive = {receive.data(), Count{receive.size()}, &layout};
-    call.shares = Shares{Count(count)};
+    (splits ? call.send_shares : call.receive_shares) = Shares{Count(count)};
     if (own() % 16 == 0) std::this_thread::sleep_for(std::chrono::microseconds{own() % 300});
     const bool moves = joins || call.kind == Collective::bcast || call.kind == Collective::scatter;
-    node::perform(channel, moves ? static_cast<memory::Payload&>(bytes) : sums, call);
+    node::try_perform(channel, moves ? static_cast<memory::Payload&>(bytes) : sums, call);
     // ThreadSanitizer is slow, and tests/mpi compares whole results.
     const int size = static_cast<int>(receive.size());
     for (int position = size - 1; position >= 0; position -= 1 + size / 61) {
@@ -83,7 +83,8 @@ TEST_P(MixedRanks, CollectivesTakeOverEachOthersSlots) {
   threads.reserve(ranks);
   for (int rank = 0; rank < ranks; ++rank) {
     threads.emplace_back([&, rank] {
-      node::Channel channel{shared.bytes(), rank, ranks, [] {}};
+      node::Waiter waiter;
+      node::Channel channel{shared.bytes(), rank, ranks, waiter};
       mix_collectives(channel, std::max(4000 / ranks, 70));
     });
   }

@@ -27,7 +27,8 @@ void on_ranks(int ranks, FunctionRef<void(Channel&)> body) {
   threads.reserve(ranks);
   for (int rank = 0; rank < ranks; ++rank) {
     threads.emplace_back([&, rank] {
-      Channel channel{segment->bytes(), rank, ranks, [] {}};
+      node::Waiter waiter;
+      Channel channel{segment->bytes(), rank, ranks, waiter};
       body(channel);
     });
   }
@@ -77,7 +78,7 @@ TEST_P(Ranks, AllreduceSumsAtEverySize) {
       std::vector<int> data(random_count(shared, 17));
       std::iota(data.begin(), data.end(), channel.rank());
       const Buffer buffer{data.data(), Count{data.size()}, &layout};
-      node::perform(channel, payload, in_place(Collective::allreduce, buffer));
+      node::try_perform(channel, payload, in_place(Collective::allreduce, buffer));
       const int ranks = channel.ranks();
       int expected = ranks * (ranks - 1) / 2 - ranks;
       EXPECT_TRUE(
@@ -99,7 +100,7 @@ TEST_P(Ranks, EveryFoldIsRightAtEverySize) {
       std::iota(data.begin(), data.end(), 0);
       Call call = in_place(kind, {data.data(), Count{data.size()}, &layout});
       call.root = root;
-      node::perform(channel, payload, call);
+      node::try_perform(channel, payload, call);
       const int operands =
           std::max(1, node::role_in(kind, root, channel.rank(), channel.ranks()).operands);
       int expected = -operands;
@@ -123,7 +124,7 @@ TEST_P(Ranks, ShortFoldsKeepRankOrder) {
       Call call = in_place(std::array{allreduce, reduce, scan, exscan}.at(step % 4),
                            {&span, Count{1}, &layout});
       call.root = step / 4 % channel.ranks();
-      node::perform(channel, payload, call);
+      node::try_perform(channel, payload, call);
       const int operands =
           node::role_in(call.kind, call.root, channel.rank(), channel.ranks()).operands;
       EXPECT_EQ(span,
@@ -148,8 +149,8 @@ TEST_P(Ranks, ShortAllgathersPutEveryShareInItsPlace) {
       Call call{.kind = Collective::allgather,
                 .send = {own.data(), Count{size}, &layout},
                 .receive = {all.data(), Count{expected.size()}, &layout}};
-      call.shares = Shares{Count{size}};
-      node::perform(channel, payload, call);
+      call.receive_shares = Shares{Count{size}};
+      node::try_perform(channel, payload, call);
       EXPECT_EQ(all, expected + ".");
     }
   });
@@ -161,8 +162,8 @@ TEST(Node, AResultTooLongForTheCacheIsRight) {
     memory::ElementPayload payload{sum, element_of<int>};
     std::vector<int> data((2 << 20) + 1027);
     std::iota(data.begin(), data.end(), channel.rank());
-    node::perform(channel, payload,
-                  in_place(Collective::allreduce, {data.data(), Count{data.size()}, &layout}));
+    node::try_perform(channel, payload,
+                      in_place(Collective::allreduce, {data.data(), Count{data.size()}, &layout}));
     int expected = -1;
     EXPECT_TRUE(std::ranges::all_of(data, [&](int value) { return value == (expected += 2); }));
   });
@@ -176,7 +177,7 @@ TEST(Node, ReceiversFollowTheRootsSizeAndNeverOverflow) {
     std::string text(80'000, channel.rank() == 0 ? 'x' : '.');
     const Buffer buffer{text.data(), Count{room}, &layout};
     const auto bcast = [&] {
-      node::perform(channel, payload, in_place(Collective::bcast, buffer));
+      node::try_perform(channel, payload, in_place(Collective::bcast, buffer));
     };
     for (int repeat = 0; repeat < 2; ++repeat) {
       if (channel.rank() == 2) {
@@ -195,8 +196,8 @@ TEST(Node, RanksThatDisagreeOnTheCountStopWithNothingWritten) {
     memory::ElementPayload payload{sum, element_of<int>};
     std::vector<int> data(channel.rank() == 0 ? 10 : 100'000, 1);
     const Call call = in_place(Collective::allreduce, {data.data(), Count{data.size()}, &layout});
-    EXPECT_TRUE(
-        fails_with(ErrorCode::mismatch, "400000", [&] { node::perform(channel, payload, call); }));
+    EXPECT_TRUE(fails_with(ErrorCode::mismatch, "400000",
+                           [&] { node::try_perform(channel, payload, call); }));
     EXPECT_EQ(std::ranges::count(data, 1), std::ssize(data));
   });
 }
@@ -227,7 +228,7 @@ TEST(Node, AnOpThatThrowsLeavesNoRankWaiting) {
     std::vector<int> data(100'000);
     const Buffer buffer{data.data(), Count{data.size()}, &layout};
     const auto call = [&] {
-      node::perform(channel, payload, in_place(Collective::allreduce, buffer));
+      node::try_perform(channel, payload, in_place(Collective::allreduce, buffer));
     };
     EXPECT_TRUE(fails_with(
         channel.rank() == 1 ? ErrorCode::invalid_argument : ErrorCode::invalid_communicator,

@@ -17,15 +17,17 @@ allfold_pytest(drop_in ALLFOLD_TEST_PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
                ALLFOLD_TEST_HAS_PERSISTENT=$<BOOL:${ALLFOLD_HAS_PERSISTENT_COLLECTIVES}>
                ALLFOLD_TEST_SANITIZED=$<BOOL:${ALLFOLD_SANITIZE}>)
 
-# The drop-in is linked in, so that these tests can lower its limits.
-add_executable(preload_test ../mpi/main.cpp assumptions_test.cpp requests_test.cpp
-                            traps_test.cpp $<TARGET_OBJECTS:allfold_preload>)
+# The drop-in is linked in, so that these tests can look at its state.
+add_executable(preload_test ../mpi/main.cpp assumptions_test.cpp overlap_test.cpp
+                            requests_test.cpp traps_test.cpp $<TARGET_OBJECTS:allfold_preload>)
 target_include_directories(preload_test PRIVATE ../mpi)
 target_link_libraries(preload_test PRIVATE allfold_modelled Threads::Threads ${CMAKE_DL_LIBS})
 
-allfold_mpi_test(preload_2_ranks preload_test 2 ENVIRONMENT OMPI_MPI_THREAD_LEVEL=3
+allfold_mpi_test(preload_2_ranks preload_test 2 FILTER -*.OnlyAnInt* ENVIRONMENT OMPI_MPI_THREAD_LEVEL=3
                  MPIR_CVAR_DEFAULT_THREAD_LEVEL=MPI_THREAD_MULTIPLE)
 foreach(ranks 1 5)
   allfold_mpi_test(preload_${ranks}_ranks preload_test ${ranks} FILTER RandomRequests.*)
 endforeach()
-allfold_mpi_test(preload_3_ranks preload_test 3 FILTER -Threads.*:RandomRequests.*)
+allfold_mpi_test(preload_3_ranks preload_test 3 FILTER -Threads.*:RandomRequests.*:*.OnlyAnInt*)
+allfold_mpi_test(preload_count_limit preload_test 2 FILTER RandomRequests.*:*.OnlyAnInt* ENVIRONMENT
+                 ALLFOLD_COUNT_LIMIT=7 ALLFOLD_PRETEND_NODES=1)

@@ -41,6 +41,7 @@ program fortran_program
   call reductions()
   call movers()
   call nonblocking()
+  call transposes()
   call completions()
   call info_keys()
   call MPI_Finalize(ierror)
@@ -110,7 +111,21 @@ contains
     call MPI_Request_free(r(1) IERROR)
   end subroutine
 
-  ! A type with holes is staged, so the result arrives only if the routine is replaced.
+  subroutine transposes()
+    integer, asynchronous :: sent(2), got(2), ones(2), starts(2)
+    ones = 1
+    starts = [1, 0]
+    sent = 10 * rank + [0, 1]
+    call MPI_Alltoall(sent, 1, MPI_INTEGER, got, 1, MPI_INTEGER, world IERROR)
+    CHECK(all(got == rank + [0, 10]))
+    call MPI_Ialltoallv(sent, ones, starts, MPI_INTEGER, got, ones, starts, MPI_INTEGER, world, requests(1) IERROR)
+    call MPI_Ibarrier(world, requests(2) IERROR)
+    call MPI_Barrier(world IERROR)
+    call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE IERROR)
+    CHECK(all(got == [11, 1] - rank))
+  end subroutine
+
+  ! The result arrives only if the routine is replaced.
   subroutine completions()
     integer :: way, index, count, indices(2)
     logical :: done
@@ -142,6 +157,8 @@ contains
         if (done .or. count > 0) exit
       end do
       CHECK(all(data == way * [2, 1, 2, 1]))
+      CHECK((way /= 3 .and. way /= 7) .or. index == 2)
+      CHECK((way /= 4 .and. way /= 8) .or. indices(1) == 2)
       call MPI_Wait(requests(2), status IERROR)
     end do
   end subroutine

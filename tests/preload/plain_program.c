@@ -50,7 +50,8 @@ static void nonblocking(void) {
 static void short_lived(void) {
   for (int round = 0; round < 10; ++round) {
     MPI_Comm copy = MPI_COMM_NULL;
-    MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+    // Duplicates are served at once, and from then on so is whatever has the same ranks.
+    round == 7 ? MPI_Comm_dup(MPI_COMM_WORLD, &copy) : MPI_Comm_split(MPI_COMM_WORLD, 0, 0, &copy);
     check_unsigned_arithmetic(copy);
     MPI_Comm_free(&copy);
   }

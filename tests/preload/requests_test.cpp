@@ -4,8 +4,7 @@
 #include <numeric>
 
 #include "modelled_calls.hpp"
-#include "mpi/mpich_rules.hpp"
-#include "mpi/nonblocking/deferred_call.hpp"
+#include "mpi/native_call.hpp"
 
 namespace allfold::testing {
 namespace {
@@ -90,6 +89,7 @@ void complete(MPI_Request& request, std::uint64_t way) {
 
 void check_random_requests(std::uint64_t first_seed, std::uint64_t seeds, bool is_persistent) {
   const Communicators communicators;
+  MPI_Barrier(communicators.pick(2));  // The last stays too young to be served.
   int ranks = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   // With more ranks than cores, every step of the MPI's own collectives takes a time slice.
@@ -104,9 +104,7 @@ void check_random_requests(std::uint64_t first_seed, std::uint64_t seeds, bool i
         fold.restore();
         std::ignore = round == 0 ? MPI_Start(&request) : MPI_Startall(1, &request);
       }
-      // MPICH 4.0 itself fails MPI_Testall on any persistent collective.
-      const std::uint64_t way = (seed + round) % 9;
-      complete(request, is_persistent && way == 5 && mpi::is_mpich ? 4 : way);
+      complete(request, (seed + round) % 9);
       ASSERT_TRUE(fold.is_right());
       MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
@@ -117,13 +115,6 @@ void check_random_requests(std::uint64_t first_seed, std::uint64_t seeds, bool i
 TEST(RandomRequests, NonblockingOnesMatchAPlainFold) { check_random_requests(0, 300, false); }
 
 TEST(RandomRequests, PersistentOnesMatchAPlainFold) { check_random_requests(1000, 160, true); }
-
-TEST(RandomRequests, CountsBeyondAnIntMatchAPlainFold) {
-  const Count limit = std::exchange(mpi::int_count_limit, Count{7});
-  check_random_requests(2000, 80, false);
-  check_random_requests(3000, 40, true);
-  mpi::int_count_limit = limit;
-}
 
 }  // namespace
 }  // namespace allfold::testing

@@ -90,7 +90,7 @@ def test_every_fortran_routine_reaches_allfold(allfold, launcher, binding):
     result = allfold("run", program, ranks=2, env={"ALLFOLD_REPORT": "1"})
     once = """Reduce Reduce_scatter Reduce_scatter_block Scan Exscan Reduce_local Bcast Gather
         Gatherv Scatter Scatterv Allgather Allgatherv Ireduce Ireduce_scatter
-        Ireduce_scatter_block Iscan Iexscan Allreduce_init"""
+        Ireduce_scatter_block Iscan Iexscan Allreduce_init Alltoall Ialltoallv Barrier Ibarrier"""
     expected = dict.fromkeys(once.split(), 1) | {"Allreduce": 4, "Iallreduce": 9}
     assert {name[4:]: sum(calls) for name, calls in counts(result).items()} == expected
 
@@ -112,9 +112,9 @@ def test_loading_does_nothing(allfold):
     assert "libhwy" not in result.stdout  # Its constructor takes milliseconds.
 
 
-def test_short_lived_communicators_are_forwarded_without_the_native_faults(scenario):
+def test_short_lived_communicators_are_forwarded_until_a_team_is_idle(scenario):
     result = scenario("short_lived")
-    assert counts(result) == {"MPI_Allreduce": (0, 20)}
+    assert counts(result) == {"MPI_Allreduce": (6, 14)}
     assert "pay for its set-up" in result.stderr
 
 

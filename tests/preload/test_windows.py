@@ -2,7 +2,8 @@ import os
 import re
 
 import pytest
-from drop_in_programs import PLAIN_PROGRAM, build_fortran, counts
+from drop_in_programs import PLAIN_PROGRAM, build_fortran
+from drop_in_programs import counts as all_counts
 
 ACCUMULATES = "Accumulate Get_accumulate Fetch_and_op Compare_and_swap Raccumulate Rget_accumulate"
 NAMES = {f"MPI_{name}" for name in ACCUMULATES.split()}
@@ -12,6 +13,10 @@ both_layouts = pytest.mark.parametrize(
 IS_MPICH = os.environ["ALLFOLD_TEST_MPI_FAMILY"] == "mpich"
 on_mpich = pytest.mark.skipif(not IS_MPICH, reason="only MPICH has this trait")
 on_open_mpi = pytest.mark.skipif(IS_MPICH, reason="only Open MPI has this trait")
+
+
+def counts(result):
+    return {name: calls for name, calls in all_counts(result).items() if name != "MPI_Barrier"}
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "mpi/mpich_rules.hpp"
-#include "mpi/nonblocking/deferred_call.hpp"
+#include "mpi/native_call.hpp"
 
 namespace allfold::testing {
 namespace {
@@ -97,7 +97,7 @@ TEST_F(Traps, AnOpAndATypeMayBeFreedWhileARequestUsesThem) {
 }
 
 TEST_F(Traps, OnlyAnIntCallbackGetsSlices) {
-  const Count limit = std::exchange(mpi::int_count_limit, Count{7});
+  ASSERT_EQ(mpi::int_count_limit(), Count{7});
   expected_type = MPI_INT;
   const auto longest_slice_of = [&](MPI_Op op) {
     std::vector<int> in(30, 1);
@@ -121,7 +121,6 @@ TEST_F(Traps, OnlyAnIntCallbackGetsSlices) {
 #endif
   MPI_Op_create(add<int, 1>, 1, &op);  // It gets the handle that was just freed.
   EXPECT_EQ(longest_slice_of(op), 7);
-  mpi::int_count_limit = limit;
 }
 
 TEST_F(Traps, FreeingACommunicatorInUseWaitsForNoPeer) {

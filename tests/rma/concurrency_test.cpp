@@ -75,7 +75,7 @@ void check_padding(DrivenWindow& window, MPI_Datatype pair, int stride) {
     }
     window.epoch(sync, 0, [&] {
       for (int call = 0; call < calls && world_rank() == world_size() - 1; ++call) {
-        window.perform({Access::Kind::accumulate,
+        window.perform({AccumulateCall::Kind::accumulate,
                         call % 3 == 0 ? MPI_REPLACE : MPI_MAXLOC,
                         rows[call].data(),
                         {length, pair},
@@ -121,7 +121,7 @@ void check_contention(DrivenWindow& window, Sync sync, MPI_Datatype type, int tu
   const mpi::rma::Items one{1, type};
   const mpi::rma::Items all{length, type};
   window.epoch(sync, 0, [&] {
-    using enum Access::Kind;
+    using enum AccumulateCall::Kind;
     for (Turn& turn : log) {
       window.perform({accumulate, MPI_SUM, &ones, all, 0, 0, all});
       window.perform({get_accumulate, MPI_SUM, &ones, all, 0, 0, all, &turn.row, all});
@@ -171,7 +171,7 @@ TEST(WindowConcurrency, NoUpdateOfMixedCallsIsLost) {
   });
 }
 
-// Across nodes, each origin's first call fits the target's room for parcels, but two such do not.
+// Across nodes, each origin's first call fits the target's room for batches, but two such do not.
 TEST(WindowConcurrency, AFewOriginsOverfillOneTarget) {
   const Communicator world{MPI_COMM_WORLD};
   constexpr std::size_t length = 300'000;

@@ -19,18 +19,18 @@ bool mpi_refuses(Flavor flavor, std::span<std::byte> memory, MPI_Comm comm) {
   return status != MPI_SUCCESS;
 }
 
-int perform_natively(const Access& access, MPI_Win window) {
+int perform_natively(const AccumulateCall& access, MPI_Win window) {
   const auto count = [](const mpi::rma::Items& items) { return static_cast<int>(items.count); };
   const auto& [kind, op, origin, from, target, at, to, result, back, compare, locally] = access;
   switch (kind) {
-    case Access::Kind::accumulate:
+    case AccumulateCall::Kind::accumulate:
       return PMPI_Accumulate(origin, count(from), from.type.handle, target, at, count(to),
                              to.type.handle, op.handle, window);
-    case Access::Kind::get_accumulate:
+    case AccumulateCall::Kind::get_accumulate:
       return PMPI_Get_accumulate(origin, count(from), from.type.handle, result, count(back),
                                  back.type.handle, target, at, count(to), to.type.handle, op.handle,
                                  window);
-    case Access::Kind::fetch_and_op:
+    case AccumulateCall::Kind::fetch_and_op:
       return PMPI_Fetch_and_op(origin, result, to.type.handle, target, at, op.handle, window);
     default:
       return PMPI_Compare_and_swap(origin, compare, result, to.type.handle, target, at, window);
@@ -77,9 +77,9 @@ DrivenWindow::~DrivenWindow() {
   state_->free();
 }
 
-void DrivenWindow::perform(Access access) {
+void DrivenWindow::perform(AccumulateCall access) {
   access.displacement += starts_.at(access.target);
-  if (state_->perform(access) == mpi::Route::served) return;
+  if (state_->perform(access) == mpi::Reason::served) return;
   ASSERT_EQ(owner_, Owner::program) << "the library's own window forwarded a call";
   ASSERT_EQ(perform_natively(access, state_->handle()), MPI_SUCCESS);
 }

@@ -5,11 +5,11 @@
 #include <vector>
 
 #include "core/function_ref.hpp"
-#include "mpi/rma/window_state.hpp"
+#include "rma/window_state.hpp"
 
 namespace allfold::testing {
 
-using mpi::rma::Access;
+using mpi::rma::AccumulateCall;
 using mpi::rma::Flavor;
 using mpi::rma::Owner;
 
@@ -36,7 +36,7 @@ class DrivenWindow {
   [[nodiscard]] std::span<std::byte> memory() const { return memory_; }
 
   /// Makes the MPI's own call if the engine forwards. The displacement is from the window's start.
-  void perform(Access access);
+  void perform(AccumulateCall access);
   /// Collective. Before and after it, a rank may use its own memory. Under `Sync::lock`, `body` may
   /// access only `target`; otherwise every rank is the origin and target of every other.
   void epoch(Sync sync, int target, FunctionRef<void()> body);

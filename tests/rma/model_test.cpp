@@ -74,7 +74,7 @@ TEST(WindowModel, AFewOperationsMatchInEveryKindOfEpoch) {
   });
 }
 
-// Across nodes, a courier comes on duty after the first such epoch, and leaves after idle ones.
+// Across nodes, batching begins after the first such epoch, and ends after idle ones.
 TEST(WindowModel, FenceEpochsMatchAfterBusyAndIdleOnes) {
   std::uint64_t seed = 30'000;
   on_every_window(1 << 20, [&](DrivenWindow& window) {
@@ -119,10 +119,10 @@ TEST(WindowModel, ManyShortOperationsKeepTheirOrderPastTheInbox) {
       Row fetched{};
       window.epoch(sync, target, [&] {
         for (int call = 0; call < calls; ++call) {
-          window.perform({Access::Kind::accumulate, call % 2 == 0 ? MPI_SUM : MPI_PROD, &rows[call],
-                          items, target, 0, items});
+          window.perform({AccumulateCall::Kind::accumulate, call % 2 == 0 ? MPI_SUM : MPI_PROD,
+                          &rows[call], items, target, 0, items});
         }
-        window.perform({Access::Kind::get_accumulate,
+        window.perform({AccumulateCall::Kind::get_accumulate,
                         MPI_NO_OP,
                         nullptr,
                         {0, MPI_UINT16_T},

@@ -97,12 +97,14 @@ Script::Script(std::uint64_t seed, Element element, BuiltinOp op, std::size_t by
   const std::vector ops = ops_for(element);
   for (int step = 0, steps = draw(random_, 1, 4); step < steps; ++step) {
     if (step > 0) op = ops[draw<std::size_t>(random_, 0, ops.size() - 1)];
-    auto kind = static_cast<Access::Kind>(draw(random_, 0, step == 0 ? 1 : 3));
-    if (kind == Access::Kind::compare_and_swap && !can_be_swapped(element))
-      kind = Access::Kind::fetch_and_op;
-    if (kind == Access::Kind::accumulate && op == no_op) kind = Access::Kind::get_accumulate;
-    if (kind >= Access::Kind::fetch_and_op) {
-      add_step(kind, kind == Access::Kind::fetch_and_op ? op : replace, plain, plain, 1, state);
+    auto kind = static_cast<AccumulateCall::Kind>(draw(random_, 0, step == 0 ? 1 : 3));
+    if (kind == AccumulateCall::Kind::compare_and_swap && !can_be_swapped(element))
+      kind = AccumulateCall::Kind::fetch_and_op;
+    if (kind == AccumulateCall::Kind::accumulate && op == no_op)
+      kind = AccumulateCall::Kind::get_accumulate;
+    if (kind >= AccumulateCall::Kind::fetch_and_op) {
+      add_step(kind, kind == AccumulateCall::Kind::fetch_and_op ? op : replace, plain, plain, 1,
+               state);
     } else {
       const std::size_t taken = step == 0 ? units : draw<std::size_t>(random_, 0, units);
       add_step(kind, op, origin_type, result_type, taken * unit, state);
@@ -130,15 +132,15 @@ Packed Script::draw_values(std::size_t elements) {
   return values;
 }
 
-void Script::add_step(Access::Kind kind, BuiltinOp op, const ModelledType& origin_type,
+void Script::add_step(AccumulateCall::Kind kind, BuiltinOp op, const ModelledType& origin_type,
                       const ModelledType& result_type, std::size_t elements, Packed& state) {
   const Packed values = draw_values(elements);
   const Packed held(state.begin(), state.begin() + std::ssize(values));
   Step step{kind, op, elements, &operands_.emplace_back(origin_type, values, values)};
-  if (kind != Access::Kind::accumulate)
+  if (kind != AccumulateCall::Kind::accumulate)
     step.result = &operands_.emplace_back(result_type, Packed(values.size(), guard), held);
   bool applies = true;
-  if (kind == Access::Kind::compare_and_swap) {
+  if (kind == AccumulateCall::Kind::compare_and_swap) {
     const Packed compare = draw(random_, 0, 1) == 0 ? held : draw_values(1);
     step.compare = &operands_.emplace_back(origin_type, compare, compare);
     applies = compare == held;
@@ -161,15 +163,16 @@ void Script::issue(DrivenWindow& window, int target) const {
   const std::int64_t base = static_cast<std::int64_t>(target_start_) +
                             (target_->actual.base() - target_->actual.bytes().data());
   for (const Step& step : steps_) {
-    Access access{step.kind,
-                  handle_of(step.op),
-                  step.origin->actual.base(),
-                  step.origin->items,
-                  target,
-                  base,
-                  {static_cast<std::int64_t>(step.elements / target_type_->entries().size()),
-                   argument_of(*target_type_)}};
-    if (step.kind >= Access::Kind::fetch_and_op) {
+    AccumulateCall access{
+        step.kind,
+        handle_of(step.op),
+        step.origin->actual.base(),
+        step.origin->items,
+        target,
+        base,
+        {static_cast<std::int64_t>(step.elements / target_type_->entries().size()),
+         argument_of(*target_type_)}};
+    if (step.kind >= AccumulateCall::Kind::fetch_and_op) {
       access.displacement += target_type_->entries()[0].offset;
       access.target_items = step.origin->items;
     }

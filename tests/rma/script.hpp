@@ -33,7 +33,7 @@ class Script {
   };
 
   struct Step {
-    Access::Kind kind;
+    AccumulateCall::Kind kind;
     BuiltinOp op;
     std::size_t elements;
     const Operand* origin;
@@ -44,7 +44,7 @@ class Script {
   const ModelledType& draw_type();
   [[nodiscard]] Packed draw_values(std::size_t elements);
   /// Adds a step on the first `elements` of `state`, and applies it there.
-  void add_step(Access::Kind kind, BuiltinOp op, const ModelledType& origin_type,
+  void add_step(AccumulateCall::Kind kind, BuiltinOp op, const ModelledType& origin_type,
                 const ModelledType& result_type, std::size_t elements, Packed& state);
 
   Random random_;

@@ -23,11 +23,13 @@ TEST(Growth, StepsAndSlotsStayInProportionToTheRanks) {
     const Problem problem{.kind = recipe.kind, .units = Count{1 << 24}};
     const Override wish{recipe.algorithm};
     for (const int ranks : {64, 256, 1000, 1024}) {
-      const Shape streams = choose_compressed(problem, ranks, wish, Count{16}, Count{64}).shape;
+      const Shape streams =
+          choose_compressed(problem, NodeMap::apart(ranks), wish, Count{16}, Count{64}).shape;
       for (const int rank : {0, 1, ranks - 1}) {
         SCOPED_TRACE(
             fmt::format("recipe {}, rank {} of {}", &recipe - recipes().data(), rank, ranks));
-        EXPECT_LE(build_compressed(streams, ranks, rank, false).steps.size(), 8 * ranks);
+        EXPECT_LE(build_compressed(streams, NodeMap::apart(ranks), rank, false).steps.size(),
+                  8 * ranks);
         for (const int ranks_each : {1, 4}) {
           const NodeMap map = nodes_of(ranks_each, ranks);
           const Schedule schedule = build(choose(problem, map, wish).shape, map, rank, {});
@@ -44,9 +46,10 @@ TEST(Growth, TheTablesShortCallsTakeLogarithmicallyManySteps) {
   const NodeMap map = NodeMap::apart(1024);
   constexpr std::size_t levels = 10;
   for (const Recipe& recipe : recipes()) {
-    const Plan plan = choose({.kind = recipe.kind, .units = Count{64}}, map);
+    if (recipe.kind == Collective::alltoall) continue;  // It sends each peer its own message.
+    const Choice choice = choose({.kind = recipe.kind, .units = Count{64}}, map);
     for (const int rank : {0, 1, 1023}) {
-      EXPECT_LE(build(plan.shape, map, rank, {}).steps.size(), 4 * levels)
+      EXPECT_LE(build(choice.shape, map, rank, {}).steps.size(), 4 * levels)
           << static_cast<int>(recipe.kind);
     }
   }

@@ -100,18 +100,20 @@ TEST(Proof, EveryAlgorithmAtEverySize) {
   for (int ranks = 1; ranks <= ALLFOLD_PROOF_RANKS; ++ranks) prove_all(ranks);
 }
 
-void prove_compressed(const Problem& problem, int ranks, Override wish, bool in_place) {
-  const Shape shape = choose_compressed(problem, ranks, wish, Count{16}, Count{64}).shape;
+void prove_compressed(const Problem& problem, const NodeMap& map, Override wish, bool in_place) {
+  const Shape shape = choose_compressed(problem, map, wish, Count{16}, Count{64}).shape;
+  const int ranks = map.ranks();
   const Collective kind = problem.kind;
   std::vector<Participant> participants;
   for (int rank = 0; rank < ranks; ++rank) {
     const Access access{.in_place = in_place && kind != Collective::bcast &&
                                     (!has_root(kind) || rank == shape.root)};
-    participants.push_back({build_compressed(shape, ranks, rank, access.in_place), access});
+    participants.push_back({build_compressed(shape, map, rank, access.in_place), access});
     for (const Step& step : participants.back().schedule.steps) ASSERT_EQ(step.chunks.count, 1);
   }
-  const Claim claim{kind, shape.root, shape.chunks, shape.recipe->keeps_order, false, true};
-  const auto finding = find_flaw(claim, NodeMap::apart(ranks), participants);
+  const Claim claim{kind, shape.root, shape.chunks, keeps_order(shape, map), shape.is_hierarchical,
+                    true};
+  const auto finding = find_flaw(claim, map, participants);
   ASSERT_FALSE(finding) << finding->text << ": collective " << static_cast<int>(kind) << ", "
                         << ranks << " ranks";
 }
@@ -121,17 +123,35 @@ TEST(Proof, CompressedSchedulesSendSingleChunks) {
     if (recipe.kind == Collective::scan || recipe.kind == Collective::exscan) continue;
     for (const int ranks : {2, 3, 4, 5, 8, 13, 21}) {
       const Problem problem{recipe.kind, has_root(recipe.kind) ? ranks / 2 : 0, Count{1000}};
-      for (const bool in_place : {false, true})
-        prove_compressed(problem, ranks, {recipe.algorithm}, in_place);
+      for (const NodeMap& map : {NodeMap::apart(ranks), place_ranks(ranks, Placement::uneven),
+                                 place_ranks(ranks, Placement::interleaved)}) {
+        for (const bool in_place : {false, true})
+          prove_compressed(problem, map, {recipe.algorithm}, in_place);
+      }
     }
   }
 }
 
 TEST(Proof, ACompressedReduceDecodesAndEncodesWithinItsCombine) {
-  const Shape shape = choose_compressed({Collective::reduce}, 2, {}, Count{16}, Count{64}).shape;
-  const std::vector<Step> steps = build_compressed(shape, 2, 0, false).steps;
+  const NodeMap two = NodeMap::apart(2);
+  const Shape shape = choose_compressed({Collective::reduce}, two, {}, Count{16}, Count{64}).shape;
+  const std::vector<Step> steps = build_compressed(shape, two, 0, false).steps;
   ASSERT_EQ(steps.size(), 2);
   EXPECT_EQ(std::pair(steps[1].from, steps[1].to), std::pair(in_input, in_output));
+}
+
+TEST(Proof, OnlyLeadersSendStreamsBetweenNodes) {
+  const NodeMap map{{0, 0, 0, 1, 1, 2, 2, 2}};
+  for (const Collective kind : {Collective::allreduce, Collective::reduce, Collective::bcast}) {
+    const Problem problem{kind, 2, Count{1 << 20}};
+    const Shape shape = choose_compressed(problem, map, {}, Count{16}, Count{64}).shape;
+    for (const int rank : {0, 1, 3, 5, 6}) {
+      for (const Step& step : build_compressed(shape, map, rank, false).steps) {
+        if (step.action != Action::send && step.action != Action::receive) continue;
+        EXPECT_EQ(map.node_of(step.peer), map.node_of(rank));
+      }
+    }
+  }
 }
 
 TEST(Proof, DISABLED_ThousandsOfRanks) {
@@ -139,14 +159,14 @@ TEST(Proof, DISABLED_ThousandsOfRanks) {
   prove_all(4096);
 }
 
-TEST(Table, EveryPlanIsSoundAndWithinTheBudget) {
+TEST(Table, EveryChoiceIsSoundAndWithinTheBudget) {
   std::mt19937 random{1};
   const auto pick = [&](std::size_t bound) { return random() % bound; };
   for (int trial = 0; trial < 3000 && !HasFailure(); ++trial) {
     const int ranks = 2 + static_cast<int>(pick(trial % 10 == 0 ? 5000 : 12));
     const NodeMap map =
         pick(3) == 0 ? NodeMap::apart(ranks) : place_ranks(ranks, static_cast<Placement>(pick(3)));
-    Problem problem{static_cast<Collective>(pick(9))};
+    Problem problem{static_cast<Collective>(pick(10))};
     problem.root = has_root(problem.kind) ? static_cast<int>(pick(ranks)) : 0;
     problem.units = Count{1 + pick(1000) * (std::size_t{1} << pick(28)) / 64};
     problem.unit_size = Bytes{only_moves(problem.kind) ? 1 : (1 + pick(3)) << pick(18)};
@@ -155,13 +175,13 @@ TEST(Table, EveryPlanIsSoundAndWithinTheBudget) {
     Override wish{std::nullopt, pick(4) == 0};
     if (pick(2) == 0) wish.algorithm = static_cast<Algorithm>(pick(algorithm_names.size()));
 
-    const Plan plan = choose(problem, map, wish);
-    EXPECT_LE((plan.chunk_length * problem.unit_size).times(plan.shape.slot_bound()),
+    const Choice choice = choose(problem, map, wish);
+    EXPECT_LE((choice.chunk_length * problem.unit_size).times(choice.shape.slot_bound()),
               scratch_budget);
-    EXPECT_FALSE(plan.chunk_length.is_zero());
-    EXPECT_TRUE(problem.commutes || keeps_order(plan.shape, map));
-    EXPECT_FALSE(wish.is_flat && plan.shape.is_hierarchical);
-    if (ranks <= 14) prove(plan.shape, map, trial, true);
+    EXPECT_FALSE(choice.chunk_length.is_zero());
+    EXPECT_TRUE(problem.commutes || keeps_order(choice.shape, map));
+    EXPECT_FALSE(wish.is_flat && choice.shape.is_hierarchical);
+    if (ranks <= 14) prove(choice.shape, map, trial, true);
   }
 }
 

@@ -7,8 +7,7 @@ import torch
 import torch.distributed as dist
 from torch._C._distributed_c10d import GradBucket  # Only there does it have types.
 
-from allfold import _launch
-from allfold._collectives import allreduce
+from allfold import _launch, allreduce
 from allfold.torch._rendezvous import open_store
 
 if TYPE_CHECKING:

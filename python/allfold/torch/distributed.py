@@ -17,8 +17,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from allfold import _core, _launch
-from allfold._collectives import Op, allreduce
+from allfold import _core, _launch, allreduce
+from allfold._collectives import Op
 from allfold.torch import _ops
 from allfold.torch._checks import MULS, SUMS, check_choice
 from allfold.torch._functions import Aggregates, _arguments

@@ -31,6 +31,7 @@ std::vector<Case> all_cases() {
       collective("allgather", Collective::allgather, "float"),
       collective("gather", Collective::gather, "float"),
       collective("scatter", Collective::scatter, "float"),
+      collective("alltoall", Collective::alltoall, "float"),
       collective("reproducible allreduce", Collective::allreduce, "float sum", false,
                  {.reproducible = true}),
       collective("reproducible allreduce", Collective::allreduce, "double sum", false,
@@ -72,6 +73,7 @@ std::vector<Case> compressed_cases(const Field& field, int ranks, int threads) {
       compressed("allgather", Collective::allgather),
       compressed("gather", Collective::gather),
       compressed("scatter", Collective::scatter),
+      compressed("alltoall", Collective::alltoall),
   };
 }
 

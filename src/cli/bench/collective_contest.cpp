@@ -26,8 +26,8 @@ class CollectiveContest final : public Contest {
         break;
       case Collective::gather:
       case Collective::allgather:
-        for (int peer = 0; (is_root || kind == Collective::allgather) && peer < world_.size();
-             ++peer)
+      case Collective::alltoall:
+        for (int peer = 0; (is_root || kind != Collective::gather) && peer < world_.size(); ++peer)
           expect(peer, peer);
         break;
       case Collective::scan: expect(0, rank); break;
@@ -37,7 +37,7 @@ class CollectiveContest final : public Contest {
       default:
         if (is_root || kind != Collective::reduce) expect(0, world_.size() - 1);
     }
-    if (kind == Collective::scatter || kind == Collective::reduce_scatter) {
+    if (traits_of(kind).send.is_divided) {
       sent_blocks_ *= world_.size();
       own_block_ = rank;
     }
@@ -107,6 +107,8 @@ class CollectiveContest final : public Contest {
         return world_.gather(in, count_, type, out, count_, type, bench_root, options_);
       case Collective::scatter:
         return world_.scatter(in, count_, type, out, count_, type, bench_root, options_);
+      case Collective::alltoall:
+        return world_.alltoall(in, count_, type, out, count_, type, options_);
       default: return world_.allgather(in, count_, type, out, count_, type, options_);
     }
   }
@@ -147,6 +149,7 @@ int call_mpi(Collective kind, const Workload& work, MPI_Comm comm, const void* i
       return PMPI_Gather(in, count, type, out, count, type, bench_root, comm);
     case Collective::scatter:
       return PMPI_Scatter(in, count, type, out, count, type, bench_root, comm);
+    case Collective::alltoall: return PMPI_Alltoall(in, count, type, out, count, type, comm);
     default: return PMPI_Allgather(in, count, type, out, count, type, comm);
   }
 }

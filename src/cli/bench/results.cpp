@@ -9,7 +9,7 @@
 #include "allfold/version.hpp"
 #include "cli/output.hpp"
 #include "kernels/target.hpp"
-#include "mpi/tuning/sharing.hpp"
+#include "mpi/tuning_table.hpp"
 
 namespace allfold::cli::bench {
 namespace {
@@ -31,7 +31,7 @@ double geometric_mean(const std::vector<Row>& rows) {
 
 void print_heading(int ranks) {
   print_output("Allfold {} beside {}: {} ranks, {} kernels, {}\n", version(), mpi_library(), ranks,
-               kernels::active_target(), mpi::tuning::this_origin().cpu);
+               kernels::active_target(), mpi::this_origin().cpu);
 }
 
 void print_table(const CaseResult& result) {
@@ -74,7 +74,7 @@ void print_json(int ranks, const std::optional<CodecResult>& codec,
   Json document{{"format", json_format_version},
                 {"allfold", version()},
                 {"mpi", mpi_library()},
-                {"cpu", mpi::tuning::this_origin().cpu},
+                {"cpu", mpi::this_origin().cpu},
                 {"simd", kernels::active_target()},
                 {"ranks", ranks},
                 {"cases", cases}};

@@ -19,7 +19,7 @@ constexpr int rounds_to_win = 3;
 std::vector<Override> wishes_for(const schedule::Problem& problem, const schedule::NodeMap& map) {
   constexpr std::size_t most_pieces = 64;
   const std::size_t bytes = (problem.units * problem.unit_size).value();
-  std::vector<schedule::Plan> plans{schedule::choose(problem, map)};
+  std::vector<schedule::Choice> plans{schedule::choose(problem, map)};
   std::vector<Override> wishes;
   for (const schedule::Recipe& recipe : schedule::recipes()) {
     for (const bool is_flat : {false, true}) {
@@ -27,8 +27,8 @@ std::vector<Override> wishes_for(const schedule::Problem& problem, const schedul
         if (recipe.kind != problem.kind || (piece < (4 << 20) && piece * most_pieces < bytes))
           continue;
         const Override wish{recipe.algorithm, is_flat, piece};
-        const schedule::Plan plan = schedule::choose(problem, map, wish);
-        const auto is_alike = [&](const schedule::Plan& other) {
+        const schedule::Choice plan = schedule::choose(problem, map, wish);
+        const auto is_alike = [&](const schedule::Choice& other) {
           return other.shape == plan.shape && std::min(other.chunk_length, problem.units) ==
                                                   std::min(plan.chunk_length, problem.units);
         };
@@ -48,8 +48,7 @@ class Search::Match {
  public:
   Match(const Search& search, Collective kind, std::size_t bytes, const bench::Workload& work)
       : search_{search},
-        label_{fmt::format("{} of {} bytes, under a trial rule",
-                           schedule::collective_names[static_cast<std::size_t>(kind)], bytes)},
+        label_{fmt::format("{} of {} bytes, under a trial rule", traits_of(kind).name, bytes)},
         contest_{bench::make_collective_contest(
             kind, work, {}, [=, this](bench::Side side, void* in, void* out, int count) {
               perform(kind, work, search_.comms_[static_cast<std::size_t>(side)], in, out, count);
@@ -82,16 +81,15 @@ class Search::Match {
 
  private:
   static void follow(MPI_Comm comm, const Rule& rule) {
-    mpi::CommunicatorState::of(comm).tune_with(
-        std::make_shared<const schedule::Tuning>(schedule::Tuning{.rules = {rule}}));
+    mpi::CommunicatorState::of(comm).reconfigure([&](engine::TeamOptions& options) {
+      options.tuning = std::make_shared<const schedule::Tuning>(schedule::Tuning{.rules = {rule}});
+    });
   }
 
   void perform(Collective kind, const bench::Workload& work, MPI_Comm comm, void* in, void* out,
                int count) const {
-    const auto own_call = [&](const void* send, void* receive) {
-      return bench::call_mpi(kind, work, comm, send, receive, count);
-    };
-    const mpi::NativeCall native{own_call};
+    const auto own_call = [&] { return bench::call_mpi(kind, work, comm, in, out, count); };
+    const mpi::OwnCall native{own_call};
     const mpi::Caller caller{comm, {}, may_forward_ ? &native : nullptr};
     if (only_moves(kind)) {
       mpi::perform(mpi::MoveArguments{kind, in, {count}, work.type, out, {count}, work.type},
@@ -112,7 +110,7 @@ Search::Search(std::chrono::duration<double> budget, std::size_t sizes, const be
   for (MPI_Comm& comm : comms_) {
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     mpi::CommunicatorState& state = mpi::CommunicatorState::of(comm);
-    state.tune_with(nullptr);
+    state.reconfigure([](engine::TeamOptions& options) { options.tuning = nullptr; });
     state.set_policy({});
   }
   // Ranks may have been given different budgets, but must take as many samples.
@@ -120,7 +118,7 @@ Search::Search(std::chrono::duration<double> budget, std::size_t sizes, const be
   MPI_Bcast(&seconds, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
   constexpr double rounds_for_each_case = 16;
   constexpr double longest_round = 0.04;
-  const auto cases = static_cast<double>(sizes * schedule::collective_names.size());
+  const auto cases = static_cast<double>(sizes * collective_table.size());
   round_ = std::chrono::duration<double>{
       std::min(longest_round, seconds / cases / rounds_for_each_case)};
 }
@@ -143,7 +141,7 @@ Search::Finding Search::best_for(Collective kind, std::size_t bytes) {
       .kind = kind,
       .units = Bytes{bytes} / unit,
       .unit_size = unit,
-      .may_use_nodes = mpi::CommunicatorState::of(comms_[0]).node_channel() != nullptr};
+      .may_use_nodes = mpi::CommunicatorState::of(comms_[0]).team()->channel() != nullptr};
   {
     Match match{*this, kind, bytes,
                 bench::workload_named(only_moves(kind) ? "float" : "float sum")};
@@ -178,7 +176,7 @@ void Search::try_forwarding(Match& match, const schedule::Problem& problem, Find
   Rule serving = best.rule;
   Rule forwarding = best.rule;
   forwarding.forwards = true;
-  const schedule::Plan usual = schedule::choose(problem, map());
+  const schedule::Choice usual = schedule::choose(problem, map());
   if (nodes() == 1 || !usual.mpi_is_level) {
     if (const auto gain = match.win(serving, forwarding)) {
       best = {forwarding, best.gains + fmt::format(" forwarding {:.2f}x", *gain)};
@@ -200,10 +198,10 @@ void Search::try_compression(std::size_t bytes, Finding& best) const {
   match.allow_forwarding();
   Rule compressed = best.rule;
   compressed.compresses = true;
-  const Bytes whole = Bytes{bytes}.times(schedule::has_shares(kind) ? map().ranks() : 1);
-  const bool is_usual = nodes() > 1 && whole >= mpi::compression::Policy::threshold;
+  const Bytes whole = Bytes{bytes}.times(has_shares(kind) ? map().ranks() : 1);
+  const bool is_usual = nodes() > 1 && whole >= engine::compression_threshold;
   mpi::CommunicatorState& state = mpi::CommunicatorState::of(comms_[1]);
-  state.set_policy({field_->bound(), field_->bound(), field_->fill()});
+  state.set_policy({field_->bound(), field_->bound(), field_->bound(), field_->fill()});
   const auto gain = match.win(best.rule, compressed, is_usual);
   state.set_policy({});
   if (!gain) return;

@@ -31,7 +31,7 @@ class Search {
   class Match;
 
   [[nodiscard]] const schedule::NodeMap& map() const {
-    return mpi::CommunicatorState::of(comms_[0]).network().map();
+    return mpi::CommunicatorState::of(comms_[0]).team()->map();
   }
   void try_algorithms(Match& match, const schedule::Problem& problem, Finding& best) const;
   void try_forwarding(Match& match, const schedule::Problem& problem, Finding& best) const;

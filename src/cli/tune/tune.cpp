@@ -6,7 +6,7 @@
 #include "core/settings.hpp"
 #include "io/format.hpp"
 #include "io/pending_file.hpp"
-#include "mpi/tuning/sharing.hpp"
+#include "mpi/tuning_table.hpp"
 
 namespace allfold::cli {
 namespace {
@@ -15,7 +15,8 @@ using Seconds = std::chrono::duration<double>;
 
 void require_neutral_settings() {
   const Settings& active = settings();
-  if (!active.allows_shortcuts() || active.algorithm != "auto" || active.compress_always) {
+  if (active.check || active.reproducible || active.timeout.count() > 0 ||
+      active.algorithm != "auto" || active.compress_always) {
     fail(ErrorCode::invalid_setting,
          "tune: unset ALLFOLD_ALGORITHM, ALLFOLD_CHECK, ALLFOLD_COMPRESS_ALWAYS, "
          "ALLFOLD_REPRODUCIBLE and ALLFOLD_TIMEOUT, which change what would be measured");
@@ -39,9 +40,10 @@ void find_rules(tune::Search& search, const std::vector<std::size_t>& sizes, boo
                 schedule::Tuning& table) {
   constexpr std::size_t largest_buffer = std::size_t{256} << 20;
   for (const std::size_t bytes : sizes) {
-    for (std::size_t row = 0; row < schedule::collective_names.size(); ++row) {
+    for (std::size_t row = 0; row < collective_table.size(); ++row) {
       const auto kind = static_cast<Collective>(row);
-      if (schedule::has_shares(kind) && bytes * table.ranks > largest_buffer) continue;
+      if (kind == Collective::barrier || (has_shares(kind) && bytes * table.ranks > largest_buffer))
+        continue;
       if (search.is_out_of_time()) {
         if (prints) {
           print_output("Time ran out at {} bytes. What was not measured keeps the defaults.\n",
@@ -52,15 +54,14 @@ void find_rules(tune::Search& search, const std::vector<std::size_t>& sizes, boo
       const auto [rule, gains] = search.best_for(kind, bytes);
       if (gains.empty()) continue;
       table.rules.push_back(rule);
-      if (prints)
-        print_output("{} of {} bytes:{}\n", schedule::collective_names[row], bytes, gains);
+      if (prints) print_output("{} of {} bytes:{}\n", traits_of(kind).name, bytes, gains);
     }
   }
 }
 
 void run_tuner(const TuneOptions& options) {
   int rank = 0;
-  schedule::Tuning table{mpi::tuning::this_origin()};
+  schedule::Tuning table{mpi::this_origin()};
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &table.ranks);
   std::vector<std::size_t> sizes;

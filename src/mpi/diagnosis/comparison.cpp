@@ -75,6 +75,7 @@ void require_one_root(std::span<const Statement> statements, const Roster& roste
 }
 
 std::string describe_op(const Arithmetic& one) {
+  if (one.averages) return "avg";
   if (one.builtin) return std::string{name_of(Op{*one.builtin})};
   return one.commutes ? "a user op that commutes" : "a user op that does not commute";
 }
@@ -109,6 +110,15 @@ std::vector<Statement> exchange(MPI_Comm everyone, const Statement& own, const R
   return statements;
 }
 
+void exchange_offers(MPI_Comm everyone, const Testimony& own, std::span<Statement> statements) {
+  std::vector<Content> offers(statements.size());
+  std::ranges::copy(own.offered, offers.begin() + own.first_expected);
+  check(
+      PMPI_Alltoall(MPI_IN_PLACE, 0, MPI_BYTE, offers.data(), sizeof(Content), MPI_BYTE, everyone));
+  for (std::size_t process = 0; process < offers.size(); ++process)
+    statements[process].share = offers[process];
+}
+
 void require_one_call(std::span<const Statement> statements, const Roster& roster) {
   require_same(
       statements, roster, ErrorCode::mismatch, "the function",
@@ -121,7 +131,8 @@ void require_one_call(std::span<const Statement> statements, const Roster& roste
       [](const Statement& one) { return one.tolerance.description(); });
   require_same_arithmetic(
       statements, roster, ErrorCode::invalid_op, "the op",
-      [](const Arithmetic& one) { return std::pair{one.builtin, one.commutes}; }, describe_op);
+      [](const Arithmetic& one) { return std::tuple{one.builtin, one.commutes, one.averages}; },
+      describe_op);
   require_same_arithmetic(
       statements, roster, ErrorCode::mismatch, "the options",
       [](const Arithmetic& one) { return one.reproducible; },

@@ -10,6 +10,9 @@ std::optional<Error> first_complaint(MPI_Comm everyone, const std::optional<Erro
 /// Collective. Every process's statement.
 std::vector<Statement> exchange(MPI_Comm everyone, const Statement& own, const Roster& roster);
 
+/// Collective, for an alltoall. Each statement's share becomes what that process sends to this one.
+void exchange_offers(MPI_Comm everyone, const Testimony& own, std::span<Statement> statements);
+
 /// Throws, alike on all processes, if they differ in something that must be the same.
 void require_one_call(std::span<const Statement> statements, const Roster& roster);
 

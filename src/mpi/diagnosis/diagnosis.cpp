@@ -18,7 +18,7 @@ void examine_call(const Arguments& arguments, const Caller& caller) {
   std::exception_ptr bad_argument;
   std::optional<Error> complaint;
   try {
-    own = testify(arguments, caller.options, state, roster);
+    own = testify(arguments, caller, state, roster);
     own.statement.tolerance = {caller.options.error_bound, caller.options.fill};
   } catch (const Error& error) {
     bad_argument = std::current_exception();
@@ -28,8 +28,9 @@ void examine_call(const Arguments& arguments, const Caller& caller) {
   complaint = first_complaint(watch.everyone(), complaint);
   if (bad_argument) std::rethrow_exception(bad_argument);
   if (!complaint) {
-    const std::vector<Statement> statements = exchange(watch.everyone(), own.statement, roster);
+    std::vector<Statement> statements = exchange(watch.everyone(), own.statement, roster);
     require_one_call(statements, roster);
+    if (arguments.kind == Collective::alltoall) exchange_offers(watch.everyone(), own, statements);
     complaint = first_complaint(watch.everyone(), compare_shares(own, statements, roster));
   }
   if (complaint) fail(complaint->code(), "{}", complaint->what());

@@ -11,7 +11,8 @@ namespace {
 constexpr auto protocol_settings = std::to_array<std::string_view>(
     {"ALLFOLD_REPRODUCIBLE", "ALLFOLD_ALGORITHM", "ALLFOLD_PRETEND_NODES", "ALLFOLD_CHECK",
      "ALLFOLD_DISABLE", "ALLFOLD_TIMEOUT", "ALLFOLD_CUDA_IPC", "ALLFOLD_ERROR_BOUND",
-     "ALLFOLD_MOVE_ERROR_BOUND", "ALLFOLD_COMPRESS_ALWAYS"});
+     "ALLFOLD_MOVE_ERROR_BOUND", "ALLFOLD_ALLTOALL_ERROR_BOUND", "ALLFOLD_COMPRESS_ALWAYS",
+     "ALLFOLD_COUNT_LIMIT"});
 
 std::string value_in(const std::vector<SettingDescription>& rows, std::string_view name) {
   return std::ranges::find(rows, name, &SettingDescription::name)->value;

@@ -25,7 +25,7 @@ class SettingsVote {
   void wait();
 
  private:
-  using Ballot = std::array<std::uint64_t, 10>;
+  using Ballot = std::array<std::uint64_t, 12>;
 
   void count() const;
 

@@ -1,29 +1,14 @@
 #include "mpi/diagnosis/statement.hpp"
 
 #include "core/settings.hpp"
-#include "mpi/stamping.hpp"
+#include "mpi/checked_call.hpp"
 
 namespace allfold::mpi::diagnosis {
 namespace {
 
-Function function_called(Collective kind, bool varies) {
-  switch (kind) {
-    case Collective::allreduce: return Function::allreduce;
-    case Collective::reduce: return Function::reduce;
-    case Collective::reduce_scatter:
-      return varies ? Function::reduce_scatter : Function::reduce_scatter_block;
-    case Collective::scan: return Function::scan;
-    case Collective::exscan: return Function::exscan;
-    case Collective::bcast: return Function::bcast;
-    case Collective::gather: return varies ? Function::gatherv : Function::gather;
-    case Collective::scatter: return varies ? Function::scatterv : Function::scatter;
-    default: return varies ? Function::allgatherv : Function::allgather;
-  }
-}
-
 Statement opening_statement(Collective kind, bool varies, int root, const CommunicatorState& state,
                             const Roster& roster) {
-  Statement statement{function_called(kind, varies)};
+  Statement statement{function_for(kind, varies)};
   if (!has_root(kind)) return statement;
   if (state.is_inter() && (root == MPI_ROOT || root == MPI_PROC_NULL)) {
     statement.root = root == MPI_ROOT ? roster.self() : -1;
@@ -36,7 +21,7 @@ Statement opening_statement(Collective kind, bool varies, int root, const Commun
 }
 
 Content content_of(const Layout& item) {
-  return {Signature::of(item), item.size(), item.uniform_element().value_or(Element{})};
+  return {TypeSignature::of(item), item.size(), item.uniform_element().value_or(Element{})};
 }
 
 Content moved_content_of(const AnyType& type) {
@@ -62,14 +47,13 @@ std::string Content::description() const {
   return fmt::format("{} x {}", (size / size_of(element)).value(), name_of(element));
 }
 
-Testimony testify(const ReductionArguments& arguments, const Options& options,
+Testimony testify(const ReductionArguments& arguments, const Caller& caller,
                   const CommunicatorState& state, const Roster& roster) {
   Testimony own{
       opening_statement(arguments.kind, arguments.amount.varies(), arguments.root, state, roster)};
   if (own.statement.root == -1) return own;
-  const CheckedReduction checked{arguments, state, options};
-  const Reduction& reduction = checked.reduction;
-  const Content item = content_of(reduction.layout());
+  const CheckedCall checked{arguments, caller, state};
+  const Content item = content_of(*checked.call.send.layout);
   Count count;
   if (arguments.kind == Collective::reduce_scatter) {
     own.expected = shares_of(item, arguments.amount, state.size());
@@ -79,23 +63,35 @@ Testimony testify(const ReductionArguments& arguments, const Options& options,
   } else {
     count = arguments.amount.count.as_count();
   }
-  const Op op = reduction.op();
+  const engine::Signature& signature = checked.signature;
   own.statement.arithmetic = {
-      .builtin = op.is_builtin() ? std::optional{op.builtin()} : std::nullopt,
-      .commutes = op.commutes(),
-      .reproducible = options.reproducible || settings().reproducible,
-      .unit_size = reduction.payload().unit_size(),
+      .builtin = signature.op,
+      .commutes = signature.commutes,
+      .averages = signature.averages,
+      .reproducible = caller.options.reproducible || settings().reproducible,
+      .unit_size =
+          signature.element == Element{} ? signature.item_size : size_of(signature.element),
       .operand = item.times(count)};
   return own;
 }
 
-Testimony testify(const MoveArguments& arguments, const Options& /*options*/,
+Testimony testify(const MoveArguments& arguments, const Caller& caller,
                   const CommunicatorState& state, const Roster& roster) {
-  if (!state.is_inter()) std::ignore = CheckedMove{arguments, state};
+  if (!state.is_inter()) std::ignore = CheckedCall{arguments, caller, state};
   const Collective kind = arguments.kind;
   const bool varies = arguments.send_amount.varies() || arguments.receive_amount.varies();
   Testimony own{opening_statement(kind, varies, arguments.root, state, roster)};
-  if (own.statement.root == -1) return own;
+  if (own.statement.root == -1 || kind == Collective::barrier) return own;
+  if (kind == Collective::alltoall) {
+    const int peers = roster.peers().size;
+    own.expected =
+        shares_of(moved_content_of(arguments.receive_type), arguments.receive_amount, peers);
+    own.first_expected = roster.peers().first;
+    own.offered = arguments.send == MPI_IN_PLACE ? own.expected
+                                                 : shares_of(moved_content_of(arguments.send_type),
+                                                             arguments.send_amount, peers);
+    return own;
+  }
 
   struct Side {
     const void* buffer;

@@ -5,17 +5,16 @@
 #include <vector>
 
 #include "core/function.hpp"
-#include "core/signature.hpp"
+#include "core/type_signature.hpp"
 #include "mpi/arguments.hpp"
 #include "mpi/communicator_state.hpp"
-#include "mpi/compression/terms.hpp"
 #include "mpi/diagnosis/roster.hpp"
 
 namespace allfold::mpi::diagnosis {
 
 /// The data that a count and a datatype describe, wherever it lies.
 struct Content {
-  Signature signature;
+  TypeSignature signature;
   Bytes size;
   Element element;  ///< Empty if there are several kinds.
   bool matches_any_type = false;
@@ -37,11 +36,12 @@ struct Statement {
   /// Empty if there is none. It is -1 on a process that passed MPI_PROC_NULL.
   std::optional<int> root;
 
-  compression::Tolerance tolerance;
+  engine::Tolerance tolerance;
 
   struct Arithmetic {
     std::optional<BuiltinOp> builtin;
     bool commutes;
+    bool averages;
     bool reproducible;
     Bytes unit_size;  ///< Of what the op takes at a time.
     Content operand;
@@ -57,12 +57,13 @@ struct Testimony {
   /// The shares of the processes from number `first_expected` on, if this one has a say in them.
   std::vector<Content> expected;
   int first_expected = 0;
+  std::vector<Content> offered;  ///< In an alltoall, what goes to each of those processes.
 };
 
 /// Local. Throws if an argument is bad.
-Testimony testify(const ReductionArguments& arguments, const Options& options,
+Testimony testify(const ReductionArguments& arguments, const Caller& caller,
                   const CommunicatorState& state, const Roster& roster);
-Testimony testify(const MoveArguments& arguments, const Options& options,
+Testimony testify(const MoveArguments& arguments, const Caller& caller,
                   const CommunicatorState& state, const Roster& roster);
 
 }  // namespace allfold::mpi::diagnosis

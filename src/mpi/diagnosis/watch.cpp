@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "core/settings.hpp"
-#include "mpi/agreement.hpp"
 #include "mpi/progress.hpp"
+#include "mpi/startup.hpp"
 #include "mpi/status.hpp"
 
 namespace allfold::mpi::diagnosis {
@@ -14,7 +14,7 @@ namespace {
 using Duration = std::chrono::duration<double>;
 
 /// MPICH has about 2,000 contexts, and they are the program's.
-constinit Quota watch_contexts{64};
+constinit engine::Quota watch_contexts{64};
 /// A communicator that is used less never gets a duplicate.
 constexpr std::size_t calls_before_duplicating = 4;
 /// How long the ranks that are there have to say so.
@@ -98,8 +98,8 @@ void Watch::merge_groups() {
 
 // A split, as MPI_Comm_dup would run the program's attribute callbacks.
 void Watch::duplicate() {
-  Quota::Ticket ticket = watch_contexts.take();
-  if (!all_agree(user_, ticket != nullptr)) return;
+  engine::Quota::Ticket ticket = watch_contexts.take();
+  if (!all_agree(Ranks{user_}, ticket != nullptr)) return;
   check(PMPI_Comm_split(user_, 0, 0, &own_));
   ticket_ = std::move(ticket);
 }

@@ -3,9 +3,9 @@
 #include <memory>
 #include <optional>
 
+#include "engine/quota.hpp"
 #include "mpi/communicator_state.hpp"
 #include "mpi/diagnosis/settings_vote.hpp"
-#include "mpi/quota.hpp"
 
 namespace allfold::mpi::diagnosis {
 
@@ -46,7 +46,7 @@ class Watch {
   bool is_inter_;
   Roster roster_;
   MPI_Comm own_ = MPI_COMM_NULL;
-  Quota::Ticket ticket_;
+  engine::Quota::Ticket ticket_;
   std::size_t calls_ = 0;
   std::optional<SettingsVote> vote_;
   std::vector<char> roll_;

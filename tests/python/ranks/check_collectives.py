@@ -43,6 +43,76 @@ def test_each_op_is_numpys(op):
     assert np.array_equal(out, function.reduce(data))
 
 
+def test_avg_is_the_mean():
+    data = everyones(1000)
+    mine = data[RANK].copy()
+    allfold.allreduce(mine, op="avg")
+    assert np.array_equal(mine, data.sum(0) / np.float32(SIZE))
+
+
+@pytest.mark.parametrize(("dtype", "index"), [(np.float32, np.int64), (np.int16, np.int32)])
+@pytest.mark.parametrize("op", ["minloc", "maxloc"])
+def test_minloc_and_maxloc_give_the_first_winner(op, dtype, index):
+    data = everyones(300, dtype=dtype)
+    values, indices = data[RANK].copy(), np.full(300, RANK, index)
+    allfold.allreduce((values, indices), op=op)
+    assert np.array_equal(values, getattr(data, op[:3])(0))
+    assert np.array_equal(indices, getattr(data, "arg" + op[:3])(0))
+
+
+def test_alltoall_transposes():
+    data = everyones(SIZE, 700)
+    mine = data[RANK].copy()
+    allfold.alltoall(mine)
+    assert np.array_equal(mine, data[:, RANK])
+    allfold.alltoall(data[RANK] + 0.1, out=mine, error_bound=0.25)
+    assert np.abs(mine - data[:, RANK] - 0.1).max() <= 0.25
+    out = np.empty(SIZE * RANK, int)
+    sent = np.full(sum(range(SIZE)), RANK)
+    allfold.alltoall(sent, out=out, counts=range(SIZE), out_counts=[RANK] * SIZE)
+    assert np.array_equal(out, np.repeat(range(SIZE), RANK))
+
+
+def test_requests_keep_their_arrays_and_advance_while_a_rank_receives():
+    allfold.barrier()
+    data = everyones(2, 300_000)
+    out = np.zeros((300_000, 2), np.float32).T
+    requests = [
+        allfold.nonblocking.allreduce(data[RANK].copy(), out=out),
+        allfold.nonblocking.barrier(),
+    ]
+    if RANK != 0:
+        WORLD.recv(source=0)
+    for request in requests:
+        request.wait()
+    for peer in range(1, SIZE if RANK == 0 else 0):
+        WORLD.send(None, peer)
+    assert np.array_equal(out, data.sum(0))
+
+
+def test_a_persistent_request_reads_its_arrays_at_each_start():
+    values, indices = np.zeros(5), np.zeros(5, np.int64)
+    request = allfold.persistent.allreduce((values, indices), op="maxloc")
+    for turn in range(3):
+        values[:], indices[:] = turn + RANK, RANK
+        request.start()
+        while not request.test():
+            pass
+        assert (values[4], indices[4]) == (turn + LAST, LAST)
+    with pytest.raises(ValueError, match="must be contiguous"):
+        allfold.persistent.allreduce(values[::2])
+
+
+@pytest.mark.parametrize(
+    "mine", [np.ones(4, np.float32), np.ones(3, np.int32)], ids=["type", "length"]
+)
+def test_ranks_that_disagree_all_get_an_error(mine):
+    comm = WORLD.Dup()
+    with pytest.raises((RuntimeError, ValueError), match=r"differs|expects|gave up"):
+        allfold.allreduce(mine if RANK == LAST else np.ones(4, np.int32), comm)
+    comm.Free()
+
+
 def test_a_strided_array_gets_its_result_and_keeps_its_gaps():
     data = everyones(6, 4)
     mine = data[RANK].copy(order="F" if RANK else "C")

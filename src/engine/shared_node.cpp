@@ -1,0 +1,82 @@
+#include "engine/shared_node.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "engine/agreement.hpp"
+
+namespace allfold::engine {
+namespace {
+
+using node::Segment;
+
+constinit Quota segments_per_process{64};
+
+struct Membership {
+  int leader;
+  int local_rank;
+  int local_ranks;
+};
+
+/// Collective. Empty on all ranks or on none.
+std::optional<Segment> share_segment(const Startup& startup, const Membership& place, Bytes area,
+                                     Segment::Kind kind) {
+  const Bytes size = area.times(place.local_ranks);
+  std::optional<Segment> segment;
+  std::vector<Segment::Address> addresses;
+  const auto create = [&] {
+    addresses.resize(startup.ranks());
+    if (place.local_rank == 0) segment = Segment::create(kind, size);
+    return place.local_rank != 0 || segment.has_value();
+  };
+  const auto attach = [&] {
+    if (place.local_rank != 0) segment = Segment::attach(addresses[place.leader], size);
+    return segment && segment->back(area.times(place.local_rank), area);
+  };
+  if (!succeeds_everywhere(startup, create)) return std::nullopt;
+  const Segment::Address own = segment ? segment->address() : Segment::Address{};
+  startup.allgather(std::as_bytes(std::span{&own, 1}), addresses.data());
+  if (!succeeds_everywhere(startup, attach)) return std::nullopt;
+  segment->seal();
+  return segment;
+}
+
+std::optional<Segment> share_any_segment(const Startup& startup, const Membership& place,
+                                         Bytes area) {
+  auto segment = share_segment(startup, place, area, Segment::Kind::anonymous);
+  return segment ? std::move(segment) : share_segment(startup, place, area, Segment::Kind::named);
+}
+
+}  // namespace
+
+std::unique_ptr<SharedNode> SharedNode::connect(const Startup& startup, std::span<const int> nodes,
+                                                node::Waiter& waiter) {
+  const int rank = startup.rank();
+  Quota::Ticket ticket = segments_per_process.take();
+  if (!all_agree(startup, ticket != nullptr)) return nullptr;
+  const int own = nodes[rank];
+  const Membership place{narrow<int>(std::ranges::find(nodes, own) - nodes.begin()),
+                         narrow<int>(std::ranges::count(nodes.first(rank), own)),
+                         narrow<int>(std::ranges::count(nodes, own))};
+  auto segment = share_any_segment(startup, place, node::Channel::area_size(place.local_ranks));
+  if (!segment) return nullptr;
+  std::unique_ptr<SharedNode> node;
+  const auto make = [&] {
+    node = std::make_unique<SharedNode>(std::move(ticket), std::move(*segment), place.local_rank,
+                                        place.local_ranks, waiter);
+    return true;
+  };
+  return succeeds_everywhere(startup, make) ? std::move(node) : nullptr;
+}
+
+std::optional<Segment> share_within_node(const Startup& startup, Bytes area) {
+  return share_any_segment(startup, {0, startup.rank(), startup.ranks()}, area);
+}
+
+SharedNode::SharedNode(Quota::Ticket ticket, Segment segment, int local_rank, int local_ranks,
+                       node::Waiter& waiter)
+    : ticket_{std::move(ticket)},
+      segment_{std::move(segment)},
+      channel_{segment_.bytes(), local_rank, local_ranks, waiter} {}
+
+}  // namespace allfold::engine

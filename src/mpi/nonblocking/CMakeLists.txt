@@ -1,1 +1,0 @@
-target_sources(allfold_mpi PRIVATE deferred_call.cpp pending_reduction.cpp request.cpp stamp_vote.cpp)

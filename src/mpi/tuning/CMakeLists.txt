@@ -1,1 +1,0 @@
-target_sources(allfold_mpi PRIVATE sharing.cpp)
