@@ -25,8 +25,13 @@ struct Caches {
   std::span<std::byte> memory;
   std::vector<std::bitset<most_ranks>> holders;
   std::vector<double> transfers;
+  /// Lines that came from another third-level cache, and from another NUMA node.
+  std::array<double, 2> crossings{};
   std::mutex mutex;
 };
+
+/// Two sockets, with eight cores to a cache, that take the ranks in turn as Open MPI maps them.
+Domains domains_of_rank(int rank) { return {rank % 2, rank % 2 + rank / 16 * 2}; }
 
 Caches* caches = nullptr;
 thread_local int this_rank = -1;
@@ -41,6 +46,16 @@ void touch(const volatile void* address, std::size_t size, bool writes) {
     std::bitset<most_ranks>& holders = caches->holders[line];
     if (holders[this_rank] && (!writes || holders.count() == 1)) continue;
     ++caches->transfers[this_rank];
+    // A read is served by the nearest holder, and a write must reach the farthest.
+    int distance = writes || holders.none() ? 0 : 2;
+    for (int holder = 0; holder < most_ranks; ++holder) {
+      if (!holders[holder]) continue;
+      const Domains theirs = domains_of_rank(holder);
+      const Domains own = domains_of_rank(this_rank);
+      const int apart = theirs.memory != own.memory ? 2 : theirs.cache != own.cache ? 1 : 0;
+      distance = writes ? std::max(distance, apart) : std::min(distance, apart);
+    }
+    for (int level = 0; level < distance; ++level) ++caches->crossings.at(level);
     if (writes) holders.reset();
     holders.set(this_rank);
   }
@@ -77,9 +92,12 @@ using Algorithm = void (*)(Channel&, memory::Payload&, const Call&);
 struct Cost {
   double mean;
   double busiest;
+  double across_caches;  ///< These two are for the mean rank.
+  double across_sockets;
 };
 
-Cost cost_of(Algorithm algorithm, Collective kind, int ranks, std::size_t size) {
+Cost cost_of(Algorithm algorithm, Collective kind, int ranks, std::size_t size,
+             bool has_grid = false) {
   const auto segment =
       Segment::create(Segment::Kind::anonymous, Channel::area_size(ranks).times(ranks));
   Caches fresh{segment.value().bytes(),
@@ -87,7 +105,10 @@ Cost cost_of(Algorithm algorithm, Collective kind, int ranks, std::size_t size) 
                std::vector<double>(ranks)};
   caches = &fresh;
   constexpr int calls = 32;  // A lap of the flags, after one to warm up.
-  std::barrier lap{ranks, [&]() noexcept { std::ranges::fill(fresh.transfers, 0); }};
+  std::barrier lap{ranks, [&]() noexcept {
+                     std::ranges::fill(fresh.transfers, 0);
+                     fresh.crossings = {};
+                   }};
   std::vector<std::jthread> threads;
   threads.reserve(ranks);
   for (int rank = 0; rank < ranks; ++rank) {
@@ -95,6 +116,9 @@ Cost cost_of(Algorithm algorithm, Collective kind, int ranks, std::size_t size) 
       this_rank = rank;
       node::Waiter waiter;
       Channel channel{fresh.memory, rank, ranks, waiter};
+      std::vector<Domains> domains(ranks);
+      for (int other = 0; other < ranks; ++other) domains[other] = domains_of_rank(other);
+      if (has_grid) channel.set_grid({domains, rank});
       CountedPayload payload;
       const Layout byte = Layout::of({Scalar::byte});
       const std::size_t blocks = kind == Collective::allgather ? ranks : 1;
@@ -110,14 +134,30 @@ Cost cost_of(Algorithm algorithm, Collective kind, int ranks, std::size_t size) 
   }
   threads.clear();
   return {std::reduce(fresh.transfers.begin(), fresh.transfers.end()) / calls / ranks,
-          std::ranges::max(fresh.transfers) / calls};
+          std::ranges::max(fresh.transfers) / calls, fresh.crossings[0] / calls / ranks,
+          fresh.crossings[1] / calls / ranks};
+}
+
+void as_chosen(Channel& channel, memory::Payload& payload, const Call& call) {
+  try_perform(channel, payload, call);
+}
+
+void print_crossings(std::size_t size) {
+  fmt::print("| allreduce, {} B |", size);
+  for (int ranks = 32; ranks <= most_ranks; ranks *= 2) {
+    const Cost grouped = cost_of(as_chosen, Collective::allreduce, ranks, size, true);
+    const Cost flat = cost_of(as_chosen, Collective::allreduce, ranks, size);
+    fmt::print(" {:.1f} / {:.1f} ({:.1f} / {:.1f}) |", grouped.across_caches,
+               grouped.across_sockets, flat.across_caches, flat.across_sockets);
+  }
+  fmt::print("\n");
 }
 
 void print_row(const char* name, Collective kind, std::size_t size,
                std::initializer_list<Algorithm> flat) {
   fmt::print("| {}, {} B |", name, size);
   for (int ranks = 8; ranks <= most_ranks; ranks *= 2) {
-    const Cost chosen = cost_of([](auto&... given) { try_perform(given...); }, kind, ranks, size);
+    const Cost chosen = cost_of(as_chosen, kind, ranks, size);
     fmt::print(" {:.0f} / {:.0f}", chosen.mean, chosen.busiest);
     std::vector<double> others;
     for (const Algorithm algorithm : flat)
@@ -153,6 +193,10 @@ ALLFOLD_ATOMICS(8) ALLFOLD_ATOMICS(32) ALLFOLD_ATOMICS(64)
 void __tsan_read_range(void* address, std::size_t size) { touch(address, size, false); }
 // clang-format on
 void __tsan_write_range(void* address, std::size_t size) { touch(address, size, true); }
+// Only reference counts use this, and they are private.
+int __tsan_atomic32_fetch_add(int* address, int value, int /*order*/) {
+  return __atomic_fetch_add(address, value, __ATOMIC_SEQ_CST);
+}
 void __tsan_atomic_thread_fence(int /*order*/) { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 void __tsan_vptr_update(void** /*where*/, void* /*value*/) {}
 void __tsan_func_entry(void* /*caller*/) {}
@@ -164,6 +208,9 @@ void __tsan_init() {}
 int main() {
   using namespace allfold::node;
   using enum allfold::Collective;
+  fmt::print("Lines per call and rank from another cache / socket (without the grid)\n");
+  fmt::print("| Ranks | 32 | 64 | 128 |\n");
+  for (const std::size_t size : {8, 512, 4096, 64 << 10}) print_crossings(size);
   fmt::print(
       "Lines per call: mean rank / busiest rank (busiest rank of the best flat algorithm)\n");
   fmt::print("| Ranks | 8 | 16 | 32 | 64 | 128 |\n");

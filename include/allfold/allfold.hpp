@@ -1,5 +1,6 @@
 #pragma once
 
+#include "allfold/allocator.hpp"     // IWYU pragma: export
 #include "allfold/communicator.hpp"  // IWYU pragma: export
 #include "allfold/compress.hpp"      // IWYU pragma: export
 #include "allfold/error.hpp"         // IWYU pragma: export

@@ -4,6 +4,7 @@ from allfold import _core
 from allfold._collectives import Request, nonblocking, persistent
 from allfold._collectives import blocking as _blocking
 from allfold._compression import compress, decompress
+from allfold._memory import empty
 
 allgather = _blocking.allgather
 allreduce = _blocking.allreduce
@@ -26,6 +27,7 @@ __all__ = [
     "bcast",
     "compress",
     "decompress",
+    "empty",
     "exscan",
     "gather",
     "nonblocking",

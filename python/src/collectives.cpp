@@ -237,7 +237,14 @@ nb::object barrier(int timing, Handle handle) {
                           [](const auto& form) { return form.barrier(); });
 }
 
+nb::ndarray<nb::numpy, std::uint8_t> shared_bytes(std::size_t size) {
+  std::unique_ptr<void, void (*)(void*)> memory{detail::allocate_buffer(size), detail::free_buffer};
+  const nb::capsule owner{memory.get(), detail::free_buffer};
+  return {memory.release(), {size}, owner};
+}
+
 void bind_collectives(nb::module_& module) {
+  module.def("shared_bytes", shared_bytes);
   const auto any = nb::arg().none();
   const auto one = nb::arg();
   module.def("allreduce", fold<Collective::allreduce>, one, one, any, any, one, one, one);

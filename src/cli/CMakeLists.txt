@@ -10,7 +10,7 @@ set_source_files_properties(run.cpp PROPERTIES COMPILE_DEFINITIONS
                                                ALLFOLD_INSTALLED_LIBRARIES="${ALLFOLD_BIN_TO_LIB}")
 
 add_library(allfold_bench OBJECT bench/bench.cpp bench/cases.cpp bench/codec_trial.cpp
-                                 bench/collective_contest.cpp bench/field.cpp
+                                 bench/collective_contest.cpp bench/field.cpp bench/in_place_contest.cpp
                                  bench/local_contest.cpp bench/results.cpp bench/timing.cpp
                                  bench/workload.cpp tune/search.cpp tune/tune.cpp)
 target_link_libraries(allfold_bench PRIVATE allfold_cli nlohmann_json::nlohmann_json)

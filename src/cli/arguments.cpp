@@ -160,6 +160,8 @@ void add_bench_command(CLI::App& app, Request& request) {
       ->transform(CLI::AsSizeValue{false}.description(""))
       ->type_name("SIZE");
   command.add_flag("--quick", options.quick, "Fewer sizes and cases, in a few seconds");
+  command.add_flag("--round-sizes", options.round_sizes,
+                   "Powers of two, and not odd sizes just below them");
   command.add_flag("--json", options.json, "Print JSON in place of tables");
   add_sample_file(command, options, "Time the codec and the compressed collectives on this array");
   add_threads(command, options.bound.threads)->needs(command.get_option("--file"));

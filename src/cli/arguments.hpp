@@ -73,6 +73,7 @@ struct BenchOptions {
   std::size_t min_size = 0;  ///< 0 for the default.
   std::size_t max_size = 64 << 20;
   bool quick = false;
+  bool round_sizes = false;
   bool json = false;
   std::optional<std::string> file;
   InputOptions reading;

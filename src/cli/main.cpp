@@ -43,7 +43,8 @@ int execute(const VersionRequest& /*request*/) {
   return EXIT_SUCCESS;
 }
 
-int execute_request(const Request& request) {
+int execute_request(const Request& request, char** arguments) {
+  if (std::holds_alternative<BenchOptions>(request)) enter_drop_in(arguments);
   // Past the limit on file size, a write should fail and not kill. A program would inherit that.
   if (!std::holds_alternative<RunOptions>(request)) std::signal(SIGXFSZ, SIG_IGN);
   return std::visit([](const auto& kind) { return execute(kind); }, request);
@@ -54,7 +55,8 @@ int execute_request(const Request& request) {
 
 int main(int count, char** arguments) {
   try {
-    return allfold::cli::execute_request(allfold::cli::parse_arguments(count, arguments));
+    return allfold::cli::execute_request(allfold::cli::parse_arguments(count, arguments),
+                                         arguments);
   } catch (const std::exception& error) {
     allfold::cli::print_error(error.what());
     return EXIT_FAILURE;

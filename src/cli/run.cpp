@@ -53,6 +53,14 @@ void preload(const fs::path& library) {
 
 }  // namespace
 
+void enter_drop_in(char** arguments) {
+  const fs::path library = drop_in_path();
+  if (variable("LD_PRELOAD").find(library.filename()) != std::string::npos) return;
+  preload(library);
+  execv(fs::read_symlink("/proc/self/exe").c_str(), arguments);
+  fail(ErrorCode::io, "cannot start again under the drop-in: {}", std::strerror(errno));
+}
+
 int execute(const RunOptions& options) {
   preload(drop_in_path());
   std::vector<std::string> words = options.command;

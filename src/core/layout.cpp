@@ -21,7 +21,7 @@ Node group(std::vector<Node> children) {
 /// Whether `node`, followed by its like at `distance`, goes on at its own stride.
 bool continues_evenly(const Node& node, Offset distance) {
   std::int64_t reach = 0;
-  return !__builtin_mul_overflow(node.count.value(), node.stride.value(), &reach) &&
+  return !node.listed && !__builtin_mul_overflow(node.count.value(), node.stride.value(), &reach) &&
          reach == distance.value();
 }
 
@@ -57,7 +57,7 @@ bool is_regular(const std::vector<Node>& nodes) {
   const Offset step = nodes[1].offset - nodes[0].offset;
   return std::ranges::adjacent_find(nodes, [step](const Node& a, const Node& b) {
            return b.offset - a.offset != step || a.count != b.count || a.stride != b.stride ||
-                  a.element != b.element || a.children != b.children;
+                  a.element != b.element || a.children != b.children || a.listed != b.listed;
          }) == nodes.end();
 }
 
@@ -70,6 +70,27 @@ Node sequence(std::vector<Node> nodes) {
 
 Footprint enclose(const std::optional<Footprint>& a, Footprint b) {
   return a ? Footprint{std::min(a->begin, b.begin), std::max(a->end, b.end)} : b;
+}
+
+/// Drops the empty blocks, and joins those that touch. Items are `extent` apart.
+void join_blocks(std::vector<Layout::Block>& blocks, Offset extent) {
+  std::size_t kept = 0;
+  Count before;
+  Offset reach;
+  for (const Layout::Block block : blocks) {
+    if (block.end == before) continue;
+    if (kept == 0 || block.place != reach) blocks[kept++].place = block.place;
+    blocks[kept - 1].end = block.end;
+    reach = block.place + (block.end - std::exchange(before, block.end)) * extent;
+  }
+  blocks.resize(kept);
+}
+
+bool are_even(const std::vector<Layout::Block>& blocks) {
+  const Offset step = blocks[1].place - blocks[0].place;
+  return std::ranges::adjacent_find(blocks, [&](Layout::Block one, Layout::Block next) {
+           return next.place - one.place != step || next.end - one.end != blocks[0].end;
+         }) == blocks.end();
 }
 
 }  // namespace
@@ -107,6 +128,41 @@ Layout Layout::structure(std::span<const LayoutMember> members) {
   whole.extent_ = bounds->end - bounds->begin;
   whole.touched_ = *touched;
   whole.set_root(sequence(std::move(nodes)));
+  return whole;
+}
+
+[[gnu::flatten]] Layout Layout::indexed(std::vector<Block> blocks) const {
+  // A few blocks do better as members, which the walk takes in columns across many items.
+  constexpr std::size_t fewest_listed = 8;
+  const bool is_plain = is_array(Count{2}) && !has_padding(root_.element);
+  if (is_plain) join_blocks(blocks, extent_);
+  Count before;
+  if (!is_plain || blocks.size() < fewest_listed) {
+    std::vector<LayoutMember> members;
+    members.reserve(blocks.size());
+    for (const auto [place, end] : blocks)
+      members.push_back({place, repeated(end - std::exchange(before, end))});
+    return structure(members);
+  }
+  const auto [first, length] = blocks[0];
+  if (are_even(blocks))
+    return repeated(length).repeated(Count{blocks.size()}, blocks[1].place - first).shifted(first);
+
+  Footprint span{first, first};
+  for (auto& [place, end] : blocks) {
+    span = enclose(span, {place, place + (end - std::exchange(before, end)) * extent_});
+    end = end * root_.count;
+  }
+  Layout whole = *this;
+  whole.lower_bound_ += span.begin;
+  whole.extent_ = span.end - span.begin;
+  whole.touched_ = {touched_.begin + span.begin, touched_.begin + span.end};
+  whole.gapless_ = false;
+  Node node = root_;
+  node.count = blocks.back().end;
+  node.stride = extent_of(node.element);
+  node.listed = std::make_shared<const std::vector<Block>>(std::move(blocks));
+  whole.set_root(std::move(node));
   return whole;
 }
 

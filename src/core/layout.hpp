@@ -25,6 +25,12 @@ struct LayoutMember;
 /// Immutable and cheap to copy. Its memory grows with its description, not with its size.
 class Layout {
  public:
+  /// A plain array within a listed node.
+  struct Block {
+    Offset place;
+    Count end;  ///< How many elements this block and the earlier ones have.
+  };
+
   /// `count` bodies, `stride` apart. A body is the list `children`, or else one `element`.
   struct Node {
     Offset offset;
@@ -34,12 +40,14 @@ class Layout {
     Bytes payload_before;  ///< The size of the earlier siblings, to find an offset by bisection.
     Element element;
     std::shared_ptr<const std::vector<Node>> children;
+    /// If set, the bodies are elements without padding, and lie in these blocks from `offset` on.
+    std::shared_ptr<const std::vector<Block>> listed;
 
     [[nodiscard]] Bytes size() const { return count * body_size; }
     [[nodiscard]] bool is_leaf() const { return !children; }
     /// Whether this is a plain array of its element.
     [[nodiscard]] bool is_run() const {
-      return is_leaf() && (count == Count{1} || stride == extent_of(element));
+      return is_leaf() && !listed && (count == Count{1} || stride == extent_of(element));
     }
   };
 
@@ -50,6 +58,9 @@ class Layout {
 
   /// The members in the order given. The bounds enclose those of the members.
   static Layout structure(std::span<const LayoutMember> members);
+
+  /// As `structure`, for members that are each some items of this type. `end` counts items.
+  [[nodiscard]] Layout indexed(std::vector<Block> blocks) const;
 
   /// `count` items of this type, `stride` bytes apart, as one item.
   [[nodiscard]] Layout repeated(Count count, Offset stride) const;

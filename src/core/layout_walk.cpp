@@ -32,10 +32,12 @@ struct Place {
 
 class Walker {
  public:
-  explicit Walker(FunctionRef<void(const Strip&)> visit) : visit_{visit} {}
+  Walker(FunctionRef<void(const Strip&)> visit, FunctionRef<void(const BlockList&)> visit_list)
+      : visit_{visit}, visit_list_{visit_list} {}
 
   /// Visits the bytes from `begin` up to `end` of the node's payload.
   void walk(const Node& node, Place place, std::size_t begin, std::size_t end) const {
+    if (node.listed) return walk_listed(node, place, begin, end);
     const std::size_t size = node.body_size.value();
     std::size_t first = begin / size;
     if (begin % size != 0) {
@@ -52,6 +54,36 @@ class Walker {
             Offset stride = {}, Bytes payload_stride = {}) const {
     visit_({element, blocks, block_length, Offset{static_cast<std::int64_t>(place.memory)},
             stride.value(), place.payload, payload_stride.value()});
+  }
+
+  void walk_listed(const Node& node, Place place, std::size_t begin, std::size_t end) const {
+    const std::vector<Layout::Block>& blocks = *node.listed;
+    const std::size_t size = node.body_size.value();
+    const auto block_at = [&](std::size_t position) {
+      return std::ranges::upper_bound(blocks, Count{position / size}, {}, &Layout::Block::end);
+    };
+    const auto before = [&](auto block) {
+      return block == blocks.begin() ? Count{} : block[-1].end;
+    };
+    const std::uint64_t origin = place.body(node, 0).memory;
+    const auto walk_part_of = [&](auto block) {
+      const std::size_t start = before(block).value() * size;
+      const Node run{block->place, block->end - before(block), node.stride, node.body_size, {},
+                     node.element};
+      walk(run, {origin, place.payload + start}, std::max(begin, start) - start,
+           std::min(end - start, run.size().value()));
+    };
+    const auto first = block_at(begin);
+    const auto last = block_at(end - 1);
+    walk_part_of(first);
+    if (last - first > 1) {
+      visit_list_({node.element,
+                   {first + 1, last},
+                   first->end,
+                   Offset{static_cast<std::int64_t>(origin)},
+                   place.payload + first->end.value() * size});
+    }
+    if (last != first) walk_part_of(last);
   }
 
   void walk_whole_bodies(const Node& node, Place place, std::size_t first, std::size_t last) const {
@@ -109,6 +141,7 @@ class Walker {
   }
 
   FunctionRef<void(const Strip&)> visit_;
+  FunctionRef<void(const BlockList&)> visit_list_;
 };
 
 /// The items of a buffer as one node. `holder` keeps the item's own node where it must be a child.
@@ -133,6 +166,20 @@ Node items_node(const Layout& layout, Count count, std::vector<Node>& holder) {
 
 void for_each_strip(const Layout& layout, Count count, PayloadRange range,
                     FunctionRef<void(const Strip&)> visit) {
+  for_each_strip(layout, count, range, visit, [&](const BlockList& list) {
+    Count before = list.before;
+    for (const auto [place, end] : list.blocks) {
+      const Bytes skipped = (before - list.before) * size_of(list.element);
+      visit({list.element, 1, (end - before).value(), list.offset + place, 0,
+             list.payload_offset + skipped.value(), 0});
+      before = end;
+    }
+  });
+}
+
+void for_each_strip(const Layout& layout, Count count, PayloadRange range,
+                    FunctionRef<void(const Strip&)> visit,
+                    FunctionRef<void(const BlockList&)> visit_list) {
   const Bytes end = range.begin + range.size;
   if (end > count * layout.size()) {
     fail(ErrorCode::invalid_count, "bytes {} to {} lie outside a payload of {} items of {} bytes",
@@ -141,8 +188,8 @@ void for_each_strip(const Layout& layout, Count count, PayloadRange range,
   if (range.size.is_zero()) return;
   std::ignore = layout.footprint(count).size();
   std::vector<Node> holder;
-  Walker{visit}.walk(items_node(layout, count, holder), {0, 0 - range.begin.value()},
-                     range.begin.value(), end.value());
+  Walker{visit, visit_list}.walk(items_node(layout, count, holder), {0, 0 - range.begin.value()},
+                                 range.begin.value(), end.value());
 }
 
 }  // namespace allfold

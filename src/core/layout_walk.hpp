@@ -17,6 +17,15 @@ struct Strip {
   std::size_t payload_stride;  ///< Between blocks in the packed payload, in bytes.
 };
 
+/// Whole blocks of a listed node, which follow one another in the packed payload.
+struct BlockList {
+  Element element;
+  std::span<const Layout::Block> blocks;
+  Count before;                ///< Where the first block starts among the node's elements.
+  Offset offset;               ///< What the blocks' places count from.
+  std::size_t payload_offset;  ///< Of the first block.
+};
+
 /// A part of a buffer's packed payload.
 struct PayloadRange {
   Bytes begin;
@@ -28,6 +37,11 @@ struct PayloadRange {
 /// Finding the start takes time in the layout's depth, not in `range.begin`.
 void for_each_strip(const Layout& layout, Count count, PayloadRange range,
                     FunctionRef<void(const Strip&)> visit);
+
+/// The same for a caller that would take longer to be called for a block than to handle it.
+void for_each_strip(const Layout& layout, Count count, PayloadRange range,
+                    FunctionRef<void(const Strip&)> visit,
+                    FunctionRef<void(const BlockList&)> visit_list);
 
 inline void for_each_strip(const Layout& layout, Count count,
                            FunctionRef<void(const Strip&)> visit) {

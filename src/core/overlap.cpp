@@ -83,8 +83,33 @@ bool touches_any(const ConstBuffer& buffer, std::vector<Footprint>& ranges) {
   return shared || touches_any(b, ranges);
 }
 
+/// Whether both repeat at one stride, and take different parts of it, as columns of a matrix do.
+bool take_turns(const ConstBuffer& a, Footprint first, const ConstBuffer& b, Footprint second) {
+  const std::int64_t period = std::abs(a.layout->root().stride.value());
+  const auto width_of = [&](const Layout::Node& root, Footprint span) {
+    const bool repeats = !root.listed && std::abs(root.stride.value()) == period;
+    return (span.end - span.begin - (repeats ? (root.count - Count{1}) * Offset{period} : Offset{}))
+        .value();
+  };
+  if (period == 0) return false;
+  const std::int64_t lead = ((second.begin - first.begin).value() % period + period) % period;
+  return width_of(a.layout->root(), first) <= lead &&
+         width_of(b.layout->root(), second) <= period - lead;
+}
+
+std::optional<Footprint> span_if_ascending(const Layout::Node& node) {
+  Offset reach = node.listed->front().place;
+  Count before;
+  for (const auto [place, end] : *node.listed) {
+    if (place < reach) return std::nullopt;
+    reach = place + (end - std::exchange(before, end)) * node.stride;
+  }
+  return Footprint{node.offset + node.listed->front().place, node.offset + reach};
+}
+
 /// The span of a node whose entries are plainly apart: each clear of all the earlier ones.
 std::optional<Footprint> span_if_apart(const Layout::Node& node) {
+  if (node.listed) return span_if_ascending(node);
   Footprint body{Offset{}, true_extent_of(node.element)};
   for (std::size_t i = 0; !node.is_leaf() && i < node.children->size(); ++i) {
     const auto child = span_if_apart((*node.children)[i]);
@@ -145,7 +170,8 @@ bool overlap(const ConstBuffer& a, const ConstBuffer& b) {
   const Footprint second = addresses_of(b);
   if (!intersect(first, second)) return false;
   const bool both_solid = a.layout->is_packed(a.count) && b.layout->is_packed(b.count);
-  return both_solid || first.begin == second.begin || share_a_byte(a, b);
+  return both_solid || first.begin == second.begin ||
+         (!take_turns(a, first, b, second) && share_a_byte(a, b));
 }
 
 }  // namespace allfold

@@ -5,7 +5,7 @@
 namespace allfold {
 
 /// Whether some byte belongs to both buffers. Buffers that only interleave, as two columns of one
-/// matrix do, do not overlap. Takes constant time unless they interleave.
+/// matrix do, do not overlap. Takes constant time unless they interleave at different strides.
 bool overlap(const ConstBuffer& a, const ConstBuffer& b);
 
 /// Whether some byte belongs to two entries of the buffer. Where they lie in order, the time

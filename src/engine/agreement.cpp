@@ -11,15 +11,19 @@ const TeamLacksMemory prepared_error;  // NOLINT(bugprone-throwing-static-initia
 
 TeamLacksMemory lack_of_memory() { return prepared_error; }
 
-bool succeeds_everywhere(const Startup& startup, FunctionRef<bool()> step) {
-  bool has_succeeded = false;
+bool succeeds_here(FunctionRef<bool()> step) {
   try {
-    has_succeeded = step();
-  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): all ranks hear of it below.
+    return step();
+  } catch (const std::bad_alloc&) {
+    return false;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::out_of_memory) throw;
+    return false;
   }
-  return all_agree(startup, has_succeeded);
+}
+
+bool succeeds_everywhere(const Startup& startup, FunctionRef<bool()> step) {
+  return all_agree(startup, succeeds_here(step));
 }
 
 void allocate_everywhere(const Startup& startup, FunctionRef<void()> step) {

@@ -16,7 +16,10 @@ inline bool all_agree(const Startup& startup, bool holds) {
   return lowest_of(startup, holds ? 1 : 0) == 1;
 }
 
-/// Whether the local `step` gave true, and did not run out of memory, on every rank.
+/// Local. Whether `step` gave true, and did not run out of memory.
+bool succeeds_here(FunctionRef<bool()> step);
+
+/// The same on every rank.
 bool succeeds_everywhere(const Startup& startup, FunctionRef<bool()> step);
 
 /// Thrown on all ranks at once, so they are still in step.

@@ -87,8 +87,8 @@ bool try_node(const Facts& team, const Signature& call, Route& route) {
                        memory::SumPayload::reproducible_at_once(call.element.value);
   if (at_once) route.form = Form::reproducible_at_once;
   const auto [units, unit_size] = wire_size_of(call, route.form);
-  const auto algorithm = node::choose(
-      *team.channel, {call.kind, units * unit_size, unit_size, call.shares_vary, at_once});
+  const auto algorithm = node::choose(*team.channel, {call.kind, units * unit_size, unit_size,
+                                                      call.shares_vary, at_once, call.commutes});
   if (!algorithm) return false;
   route.path = Path::node;
   route.node_algorithm = *algorithm;

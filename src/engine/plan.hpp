@@ -48,7 +48,7 @@ inline constexpr Bytes compression_threshold{256 << 10};
 inline constexpr Bytes least_sampled_size{2 << 20};
 
 /// Throws if the library is given a bound that this team cannot keep.
-Route plan(const Facts& team, const Signature& call);
+Route plan(const Facts& team, const Signature& given);
 
 /// The call on one byte that stands in for one without data.
 Signature token_for(const Signature& call);

@@ -13,6 +13,8 @@ namespace allfold::engine {
 /// Collective, on ranks of one node: a segment with `area` bytes for each rank. Empty
 /// on all ranks if any cannot have it.
 std::optional<node::Segment> share_within_node(const Startup& startup, Bytes area);
+/// The same, in a kind of memory whose pages cost nothing until they are touched.
+std::optional<node::Segment> reserve_within_node(const Startup& startup, Bytes area);
 
 /// The shared memory of this rank's node within one team. Destroying it is local.
 class SharedNode {

@@ -33,7 +33,7 @@ class Team final : public node::Waiter {
   [[nodiscard]] Backlog& backlog() { return backlog_; }
   [[nodiscard]] DeviceRoute& devices() { return devices_; }
   [[nodiscard]] Facts facts() const;
-  /// Whether some rank is known to have given up in the middle of a call.
+  /// Whether some rank is known to have given up in the middle of a call. It asks no transport.
   [[nodiscard]] bool is_broken() const;
 
   /// They may be changed between calls. Routes made before keep the old ones.

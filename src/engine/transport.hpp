@@ -6,6 +6,8 @@
 #include <optional>
 #include <span>
 
+#include "node/grid.hpp"
+
 /// All that the engine needs of the system that connects its ranks.
 namespace allfold::engine {
 
@@ -62,6 +64,7 @@ class Startup {
 
   /// Equal on ranks that can share memory.
   [[nodiscard]] virtual std::uint64_t host() const = 0;
+  [[nodiscard]] virtual node::Domains domains() const { return node::own_domains(); }
   /// Whether a second thread may use the transport while the program does anything else.
   [[nodiscard]] virtual bool is_thread_safe() const = 0;
   /// A function that lets the program's own messages advance. It outlives this object.

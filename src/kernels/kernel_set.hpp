@@ -31,6 +31,9 @@ struct Strided {
 using StridedKernel = void (*)(Strided<const std::byte> left, Strided<const std::byte> right,
                                Strided<std::byte> out, std::size_t count);
 
+/// Copies `size` bytes, of which there are at least 256, to a place that does not overlap them.
+using CopyKernel = void (*)(const std::byte* from, std::byte* to, std::size_t size);
+
 /// The kernels of one target.
 class KernelSet {
  public:
@@ -50,6 +53,7 @@ class KernelSet {
     return element.is_pair() ? nullptr : strided_[slot(op, element)];
   }
 
+  [[nodiscard]] CopyKernel copy() const { return copy_; }
   [[nodiscard]] const SumKernels& sums() const { return sums_; }
   [[nodiscard]] SumKernels& sums() { return sums_; }
 
@@ -59,6 +63,7 @@ class KernelSet {
   void set(BuiltinOp op, Scalar scalar, StridedKernel kernel) {
     strided_[slot(op, {scalar})] = kernel;
   }
+  void set(CopyKernel kernel) { copy_ = kernel; }
 
  private:
   static constexpr std::size_t slot(BuiltinOp op, Element element) {
@@ -70,6 +75,7 @@ class KernelSet {
   std::string_view name_;
   std::array<ArrayKernel, scalar_count * scalar_count * op_count> arrays_{};
   std::array<StridedKernel, scalar_count * op_count> strided_{};
+  CopyKernel copy_ = nullptr;
   SumKernels sums_{};
 };
 

@@ -11,6 +11,10 @@ namespace {
 using Source = Strided<const std::byte>;
 using Destination = Strided<std::byte>;
 
+void copy_by_libc(const std::byte* from, std::byte* to, std::size_t size) {
+  std::memcpy(to, from, size);
+}
+
 /// Copies rows of `first_size` bytes, and of `second_size` more at an offset. Fixed sizes compile
 /// to single loads and stores.
 template <std::size_t first_size, std::size_t second_size>
@@ -44,7 +48,7 @@ void move_rows(Source from, Destination to, std::size_t rows, std::size_t size) 
   if (const std::size_t width = std::bit_width(size) - 1; width < by_width.size()) {
     by_width[width](from, to, rows, size);
   } else {
-    for (std::size_t row = 0; row < rows; ++row) std::memcpy(to.at(row), from.at(row), size);
+    for (std::size_t row = 0; row < rows; ++row) move_bytes(from.at(row), to.at(row), size);
   }
 }
 
@@ -129,6 +133,10 @@ void move_padded_blocks(const BlockShape& shape, Blocks<const std::byte> from,
 
 }  // namespace
 
+void move_many_bytes(const std::byte* from, std::byte* to, std::size_t size) {
+  (size <= longest_own_copy ? active_kernels().copy() : copy_by_libc)(from, to, size);
+}
+
 void move_blocks(const BlockShape& shape, Blocks<const std::byte> from, Blocks<std::byte> to) {
   if (has_padding(shape.element)) {
     move_padded_blocks(shape, from, to);
@@ -138,6 +146,7 @@ void move_blocks(const BlockShape& shape, Blocks<const std::byte> from, Blocks<s
 }
 
 void add_copy_kernels(KernelSet& kernels) {
+  kernels.set(copy_by_libc);
   for (std::uint8_t value = 0; value < KernelSet::scalar_count; ++value) {
     for (std::uint8_t index = 0; index < KernelSet::scalar_count; ++index) {
       const Element element{Scalar{value}, Scalar{index}};

@@ -31,6 +31,38 @@ Blocks<Byte> in_array(const Strip& strip, Byte* array) {
   return {{displace(array, spread(strip.payload_offset)), spread(strip.payload_stride).value()}};
 }
 
+/// Gives `move` each block's place in memory and in the payload, and its size.
+template <class Move>
+void for_each_block(const BlockList& list, const Move& move) {
+  const std::size_t element_size = size_of(list.element).value();
+  std::size_t at = list.payload_offset;
+  std::size_t before = list.before.value();
+  for (const auto [place, end] : list.blocks) {
+    const std::size_t size = (end.value() - std::exchange(before, end.value())) * element_size;
+    // A constant size makes a single load and store of the most common case.
+    size == 4 ? move(place, at, 4) : size == 8 ? move(place, at, 8) : move(place, at, size);
+    at += size;
+  }
+}
+
+auto reading(const void* base, std::byte* packed) {
+  return [=](const BlockList& list) {
+    const std::byte* origin = displace(base, list.offset);
+    for_each_block(list, [=](Offset place, std::size_t at, std::size_t size) {
+      move_bytes(displace(origin, place), packed + at, size);
+    });
+  };
+}
+
+auto writing(const std::byte* packed, void* base) {
+  return [=](const BlockList& list) {
+    std::byte* origin = displace(base, list.offset);
+    for_each_block(list, [=](Offset place, std::size_t at, std::size_t size) {
+      move_bytes(packed + at, displace(origin, place), size);
+    });
+  };
+}
+
 /// Whether the range is one stretch of memory. A range past the end is not: the walk reports it.
 bool is_stretch(const ConstBuffer& buffer, PayloadRange range) {
   return buffer.layout->is_packed(buffer.count) && range.begin + range.size <= buffer.size();
@@ -70,9 +102,12 @@ void pack(const ConstBuffer& from, Bytes begin, std::span<std::byte> packed) {
                packed.size());
     return;
   }
-  for_each_strip(*from.layout, from.count, range, [&](const Strip& strip) {
-    move_blocks(shape_of(strip), in_memory(strip, from.base), in_payload(strip, packed.data()));
-  });
+  for_each_strip(
+      *from.layout, from.count, range,
+      [&](const Strip& strip) {
+        move_blocks(shape_of(strip), in_memory(strip, from.base), in_payload(strip, packed.data()));
+      },
+      reading(from.base, packed.data()));
 }
 
 void unpack(std::span<const std::byte> packed, const Buffer& to, Bytes begin) {
@@ -82,9 +117,12 @@ void unpack(std::span<const std::byte> packed, const Buffer& to, Bytes begin) {
                packed.size());
     return;
   }
-  for_each_strip(*to.layout, to.count, range, [&](const Strip& strip) {
-    move_blocks(shape_of(strip), in_payload(strip, packed.data()), in_memory(strip, to.base));
-  });
+  for_each_strip(
+      *to.layout, to.count, range,
+      [&](const Strip& strip) {
+        move_blocks(shape_of(strip), in_payload(strip, packed.data()), in_memory(strip, to.base));
+      },
+      writing(packed.data(), to.base));
 }
 
 void gather_strip(const Strip& strip, const void* base, std::byte* array) {
@@ -109,8 +147,10 @@ void gather(const ConstBuffer& from, Count first, std::span<std::byte> array) {
                to_bytes(span).value());
     return;
   }
-  for_each_strip(*from.layout, from.count, slice.payload,
-                 [&](const Strip& strip) { gather_strip(strip, from.base, array.data()); });
+  for_each_strip(
+      *from.layout, from.count, slice.payload,
+      [&](const Strip& strip) { gather_strip(strip, from.base, array.data()); },
+      reading(from.base, array.data()));
 }
 
 void scatter(std::span<const std::byte> array, const Buffer& to, Count first) {
@@ -121,9 +161,12 @@ void scatter(std::span<const std::byte> array, const Buffer& to, Count first) {
     active_kernels().array(replace, slice.element)(array.data(), out, out, slice.count.value());
     return;
   }
-  for_each_strip(*to.layout, to.count, slice.payload, [&](const Strip& strip) {
-    move_blocks(shape_of(strip), in_array(strip, array.data()), in_memory(strip, to.base));
-  });
+  for_each_strip(
+      *to.layout, to.count, slice.payload,
+      [&](const Strip& strip) {
+        move_blocks(shape_of(strip), in_array(strip, array.data()), in_memory(strip, to.base));
+      },
+      writing(array.data(), to.base));
 }
 
 }  // namespace allfold::kernels

@@ -59,6 +59,27 @@ HWY_NOINLINE void array_kernel(const std::byte* left, const std::byte* right, st
   reference_kernel<op, T>(left + at, right + at, out + at, (size - at) / sizeof(T));
 }
 
+/// The first and last runs overlap the others, so that those are stored aligned.
+void copy_kernel(const std::byte* from, std::byte* to, std::size_t size) {
+  const FullVector d;
+  constexpr std::size_t step = vector_size<FullVector>;
+  constexpr std::size_t run = 4 * step;
+  const auto copy_run = [&](std::size_t at) HWY_ATTR {
+    const auto first = load_vector(d, from + at);
+    const auto second = load_vector(d, from + at + step);
+    const auto third = load_vector(d, from + at + 2 * step);
+    const auto fourth = load_vector(d, from + at + 3 * step);
+    store_vector(first, to + at);
+    store_vector(second, to + at + step);
+    store_vector(third, to + at + 2 * step);
+    store_vector(fourth, to + at + 3 * step);
+  };
+  copy_run(0);
+  const std::size_t start = run - reinterpret_cast<std::uintptr_t>(to) % run;
+  for (std::size_t at = start; at < size - run; at += run) copy_run(at);
+  copy_run(size - run);
+}
+
 template <class T>
 using Bits = hwy::UnsignedFromSize<sizeof(T)>;
 
@@ -138,6 +159,7 @@ void add_scalars(KernelSet& kernels) {
   add_ops<Complex<double>, sum, prod>(kernels, Scalar::complex128);
   add_ops<std::uint8_t, logical_and, logical_or, logical_xor>(kernels, Scalar::boolean);
   add_bitwise<1>(kernels, Scalar::byte);
+  kernels.set(copy_kernel);
 }
 
 }  // namespace

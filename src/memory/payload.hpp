@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstddef>
-#include <cstring>
 #include <span>
 
 #include "core/buffer.hpp"
+#include "kernels/move.hpp"
 #include "kernels/sum_kernels.hpp"
 
 namespace allfold::memory {
@@ -49,7 +49,7 @@ class Payload {
 
   /// From one place on the wire to another.
   virtual void copy(std::span<const std::byte> wire, std::byte* to) {
-    std::memcpy(to, wire.data(), wire.size());
+    kernels::move_bytes(wire.data(), to, wire.size());
   }
 
   /// Comes before the buffers are first touched.

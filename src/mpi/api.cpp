@@ -23,6 +23,15 @@ mpi::Amount listed(const char* function, std::size_t ranks, bool is_significant,
 
 }  // namespace
 
+void* detail::allocate_buffer(std::size_t size) {
+  void* shared = node::allocate_shared(Bytes{size});
+  return shared != nullptr ? shared : operator new(size, std::align_val_t{memory::cache_line});
+}
+
+void detail::free_buffer(void* memory) noexcept {
+  if (!node::free_shared(memory)) operator delete(memory, std::align_val_t{memory::cache_line});
+}
+
 void detail::require_length(const char* function, const char* name, std::size_t length,
                             std::size_t block, std::size_t blocks) {
   const Count expected = Count{block}.times(blocks);

@@ -8,6 +8,9 @@ namespace allfold::mpi {
 /// Grows whenever MPI ends. With sessions it can start again, and then knows no earlier handle.
 inline constinit std::atomic<unsigned> generation{1};
 
+/// Set at the start of MPI_Finalize, if a team was ever made.
+inline constinit std::atomic<bool> is_finalizing{false};
+
 /// An MPI object of our own, made at its first use in each generation.
 template <class Handle>
 class CachedHandle {

@@ -95,10 +95,14 @@ class CallCache {
   /// again, so only some get a place. Those that keep coming soon have one.
   bool admits() { return ++misses_ <= 8 ? misses_ > 1 : misses_ % 7 == 0; }
 
-  void add(const CallKey& key, std::shared_ptr<PreparedCall> call) {
+  /// It takes the place of one with its key that `is_stale`.
+  void add(const CallKey& key, std::shared_ptr<PreparedCall> call, const auto& is_stale) {
+    const auto is_kept = [&](const Entry& entry) {
+      return entry.call && !(entry.key == key && is_stale(*entry.call));
+    };
     const auto vacancy = [&] {
       std::size_t at = home_of(key);
-      while (at < home_of(key) + reach && entries_[at].call) ++at;
+      while (at < home_of(key) + reach && is_kept(entries_[at])) ++at;
       return at;
     };
     if (entries_.empty() || (vacancy() == home_of(key) + reach && home_bits_ < most_home_bits)) {

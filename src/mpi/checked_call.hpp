@@ -36,7 +36,7 @@ class CheckedCall {
 
  private:
   CheckedCall(Collective kind, int root, const Caller& caller, const CommunicatorState& comm);
-  void take_op(const AnyOp& op);
+  void take_op(const AnyOp& given);
   void settle_own_block(int rank);
   void require_separate_buffers(bool is_root) const;
 

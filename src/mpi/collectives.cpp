@@ -42,7 +42,7 @@ template <class Arguments>
   if (!comm.may_recall() || caller.timing == Timing::persistent || diagnosis::is_on()) return call;
   const auto key = CallKey::of(arguments, caller, comm.rank());
   if (key && call->make_movable(arguments.send, arguments.receive))
-    comm.recent_calls.add(*key, call);
+    comm.recent_calls.add(*key, call, [](const PreparedCall& old) { return old.has_freed_type(); });
   return call;
 }
 

@@ -12,9 +12,9 @@ struct Prepared {
 };
 
 template <class Arguments>
-Reason perform_anew(const Arguments& arguments, const Caller& caller);
+Reason perform_anew(const Arguments& given, const Caller& caller);
 template <class Arguments>
-Prepared defer_anew(const Arguments& arguments, const Caller& caller);
+Prepared defer_anew(const Arguments& given, const Caller& caller);
 
 /// An equal call that the communicator has seen, now on these buffers. Otherwise null.
 template <class Arguments>
@@ -25,7 +25,7 @@ template <class Arguments>
   if (!key) return nullptr;
   const auto* known =
       comm->recent_calls.find(*key, [&](const PreparedCall& call) __attribute__((always_inline)) {
-        return !call.has_freed_type() && call.has_lists_of(arguments);
+        return call.has_current_types() && call.has_lists_of(arguments);
       });
   if (known == nullptr || !(*known)->move_to(arguments.send, arguments.receive)) return nullptr;
   const bool is_outgrown = (*known)->reason() == Reason::young_communicator &&

@@ -19,6 +19,9 @@ class CommunicatorState;
 namespace diagnosis {
 class Watch;
 }
+namespace rma {
+class Commons;
+}
 
 /// Spares most calls the attribute look-up. An entry is cleared when its communicator is freed, so
 /// a reused handle never finds it, and it is never evicted, so threads need no lock.
@@ -111,6 +114,7 @@ class CommunicatorState {
   [[nodiscard]] bool may_recall() const { return may_recall_; }
 
   std::shared_ptr<diagnosis::Watch> watch;
+  std::shared_ptr<rma::Commons> window_commons;
   CallCache recent_calls;
 
  private:

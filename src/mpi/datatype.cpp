@@ -71,6 +71,14 @@ SharedLayout layout_of_derived(MPI_Datatype type) {
 
 }  // namespace
 
+void Datatype::note_recipe() {
+  if (owned_ && handle_ != MPI_DATATYPE_NULL) recipe_ = PlainVector::of(handle_);
+}
+
+bool Datatype::is_made_again() const {
+  return recipe_ && PlainVector::of(handle_) == recipe_ && is_committed(handle_);
+}
+
 void Datatype::resolve(const AnyType& type) {
   const Element element = type.element;
   if (type.item_size == 0) {

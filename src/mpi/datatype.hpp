@@ -6,6 +6,7 @@
 #include "allfold/handles.hpp"
 #include "core/layout.hpp"
 #include "mpi/predefined_types.hpp"
+#include "mpi/type_contents.hpp"
 
 namespace allfold::mpi {
 
@@ -43,14 +44,20 @@ class Datatype {
   /// MPI_DATATYPE_NULL for a C++ type.
   [[nodiscard]] MPI_Datatype handle() const { return handle_; }
   [[nodiscard]] bool is_freed() const { return owned_ && owned_->is_freed; }
+  /// For a type whose call is kept: notes what `is_current` needs.
+  void note_recipe();
+  /// For a handle that the program has passed again: whether it still, or again, means this type.
+  [[nodiscard]] bool is_current() const { return !is_freed() || is_made_again(); }
   [[nodiscard]] bool is_predefined() const { return !owned_ && handle_ != MPI_DATATYPE_NULL; }
 
  private:
   void resolve(const AnyType& type);
+  [[nodiscard]] bool is_made_again() const;
 
   MPI_Datatype handle_;
   const Layout* layout_ = nullptr;
   std::shared_ptr<ImportedType> owned_;
+  std::optional<PlainVector> recipe_;
 };
 
 }  // namespace allfold::mpi

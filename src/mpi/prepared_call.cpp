@@ -61,6 +61,8 @@ bool PreparedCall::make_movable(const void* send, const void* receive) {
       (native != nullptr && !native->is_direct())) {
     return false;
   }
+  if (checked_.send_type) checked_.send_type->note_recipe();
+  if (checked_.receive_type) checked_.receive_type->note_recipe();
   const auto address = [](const void* pointer) {
     return Offset{reinterpret_cast<std::intptr_t>(pointer)};
   };

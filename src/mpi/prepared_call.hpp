@@ -34,7 +34,11 @@ class PreparedCall {
     return (checked_.send_type && checked_.send_type->is_freed()) ||
            (checked_.receive_type && checked_.receive_type->is_freed());
   }
-  /// For arguments with this call's key.
+  /// These three are for arguments with this call's key.
+  [[nodiscard, gnu::always_inline]] bool has_current_types() const {
+    return (!checked_.send_type || checked_.send_type->is_current()) &&
+           (!checked_.receive_type || checked_.receive_type->is_current());
+  }
   [[nodiscard, gnu::always_inline]] bool has_lists_of(const ReductionArguments& given) const {
     return !given.amount.varies() || given.amount.lists(checked_.call.send_shares);
   }

@@ -17,7 +17,7 @@ int cancel_request(void* /*state*/, int /*complete*/) { return MPI_SUCCESS; }
 Progress::~Progress() {
   if (never_done_ == MPI_REQUEST_NULL) return;
   PMPI_Grequest_complete(never_done_);
-  PMPI_Request_free(&never_done_);
+  PMPI_Wait(&never_done_, MPI_STATUS_IGNORE);  // Unlike a free, this turns no progress engine.
 }
 
 // A probe would not do: it returns without making progress if it finds a message of the user's.

@@ -4,6 +4,7 @@
 #include <list>
 #include <mutex>
 
+#include "mpi/cached_handle.hpp"
 #include "mpi/status.hpp"
 #include "mpi/tuning_table.hpp"
 
@@ -47,6 +48,7 @@ void open_pool() {
   const std::scoped_lock lock{pool().mutex};
   if (!world_is_running() || std::exchange(pool().was_opened, true)) return;
   const auto close = [](MPI_Comm, int, void*, void*) {
+    is_finalizing = true;
     Teams ended;
     const std::scoped_lock closing{pool().mutex};
     pool().is_open = false;
@@ -72,7 +74,9 @@ struct Lease {
     Teams& idle = pool().idle;
     if (!pool().is_open) return;
     idle.splice(idle.begin(), held);
-    if (idle.size() > most_idle_teams) held.splice(held.begin(), idle, std::prev(idle.end()));
+    // To close a link turns MPI's progress engine, which a free just before MPI_Finalize must not.
+    if (idle.size() > most_idle_teams && idle.back().team->link() == nullptr)
+      held.splice(held.begin(), idle, std::prev(idle.end()));
   }
 
   Teams held;  ///< At most one.
@@ -98,6 +102,7 @@ Teams take_idle_team(const Ranks& ranks) {
     if (likeness == MPI_IDENT) best = entry;
   }
   if (best != idle.end()) taken.splice(taken.begin(), idle, best);
+  while (idle.size() > most_idle_teams) idle.pop_back();
   return taken;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "memory/allocation.hpp"
+#include "mpi/cached_handle.hpp"
 #include "mpi/owned_type.hpp"
 #include "mpi/status.hpp"
 
@@ -35,9 +36,10 @@ class PointToPoint final : public engine::Transport {
   PointToPoint(MPI_Comm comm, int largest_tag) : comm_{comm}, largest_tag_{largest_tag} {}
   PointToPoint(const PointToPoint&) = delete;
   PointToPoint& operator=(const PointToPoint&) = delete;
-  // A later communicator with the same context could receive what is left on this one.
+  // A later communicator with the same context could receive what is left on this one. At the end
+  // we must not look: over TCP, MPICH hangs if a rank answers a peer's farewell before its own.
   ~PointToPoint() override {
-    if (!has_given_up_ && !quitter_among(MPI_ANY_SOURCE)) PMPI_Comm_free(&comm_);
+    if (!has_given_up_ && (is_finalizing || !quitter_among(MPI_ANY_SOURCE))) PMPI_Comm_free(&comm_);
   }
 
   [[nodiscard]] int largest_tag() const override { return largest_tag_; }
@@ -166,7 +168,6 @@ class PointToPoint final : public engine::Transport {
     int is_done = 0;
     while (PMPI_Test(&send.request, &is_done, MPI_STATUS_IGNORE) == MPI_SUCCESS && is_done == 0 &&
            !quitter_among(send.addressee)) {
-      continue;
     }
     PMPI_Wait(&send.notice, MPI_STATUS_IGNORE);
     if (send.request != MPI_REQUEST_NULL) PMPI_Request_free(&send.request);

@@ -1,5 +1,6 @@
 #include "mpi/type_contents.hpp"
 
+#include "mpi/predefined_types.hpp"
 #include "mpi/status.hpp"
 
 namespace allfold::mpi {
@@ -28,12 +29,29 @@ int read_envelope(MPI_Datatype type, Envelope& out) {
 #endif
 }
 
-bool is_predefined(int combiner) {
-  return combiner == MPI_COMBINER_NAMED || combiner == MPI_COMBINER_F90_REAL ||
-         combiner == MPI_COMBINER_F90_COMPLEX || combiner == MPI_COMBINER_F90_INTEGER;
+void free_unless_predefined(MPI_Datatype& type) {
+  Envelope envelope;
+  read_envelope(type, envelope);
+  const int combiner = envelope.combiner;
+  if (combiner != MPI_COMBINER_NAMED && combiner != MPI_COMBINER_F90_REAL &&
+      combiner != MPI_COMBINER_F90_COMPLEX && combiner != MPI_COMBINER_F90_INTEGER) {
+    PMPI_Type_free(&type);
+  }
 }
 
 }  // namespace
+
+std::optional<PlainVector> PlainVector::of(MPI_Datatype type) {
+  Envelope envelope;
+  check(read_envelope(type, envelope));
+  if (envelope.combiner != MPI_COMBINER_VECTOR || envelope.large != 0) return std::nullopt;
+  PlainVector vector{};
+  MPI_Aint unused = 0;
+  check(PMPI_Type_get_contents(type, 3, 0, 1, vector.numbers.data(), &unused, &vector.item));
+  if (predefined_layout(vector.item) != nullptr) return vector;
+  free_unless_predefined(vector.item);
+  return std::nullopt;
+}
 
 TypeContents::TypeContents(MPI_Datatype type) {
   Envelope envelope;
@@ -55,11 +73,7 @@ TypeContents::TypeContents(MPI_Datatype type) {
 }
 
 TypeContents::~TypeContents() {
-  for (MPI_Datatype& type : types_) {
-    Envelope envelope;
-    read_envelope(type, envelope);
-    if (!is_predefined(envelope.combiner)) PMPI_Type_free(&type);
-  }
+  for (MPI_Datatype& type : types_) free_unless_predefined(type);
 }
 
 }  // namespace allfold::mpi

@@ -2,13 +2,26 @@
 
 #include <mpi.h>
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "core/sizes.hpp"
 
 namespace allfold::mpi {
+
+/// All there is to know of a vector of a predefined type, which programs make anew for each call.
+struct PlainVector {
+  /// Nothing for any other type.
+  static std::optional<PlainVector> of(MPI_Datatype type);
+
+  std::array<int, 3> numbers;
+  MPI_Datatype item;
+
+  friend bool operator==(const PlainVector&, const PlainVector&) = default;
+};
 
 /// The arguments that a datatype was made from, to be read once, in the order of its constructor.
 /// It hides whether that was the `int` or the large-count form.

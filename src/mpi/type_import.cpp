@@ -55,19 +55,24 @@ Layout vector(TypeContents& contents, const Layout& item) {
   return item.repeated(length).repeated(blocks, next_displacement(contents, item));
 }
 
-/// A struct, or any of the four indexed types, whose blocks share one item.
-Layout blocks(TypeContents& contents, std::span<const Layout> items) {
+/// Any of the four indexed types.
+[[gnu::flatten]] Layout indexed(TypeContents& contents, const Layout& item) {
   const bool one_length = contents.combiner() == MPI_COMBINER_INDEXED_BLOCK ||
                           contents.combiner() == MPI_COMBINER_HINDEXED_BLOCK;
+  std::vector<Layout::Block> blocks(contents.next_count().value());
+  const Count length = one_length ? contents.next_count() : Count{};
+  Count items;
+  for (Layout::Block& block : blocks)
+    block.end = items += one_length ? length : contents.next_count();
+  for (Layout::Block& block : blocks) block.place = next_displacement(contents, item);
+  return item.indexed(std::move(blocks));
+}
+
+Layout structure(TypeContents& contents, std::span<const Layout> items) {
   std::vector<LayoutMember> members(contents.next_count().value());
-  const auto item_of = [&](std::size_t block) { return &items[items.size() == 1 ? 0 : block]; };
-  const Layout shared = one_length ? items[0].repeated(contents.next_count()) : Layout{};
-  for (std::size_t block = 0; block < members.size(); ++block) {
-    members[block].layout = one_length ? shared : item_of(block)->repeated(contents.next_count());
-  }
-  for (std::size_t block = 0; block < members.size(); ++block) {
-    members[block].displacement = next_displacement(contents, *item_of(block));
-  }
+  for (std::size_t index = 0; index < members.size(); ++index)
+    members[index].layout = items[index].repeated(contents.next_count());
+  for (LayoutMember& member : members) member.displacement = contents.next_address();
   return Layout::structure(members);
 }
 
@@ -152,8 +157,8 @@ Layout import_type_map(MPI_Datatype type, int depth) {
     case MPI_COMBINER_INDEXED:
     case MPI_COMBINER_HINDEXED:
     case MPI_COMBINER_INDEXED_BLOCK:
-    case MPI_COMBINER_HINDEXED_BLOCK:
-    case MPI_COMBINER_STRUCT: return blocks(contents, items);
+    case MPI_COMBINER_HINDEXED_BLOCK: return indexed(contents, items[0]);
+    case MPI_COMBINER_STRUCT: return structure(contents, items);
     case MPI_COMBINER_SUBARRAY: return subarray(contents, items[0]);
     case MPI_COMBINER_DARRAY: return distributed_array(contents, items[0]);
     default:

@@ -12,11 +12,27 @@ void fold_by_exchange(Channel& channel, memory::Payload& payload, const Call& ca
 void fold_shared_out(Channel& channel, memory::Payload& payload, const Call& call);
 /// The same four, through partial folds of neighbouring ranks.
 void fold_by_tree(Channel& channel, memory::Payload& payload, const Call& call);
+/// allreduce and reduce with an op that commutes, one dimension of the channel's grid at a time.
+void fold_on_grid(Channel& channel, memory::Payload& payload, const Call& call);
 /// By the rank that reads the most, in that tree.
 std::size_t slots_read_in_tree(int ranks);
 /// For equal shares that all fit one slot.
 void allgather_by_tree(Channel& channel, memory::Payload& payload, const Call& call);
 void reduce_scatter(Channel& channel, memory::Payload& payload, const Call& call);
+
+using Fold = void (*)(Channel&, memory::Payload&, const Call&);
+
+/// `size` is that of the message, or of a share.
+inline bool may_borrow(const Channel& channel, Bytes size) {
+  return size >= least_shared_size && !channel.is_on_device();
+}
+/// Does the call straight on the ranks' buffers, with the bits of a fold in rank order. If it gives
+/// false, which it does on all ranks, the call is still to be done.
+bool try_on_borrowed(Channel& channel, memory::Payload& payload, const Call& call,
+                     Fold through_ring = nullptr);
+/// Likewise, once the root has announced what it sends.
+bool try_bcast_on_borrowed(Channel& channel, memory::Payload& payload, const Call& call,
+                           Bytes sent);
 
 /// How a mover's receive buffer differs from what was sent to it.
 struct Misfit {

@@ -4,15 +4,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <chrono>
 
 #include "node/relax.hpp"
 
 namespace allfold::node {
 namespace {
-
-/// A yield that takes longer than this has run another process.
-constexpr std::chrono::nanoseconds lone_yield{1500};
 
 /// Two ranks' rings fit a core's L2 cache. With more ranks a slot is cut into more shares, so the
 /// ring grows to keep them long.
@@ -95,7 +91,7 @@ void Channel::wait_for(int peer, const Condition& holds) {
     if (holds()) return;
     if (spin >= spins_before_pausing) relax();
   }
-  for (std::size_t attempt = 1; !holds(); ++attempt) give_way(attempt);
+  if (!holds()) keep_waiting_for(holds);
 }
 
 void Channel::await_releases(std::uint64_t round) {
@@ -132,15 +128,29 @@ void Channel::require_everyone() const {
     throw_broken(culprit - 1);
 }
 
-void Channel::give_way(std::size_t attempt) {
-  waiter_->poke();
-  if (attempt % yields_per_look == 0) {
-    require_everyone();
-    waiter_->look_around();
+void Channel::keep_waiting_for(FunctionRef<bool()> holds) {
+  Yielder yielder;
+  bool has_company = finds_peer_on_this_core();
+  for (std::size_t attempt = 1; !holds(); ++attempt) {
+    waiter_->poke();
+    if (attempt % pokes_per_look == 0) {
+      require_everyone();
+      waiter_->look_around();
+      has_company = finds_peer_on_this_core();
+    }
+    shares_a_core_ = yielder.give_way(has_company);
   }
-  const auto before = std::chrono::steady_clock::now();
-  sched_yield();
-  shares_a_core_ = std::chrono::steady_clock::now() - before > lone_yield;
+}
+
+// Ranks that are not bound may meet on one core, though there are enough.
+bool Channel::finds_peer_on_this_core() const {
+  const int core = sched_getcpu() + 1;
+  std::atomic<int>& own = status_of(rank_).core;
+  if (own.load(std::memory_order_relaxed) != core) own.store(core, std::memory_order_relaxed);
+  for (int peer = 0; peer < ranks_; ++peer) {
+    if (peer != rank_ && status_of(peer).core.load(std::memory_order_relaxed) == core) return true;
+  }
+  return false;
 }
 
 void Channel::refuse_size(int peer, Bytes theirs, Bytes expected) {

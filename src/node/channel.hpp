@@ -11,7 +11,9 @@
 
 #include "core/stamp.hpp"
 #include "memory/allocation.hpp"
+#include "node/grid.hpp"
 #include "node/pacer.hpp"
+#include "node/shared_heap.hpp"
 #include "node/store_choice.hpp"
 #include "node/waiter.hpp"
 
@@ -79,6 +81,10 @@ class Channel {
   }
 
   StoreChoice& store_choice() { return store_choice_; }
+  Borrower& borrower() { return borrower_; }
+  /// Empty unless it has been set, which all ranks must do alike.
+  [[nodiscard]] const Grid& grid() const { return grid_; }
+  void set_grid(Grid grid) { grid_ = std::move(grid); }
 
   Round open(Bytes slot_size) {
     const std::uint64_t number = ++opened_;
@@ -193,8 +199,9 @@ class Channel {
   struct Status {
     std::atomic<std::uint64_t> released;
     /// In rank 0's area: 1 plus the first rank that gave up. Long waits read it, so it has a line
-    /// that nothing else writes.
+    /// that is seldom written.
     alignas(memory::cache_line) std::atomic<int> culprit;
+    std::atomic<int> core;  ///< 1 plus that on which this rank last waited for long.
     alignas(memory::cache_line) Notice notice;
   };
 
@@ -249,7 +256,8 @@ class Channel {
   void await_flag(const Flag& flag, std::uint64_t round, int writer);
   template <class Condition>
   void wait_for(int peer, const Condition& holds);
-  void give_way(std::size_t attempt);
+  void keep_waiting_for(FunctionRef<bool()> holds);
+  [[nodiscard]] bool finds_peer_on_this_core() const;
   [[noreturn]] static void throw_broken(int culprit);
 
   std::byte* shared_;
@@ -277,6 +285,8 @@ class Channel {
   std::byte* scratch_;
   Waiter* waiter_;
   std::function<void()> drain_;
+  Borrower borrower_;
+  Grid grid_;
   std::uint64_t release_due_ = 0;  // A round that the device may still be reading.
 };
 

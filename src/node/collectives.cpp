@@ -12,7 +12,7 @@ bool may_use_a_tree(const Channel& channel) {
 }
 
 Algorithm fold_for(const Channel& channel, const Problem& problem) {
-  using enum Algorithm;
+  using Algorithm::exchange, Algorithm::shared_out, Algorithm::tree;
   const auto ranks = static_cast<std::size_t>(channel.ranks());
   const bool can_share_out = ranks > 2 && problem.unit_size <= share_room(channel, ranks);
   if (!may_use_a_tree(channel) || problem.folds_at_once)
@@ -20,9 +20,12 @@ Algorithm fold_for(const Channel& channel, const Problem& problem) {
   // The lines that the busiest rank reads or takes over. Sharing out has two flags and a share for
   // each peer, and writes the share back.
   const std::size_t lines = divide_up(problem.size.value(), memory::cache_line);
+  const std::size_t by_tree = (slots_read_in_tree(channel.ranks()) + 1) * lines;
+  const Grid& grid = channel.grid();
+  if (grid.dimensions().size() > 1 && problem.commutes && !is_scan(problem.kind) && can_share_out)
+    return 4 * lines + grid.flags_awaited() < by_tree ? Algorithm::grid : tree;
   const std::size_t shared = 2 * (ranks - 1) * (1 + divide_up(lines, ranks)) + lines;
-  return can_share_out && shared < (slots_read_in_tree(channel.ranks()) + 1) * lines ? shared_out
-                                                                                     : tree;
+  return can_share_out && shared < by_tree ? shared_out : tree;
 }
 
 bool is_short(const Channel& channel, const Problem& problem) {
@@ -39,19 +42,26 @@ bool gathers_by_tree(const Channel& channel, const Problem& problem) {
 }
 
 Misfit run(Channel& channel, Algorithm algorithm, memory::Payload& payload, const Call& call) {
+  const auto fold_with = [&](Fold through_ring) {
+    if (!try_on_borrowed(channel, payload, call, through_ring))
+      through_ring(channel, payload, call);
+  };
   switch (algorithm) {
     case Algorithm::short_fold:
       (has_shares(call.kind) ? reduce_scatter : fold_by_exchange)(channel, payload, call);
       break;
-    case Algorithm::exchange: fold_by_exchange(channel, payload, call); break;
-    case Algorithm::shared_out: fold_shared_out(channel, payload, call); break;
+    case Algorithm::exchange: fold_with(fold_by_exchange); break;
+    case Algorithm::shared_out: fold_with(fold_shared_out); break;
+    case Algorithm::reduce_scatter: fold_with(reduce_scatter); break;
     case Algorithm::tree: fold_by_tree(channel, payload, call); break;
-    case Algorithm::reduce_scatter: reduce_scatter(channel, payload, call); break;
+    case Algorithm::grid: fold_on_grid(channel, payload, call); break;
     case Algorithm::gather_by_tree: allgather_by_tree(channel, payload, call); break;
     case Algorithm::bcast: return bcast(channel, payload, call);
     case Algorithm::scatter: return scatter(channel, payload, call);
-    case Algorithm::gather: return gather(channel, payload, call);
-    case Algorithm::alltoall: return alltoall(channel, payload, call);
+    case Algorithm::gather:
+    case Algorithm::alltoall:
+      if (try_on_borrowed(channel, payload, call)) break;
+      return (algorithm == Algorithm::gather ? gather : alltoall)(channel, payload, call);
   }
   return {};
 }
@@ -83,9 +93,9 @@ bool may_fold_at_once(const Channel& channel, Collective kind, Bytes size) {
 
 bool try_perform(Channel& channel, memory::Payload& payload, const Call& call) {
   const ConstBuffer block = call.kind == Collective::reduce_scatter ? call.receive : call.send;
-  const auto algorithm =
-      choose(channel, {call.kind, payload.units_in(block) * payload.unit_size(),
-                       payload.unit_size(), call.shares_vary, payload.folds_at_once()});
+  const auto algorithm = choose(
+      channel, {call.kind, payload.units_in(block) * payload.unit_size(), payload.unit_size(),
+                call.shares_vary, payload.folds_at_once(), payload.commutes()});
   if (algorithm) perform(channel, *algorithm, payload, call);
   return algorithm.has_value();
 }

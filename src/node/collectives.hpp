@@ -13,6 +13,7 @@ enum class Algorithm : std::uint8_t {
   exchange,
   shared_out,
   tree,
+  grid,
   reduce_scatter,
   bcast,
   scatter,
@@ -28,6 +29,7 @@ struct Problem {
   Bytes unit_size;
   bool shares_vary;
   bool folds_at_once;
+  bool commutes;
 };
 
 /// Nothing if a unit is too large for the channel.
@@ -37,7 +39,8 @@ std::optional<Algorithm> choose(const Channel& channel, const Problem& problem);
 /// input.
 bool may_fold_at_once(const Channel& channel, Collective kind, Bytes size);
 
-/// Runs a collective among the two or more ranks of a channel. Operands are combined in rank order.
+/// Runs a collective among the two or more ranks of a channel. Operands are combined in rank order,
+/// unless they commute.
 /// A receive buffer of the wrong size leaves the channel intact: it throws `truncated` if too
 /// short, and `mismatch` if too long where sizes must match.
 void perform(Channel& channel, Algorithm algorithm, memory::Payload& payload, const Call& call);

@@ -68,10 +68,14 @@ Sizes share_sizes(Channel& channel, const Call& call) {
 Misfit bcast(Channel& channel, memory::Payload& payload, const Call& call) {
   if (channel.rank() != call.root) {
     const Bytes sent = channel.await_size(channel.next_round(), call.root, call.root);
-    return receive_from_root(channel, payload, call, call.root, {sent, sent});
+    if (!try_bcast_on_borrowed(channel, payload, call, sent))
+      return receive_from_root(channel, payload, call, call.root, {sent, sent});
+    Misfit misfit;
+    return misfit.admit(call, sent, call.receive.size()), misfit;
   }
-  const Source source{payload, call.send};
   channel.announce(call.send.size());
+  if (try_bcast_on_borrowed(channel, payload, call, call.send.size())) return {};
+  const Source source{payload, call.send};
   for_each_round(channel, call.send.size(), [&](Piece piece, const Round& round) {
     fill(channel, source, piece, channel.claim(round), false);
     channel.publish(round);

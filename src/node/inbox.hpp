@@ -33,6 +33,12 @@ class Inbox {
   /// writer is at work.
   bool try_push(std::size_t size, FunctionRef<void(std::byte*)> fill);
 
+  /// For an inbox that nobody uses.
+  void clear() {
+    seen_read_ = 0;
+    written_ = read_ = 0;
+  }
+
   /// Bytes so far. They only grow.
   [[nodiscard]] std::uint64_t written() const { return written_.load(std::memory_order_acquire); }
   [[nodiscard]] std::uint64_t read() const { return read_.load(std::memory_order_acquire); }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "node/relax.hpp"
+
 namespace allfold::node {
 
 /// Says when a rank that never has to wait must still turn MPI's progress engine: at every call if
@@ -20,7 +22,8 @@ class Pacer {
     const Clock::time_point now = Clock::now();
     const Clock::duration elapsed = std::max(now - last_, Clock::duration{1});
     calls_ = std::clamp<long>(period * calls_ / elapsed, 1, std::min(2 * calls_, most_calls));
-    calls_left_ = calls_;
+    // Open MPI gives the core away in every turn then, which makes all calls seem rare.
+    calls_left_ = is_crowded.load(std::memory_order_relaxed) ? std::max(calls_, 8L) : calls_;
     last_ = now;
     return true;
   }

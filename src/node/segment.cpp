@@ -18,15 +18,6 @@ std::string name_of(const Segment::Address& address) {
   return fmt::format("/allfold-{:016x}", address.token);
 }
 
-int open_anonymous(const Segment::Address& address) {
-  // In another PID namespace this number is some other process, whose files we must not open.
-  const std::string path = fmt::format("/proc/{}/fd/{}", address.process, address.descriptor);
-  std::error_code error;
-  const std::string target = std::filesystem::read_symlink(path, error).string();
-  if (!target.starts_with("/memfd:" + name_of(address))) return -1;
-  return open(path.c_str(), O_RDWR | O_CLOEXEC);
-}
-
 /// Past the file size limit, the system does not refuse: it sends SIGXFSZ.
 bool within_file_size_limit(Bytes size) {
   rlimit limit{};
@@ -35,7 +26,28 @@ bool within_file_size_limit(Bytes size) {
 
 }  // namespace
 
+int Segment::open_file(const Address& address) {
+  // In another PID namespace this number is some other process, whose files we must not open.
+  const std::string path = fmt::format("/proc/{}/fd/{}", address.process, address.descriptor);
+  std::error_code error;
+  const std::string target = std::filesystem::read_symlink(path, error).string();
+  if (!target.starts_with("/memfd:" + name_of(address))) return -1;
+  return open(path.c_str(), O_RDWR | O_CLOEXEC);
+}
+
+Segment::Address Segment::create_file(Bytes size) {
+  std::optional<Segment> segment = create_unmapped(Kind::anonymous, size);
+  if (!segment) return {.descriptor = -1};
+  segment->descriptor_ = -1;
+  return segment->address_;
+}
+
 std::optional<Segment> Segment::create(Kind kind, Bytes size) {
+  std::optional<Segment> segment = create_unmapped(kind, size);
+  return segment && segment->map(size) ? std::move(segment) : std::nullopt;
+}
+
+std::optional<Segment> Segment::create_unmapped(Kind kind, Bytes size) {
   Segment segment;
   Address& address = segment.address_;
   address = {.process = getpid(), .kind = kind, .exists = 1};
@@ -49,9 +61,7 @@ std::optional<Segment> Segment::create(Kind kind, Bytes size) {
   segment.descriptor_ = address.descriptor;
   if (segment.descriptor_ < 0) return std::nullopt;
   segment.owns_name_ = kind == Kind::named;
-  if (ftruncate(segment.descriptor_, narrow<off_t>(size.value())) != 0 || !segment.map(size)) {
-    return std::nullopt;
-  }
+  if (ftruncate(segment.descriptor_, narrow<off_t>(size.value())) != 0) return std::nullopt;
   return segment;
 }
 
@@ -60,7 +70,7 @@ std::optional<Segment> Segment::attach(const Address& address, Bytes size) {
   Segment segment;
   segment.address_ = address;
   segment.descriptor_ = address.kind == Kind::anonymous
-                            ? open_anonymous(address)
+                            ? open_file(address)
                             : shm_open(name_of(address).c_str(), O_RDWR, 0);
   struct stat status{};
   if (segment.descriptor_ < 0 || fstat(segment.descriptor_, &status) != 0 ||
@@ -91,6 +101,11 @@ bool Segment::back(Bytes begin, Bytes size) const {
     error = posix_fallocate(descriptor_, narrow<off_t>(begin.value()), narrow<off_t>(size.value()));
   }
   return error == 0;
+}
+
+void Segment::touch(Bytes begin, Bytes size) const {
+  const std::size_t lead = begin.value() % sysconf(_SC_PAGESIZE);
+  madvise(&mapping_[begin.value() - lead], size.value() + lead, MADV_POPULATE_WRITE);
 }
 
 void Segment::seal() {

@@ -33,6 +33,11 @@ class Segment {
   static std::optional<Segment> create(Kind kind, Bytes size);
   static std::optional<Segment> attach(const Address& address, Bytes size);
 
+  /// An anonymous file that is not mapped. Its descriptor is the caller's, or -1.
+  static Address create_file(Bytes size);
+  /// A descriptor for another process's anonymous file, or -1.
+  static int open_file(const Address& address);
+
   Segment(Segment&& other) noexcept;
   Segment& operator=(Segment&& other) noexcept;
   ~Segment();
@@ -43,11 +48,15 @@ class Segment {
   /// Backs a range with memory near this process, so that a later store to it cannot fault.
   [[nodiscard]] bool back(Bytes begin, Bytes size) const;
 
+  /// Maps a backed range's pages now, in one go, and not one by one during the first calls.
+  void touch(Bytes begin, Bytes size) const;
+
   /// Gives up the name and the descriptor. Call it once every process has attached.
   void seal();
 
  private:
   Segment() = default;
+  static std::optional<Segment> create_unmapped(Kind kind, Bytes size);
   bool map(Bytes size);
 
   Address address_{};

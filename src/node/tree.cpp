@@ -37,9 +37,13 @@ std::size_t slots_read_in_tree(int ranks) {
 }
 
 void fold_by_tree(Channel& channel, memory::Payload& payload, const Call& call) {
-  const int self = channel.rank();
+  // Where the order is free, a block is made of ranks that share a cache.
+  const Grid& grid = channel.grid();
+  const bool is_sorted = !grid.is_empty() && payload.commutes() && !is_scan(call.kind);
+  const auto rank_at = [&](int position) { return is_sorted ? grid.rank_at(position) : position; };
+  const int self = is_sorted ? grid.own_position() : channel.rank();
   const Cover below{block_start(self), self};
-  const Cover owed{0, role_in(call.kind, call.root, self, channel.ranks()).operands};
+  const Cover owed{0, role_in(call.kind, call.root, channel.rank(), channel.ranks()).operands};
   const Piece whole{0, payload.units_in(call.send).value()};
   const std::size_t length = piece_length(channel, payload.unit_size(), whole.count);
   const Source source{payload, call.send};
@@ -50,13 +54,13 @@ void fold_by_tree(Channel& channel, memory::Payload& payload, const Call& call) 
     std::byte* slot = channel.claim(round);
     source.encode(piece, slot);
     const auto part = [&](int i) {
-      return i < below.size() ? channel.await(round, below[i]) : slot;
+      return i < below.size() ? channel.await(round, rank_at(below[i])) : slot;
     };
     fold(payload, piece.count, below.size() + 1, part, channel.scratch(), slot);
     channel.publish(round);
     if (owed.size() != 0) {
       const Sink sink{payload, call.receive};
-      const auto block = [&](int i) { return channel.await(round, owed[i]); };
+      const auto block = [&](int i) { return channel.await(round, rank_at(owed[i])); };
       sink.store(piece, fold(payload, piece.count, owed.size(), block, channel.scratch(),
                              sink.target(piece, channel.scratch())));
     }

@@ -2,7 +2,7 @@ allfold_layer(
   preload
   SOURCES call_cost.cpp collectives.cpp communicators.cpp completion.cpp entry.cpp fortran.cpp
           fortran_arguments.cpp fortran_sections.cpp fortran_windows.cpp lifecycle.cpp
-          loader/objects.cpp ops.cpp report.cpp requests.cpp roll_call.cpp
+          loader/objects.cpp memory.cpp ops.cpp report.cpp requests.cpp roll_call.cpp
           standing.cpp window_access.cpp window_epochs.cpp window_lifetime.cpp window_table.cpp
   USES rma)
 

@@ -34,7 +34,7 @@ ALLFOLD_REPLACES int MPI_Comm_dup(MPI_Comm comm, MPI_Comm* newcomm) {
   const int status = PMPI_Comm_dup(comm, newcomm);
   try {
     if (status == MPI_SUCCESS && serves_nonblocking_calls() && !reaches_another_job(comm))
-      mpi::CommunicatorState::of(*newcomm).set_up_early();
+      do_own_work("set-up", [&] { mpi::CommunicatorState::of(*newcomm).set_up_early(); });
     return status;
   } catch (...) {
     return raise_current_error(__func__, comm);

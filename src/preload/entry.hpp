@@ -50,6 +50,11 @@ template <class Arguments>
   return standing_of(function) != mpi::Reason::served;
 }
 
+/// Runs a set-up or its like, whose time the report shows under `name`.
+inline void do_own_work(std::string_view name, FunctionRef<void()> work) {
+  start().report ? record_own_work(name, work) : work();
+}
+
 /// Whether some process of the communicator may lack the drop-in. The MPI must then get each call
 /// untouched, as even a forwarded one may differ from the program's.
 inline bool reaches_another_job(MPI_Comm comm) {

@@ -48,18 +48,19 @@ struct Tally {
   std::array<std::atomic<std::uint64_t>, reasons.size()> calls;
   std::atomic<std::uint64_t> bytes;
   std::atomic<std::int64_t> nanoseconds;
+  std::atomic<std::int64_t> served_nanoseconds;
 };
 
 constinit std::array<Tally, function_names.size()> tallies{};
 
-struct WindowCalls {
+struct OwnWork {
   std::mutex mutex;
   std::map<std::string_view, std::pair<std::uint64_t, std::chrono::nanoseconds>> by_name;
 };
 
-WindowCalls& window_calls() {
+OwnWork& own_work() {
   // Never destroyed: a program may call MPI from an exit handler.
-  static auto* const instance = new WindowCalls;
+  static auto* const instance = new OwnWork;
   return *instance;
 }
 
@@ -69,9 +70,12 @@ struct ReportText {
   std::string details;
   std::string costs;
   std::vector<std::string> json_functions;
+  std::chrono::duration<double> all_time{};
+  std::chrono::duration<double> served_time{};
 
   void add_cost(std::string_view name, std::uint64_t calls, std::uint64_t bytes,
                 std::chrono::duration<double> time, std::string_view more_json = "") {
+    all_time += time;
     costs += fmt::format("allfold: cost of {}: calls={} bytes={} seconds={:.6f}\n", name, calls,
                          bytes, time.count());
     json_functions.push_back(
@@ -91,6 +95,7 @@ struct ReportText {
       json_reasons.push_back(fmt::format(R"("{}": {})", reasons[route].key, calls));
     }
     if (served + forwarded == 0) return;
+    served_time += std::chrono::nanoseconds{tally.served_nanoseconds.exchange(0)};
     totals += fmt::format("allfold: {} served={} forwarded={}\n", name, served, forwarded);
     add_cost(name, served + forwarded, tally.bytes.exchange(0),
              std::chrono::nanoseconds{tally.nanoseconds.exchange(0)},
@@ -123,16 +128,21 @@ void record(Function function, mpi::Reason route, int status) {
   tally.calls[static_cast<std::size_t>(route)].fetch_add(1, std::memory_order_relaxed);
   tally.bytes.fetch_add(cost.bytes, std::memory_order_relaxed);
   tally.nanoseconds.fetch_add(cost.time.count(), std::memory_order_relaxed);
+  if (route == mpi::Reason::served)
+    tally.served_nanoseconds.fetch_add(cost.time.count(), std::memory_order_relaxed);
 }
 
-void record_window_call(std::string_view name, FunctionRef<void()> call) {
+void record_own_work(std::string_view name, FunctionRef<void()> call) {
   const auto began = std::chrono::steady_clock::now();
   call();
   const auto elapsed = std::chrono::steady_clock::now() - began;
-  const std::scoped_lock lock{window_calls().mutex};
-  auto& [calls, time] = window_calls().by_name[name];
-  ++calls;
-  time += elapsed;
+  try {
+    const std::scoped_lock lock{own_work().mutex};
+    auto& [calls, time] = own_work().by_name[name];
+    ++calls;
+    time += elapsed;
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the call itself is done.
+  }
 }
 
 void print_report() try {
@@ -140,8 +150,9 @@ void print_report() try {
   for (std::size_t function = 0; function < tallies.size(); ++function) {
     text.take(function_names[function], tallies[function]);
   }
-  for (const auto& [name, cost] : std::exchange(window_calls().by_name, {})) {
+  for (const auto& [name, cost] : std::exchange(own_work().by_name, {})) {
     text.add_cost(name, cost.first, 0, cost.second);
+    text.served_time += cost.second;
   }
   if (text.totals.empty())
     text.totals = "allfold: rank 0 called no function that Allfold replaces\n";
@@ -151,13 +162,19 @@ void print_report() try {
         "allfold: compressed calls={} bytes={} sent={} saved={}\n", calls, traffic.plain,
         traffic.sent, narrow<std::int64_t>(traffic.plain) - narrow<std::int64_t>(traffic.sent));
   }
+  if (text.all_time.count() > 0) {
+    text.costs += fmt::format("allfold: {:.1f}% of the {:.6f} seconds in these calls was served\n",
+                              100 * (text.served_time / text.all_time), text.all_time.count());
+  }
   fmt::print(stderr, "{}{}{}", text.totals, text.details, text.costs);
   if (const std::optional<std::string>& path = settings().report_json) {
-    write_json(*path,
-               fmt::format("{{\n  \"format\": {},\n  \"functions\": {{\n{}\n  }},\n"
-                           "  \"compressed\": {{\"calls\": {}, \"bytes\": {}, \"sent\": {}}}\n}}\n",
-                           report_format, fmt::join(text.json_functions, ",\n"), calls,
-                           traffic.plain, traffic.sent));
+    write_json(
+        *path,
+        fmt::format("{{\n  \"format\": {},\n  \"functions\": {{\n{}\n  }},\n"
+                    "  \"seconds\": {:.9f},\n  \"served_seconds\": {:.9f},\n"
+                    "  \"compressed\": {{\"calls\": {}, \"bytes\": {}, \"sent\": {}}}\n}}\n",
+                    report_format, fmt::join(text.json_functions, ",\n"), text.all_time.count(),
+                    text.served_time.count(), calls, traffic.plain, traffic.sent));
   }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "allfold: cannot make the report: %s\n", error.what());

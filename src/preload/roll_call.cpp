@@ -60,7 +60,8 @@ int after_init(int status) {
     mpi::diagnosis::require_same_settings(MPI_COMM_WORLD);
     mpi::share_table(MPI_COMM_WORLD);
     if (mpi::is_mpich) mpi::private_self();  // Before the program can use up the contexts.
-    if (serves_nonblocking_calls()) mpi::CommunicatorState::of(MPI_COMM_WORLD).set_up_early();
+    if (serves_nonblocking_calls())
+      do_own_work("set-up", [] { mpi::CommunicatorState::of(MPI_COMM_WORLD).set_up_early(); });
     return status;
   } catch (const Error& error) {
     fmt::print(stderr, "allfold: {}\n", error.what());

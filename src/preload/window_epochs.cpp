@@ -1,4 +1,7 @@
 // The calls that open and close a window's epochs, and those that change its memory.
+#include <sched.h>
+
+#include "node/relax.hpp"
 #include "preload/window_table.hpp"
 
 namespace allfold::preload {
@@ -13,7 +16,7 @@ template <class Ours, class Native>
   if (window == nullptr) return native();
   try {
     if (start().report) [[unlikely]] {
-      record_window_call(function, [ours, window] { ours(*window->state); });
+      record_own_work(function, [ours, window] { ours(*window->state); });
     } else {
       ours(*window->state);
     }
@@ -33,10 +36,20 @@ template <auto method, auto native, class... Arguments>
 }
 
 /// For a call that stays the MPI's. An allocated window may be a shared one underneath, on which
-/// the MPI would make no progress.
-[[gnu::always_inline]] inline MPI_Win polled(MPI_Win win) {
-  if (find_window(win) != nullptr) WindowState::keep_mpi_going();
-  return win;
+/// the MPI would make no progress, and never let the rank run that a polling program waits for.
+template <auto native, class... Arguments>
+[[gnu::always_inline]] inline int polled(const char* function, MPI_Win win,
+                                         Arguments... arguments) {
+  const KnownWindow* window = find_window(win);
+  if (window == nullptr) return native(arguments..., win);
+  try {
+    window->state->complete_served();
+  } catch (...) {
+    return raise_current_window_error(function, win);
+  }
+  WindowState::keep_mpi_going();
+  if (node::is_crowded.load(std::memory_order_relaxed)) sched_yield();
+  return native(arguments..., win);
 }
 
 }  // namespace
@@ -86,20 +99,22 @@ ALLFOLD_REPLACES int MPI_Win_unlock_all(MPI_Win win) {
 }
 
 ALLFOLD_REPLACES int MPI_Win_flush(int rank, MPI_Win win) {
-  return PMPI_Win_flush(rank, polled(win));
+  return polled<PMPI_Win_flush>(__func__, win, rank);
 }
 
 ALLFOLD_REPLACES int MPI_Win_flush_local(int rank, MPI_Win win) {
-  return PMPI_Win_flush_local(rank, polled(win));
+  return polled<PMPI_Win_flush_local>(__func__, win, rank);
 }
 
-ALLFOLD_REPLACES int MPI_Win_flush_all(MPI_Win win) { return PMPI_Win_flush_all(polled(win)); }
+ALLFOLD_REPLACES int MPI_Win_flush_all(MPI_Win win) {
+  return polled<PMPI_Win_flush_all>(__func__, win);
+}
 
 ALLFOLD_REPLACES int MPI_Win_flush_local_all(MPI_Win win) {
-  return PMPI_Win_flush_local_all(polled(win));
+  return polled<PMPI_Win_flush_local_all>(__func__, win);
 }
 
-ALLFOLD_REPLACES int MPI_Win_sync(MPI_Win win) { return PMPI_Win_sync(polled(win)); }
+ALLFOLD_REPLACES int MPI_Win_sync(MPI_Win win) { return polled<PMPI_Win_sync>(__func__, win); }
 
 ALLFOLD_REPLACES int MPI_Win_attach(MPI_Win win, void* base, MPI_Aint size) {
   return on_window(

@@ -51,9 +51,12 @@ int make_window(const char* function, Flavor flavor, void* memory, MPI_Aint size
     if (allocates) require_output(memory, "baseptr");
     std::unique_ptr<KnownWindow> window;
     std::unique_ptr<WindowSlot> slot;
-    auto state = mpi::rma::WindowState::create(creation, [&] {
-      window = std::make_unique<KnownWindow>();
-      slot = std::make_unique<WindowSlot>();
+    std::unique_ptr<mpi::rma::WindowState> state;
+    do_own_work(function, [&] {
+      state = mpi::rma::WindowState::create(creation, [&] {
+        window = std::make_unique<KnownWindow>();
+        slot = std::make_unique<WindowSlot>();
+      });
     });
     if (!state) {
       has_left_a_window = true;
@@ -123,7 +126,7 @@ ALLFOLD_REPLACES int MPI_Win_free(MPI_Win* win) {
   KnownWindow* window = find_window(*win);
   if (window == nullptr) return PMPI_Win_free(win);
   try {
-    free_window(*win, window);
+    do_own_work(__func__, [&] { free_window(*win, window); });
   } catch (...) {
     return raise_current_window_error("MPI_Win_free", *win);
   }

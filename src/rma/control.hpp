@@ -47,7 +47,7 @@ struct Control {
       wants_batches;        ///< From an even fence on, and an odd one.
   Counter put_batch_bytes;  ///< Across nodes: how much of the room for batches is in use.
   alignas(memory::cache_line) std::atomic<int> receivers;  ///< Threads that are emptying the inbox.
-  std::atomic<std::uint32_t> doorbell;
+  std::atomic<bool> has_rung;
   std::atomic<bool> has_reader;
   alignas(memory::cache_line) Regions regions;
 

@@ -5,9 +5,10 @@
 #include <unistd.h>
 
 #include <chrono>
-#include <csignal>
 #include <mutex>
 
+#include "core/quiet_thread.hpp"
+#include "rma/commons.hpp"
 #include "rma/update_record.hpp"
 
 namespace allfold::mpi::rma {
@@ -21,6 +22,22 @@ constexpr std::chrono::microseconds lingering{20};
 /// `std::atomic::wait` does not work between processes.
 void futex(std::atomic<std::uint32_t>& word, int operation, std::uint32_t value) {
   syscall(SYS_futex, &word, operation, value, nullptr, nullptr, 0);
+}
+
+void ring(std::atomic<std::uint32_t>& bell) {
+  ++bell;
+  futex(bell, FUTEX_WAKE, 1);
+}
+
+void receive_while_records_come(const Peers& peers) {
+  using Clock = std::chrono::steady_clock;
+  const node::Inbox& inbox = peers.inbox_area(peers.rank()).inbox;
+  const Receiving receiving{peers};
+  for (auto last_record = Clock::now(); Clock::now() - last_record < lingering;) {
+    const std::uint64_t before = inbox.read();
+    try_to_receive(peers);
+    if (inbox.read() != before) last_record = Clock::now();
+  }
 }
 
 }  // namespace
@@ -37,48 +54,47 @@ void try_to_receive(const Peers& peers) {
   for (const std::uint64_t end = inbox.written(); inbox.read() < end;) inbox.pop(apply);
 }
 
-void InboxReader::start() {
-  if (peers_.have_inboxes()) ticket_ = inbox_readers.take();
+void InboxReader::watch(const Peers& peers) noexcept {
+  const std::scoped_lock lock{mutex_};
+  if (!ticket_) ticket_ = inbox_readers.take();
   if (!ticket_) return;
-  // The program's signals are not for this thread.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
   try {
-    thread_ = std::thread{&InboxReader::work, this};
-  } catch (const std::exception&) {
-    ticket_.reset();
+    windows_.push_back(&peers);
+    if (!thread_.joinable()) {
+      bell_ = &peers.commons().bell_of(peers.rank());
+      thread_ = start_thread_without_signals([this] { work(); });
+    }
+    peers.control(peers.rank()).has_reader = true;
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): origins do without.
   }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  peers_.control(peers_.rank()).has_reader = thread_.joinable();
+}
+
+void InboxReader::forget(const Peers& peers) {
+  const std::scoped_lock lock{mutex_};
+  std::erase(windows_, &peers);
 }
 
 InboxReader::~InboxReader() {
   if (!thread_.joinable()) return;
   is_dismissed_ = true;
-  wake(peers_.control(peers_.rank()));
+  ring(*bell_);
   thread_.join();
 }
 
-void InboxReader::wake(Control& control) {
-  ++control.doorbell;
-  futex(control.doorbell, FUTEX_WAKE, 1);
+void InboxReader::wake(const Peers& peers, int rank) {
+  peers.control(rank).has_rung = true;
+  ring(peers.commons().bell_of(rank));
 }
 
-void InboxReader::work() const {
-  using Clock = std::chrono::steady_clock;
-  std::atomic<std::uint32_t>& doorbell = peers_.control(peers_.rank()).doorbell;
-  const node::Inbox& inbox = peers_.inbox_area(peers_.rank()).inbox;
+void InboxReader::work() {
   for (std::uint32_t rings = 0;;) {
-    while (doorbell == rings) futex(doorbell, FUTEX_WAIT, rings);
-    rings = doorbell;
+    while (*bell_ == rings) futex(*bell_, FUTEX_WAIT, rings);
+    rings = *bell_;
     if (is_dismissed_) return;
-    const Receiving receiving{peers_};
-    for (auto last_record = Clock::now(); Clock::now() - last_record < lingering;) {
-      const std::uint64_t before = inbox.read();
-      try_to_receive(peers_);
-      if (inbox.read() != before) last_record = Clock::now();
+    const std::scoped_lock lock{mutex_};
+    for (const Peers* peers : windows_) {
+      if (peers->control(peers->rank()).has_rung.exchange(false))
+        receive_while_records_come(*peers);
     }
   }
 }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <mutex>
 #include <thread>
+#include <vector>
 
 #include "engine/quota.hpp"
 #include "rma/peers.hpp"
@@ -24,26 +26,29 @@ class Receiving {
   std::atomic<int>& receivers_;
 };
 
-/// A thread that sleeps until an origin wakes it to empty this rank's inbox. From outside, each
-/// member of a pair costs the kernel a look at the page tables, which is a hundred times slower.
-/// Origins do without one that cannot be had.
+/// A thread that sleeps until an origin wakes it to empty one of this rank's inboxes. From outside,
+/// each member of a pair costs the kernel a look at the page tables, which is a hundred times
+/// slower. Origins do without one that cannot be had.
 class InboxReader {
  public:
   static constexpr int most_per_process = 16;
 
-  explicit InboxReader(const Peers& peers) : peers_{peers} {}
+  InboxReader() = default;
   InboxReader(const InboxReader&) = delete;
   InboxReader& operator=(const InboxReader&) = delete;
   ~InboxReader();
 
-  /// For when the peers are connected.
-  void start();
-  static void wake(Control& control);
+  /// For a window with inboxes whose peers are connected.
+  void watch(const Peers& peers) noexcept;
+  void forget(const Peers& peers);
+  static void wake(const Peers& peers, int rank);
 
  private:
-  void work() const;
+  void work();
 
-  const Peers& peers_;
+  std::mutex mutex_;
+  std::vector<const Peers*> windows_;
+  std::atomic<std::uint32_t>* bell_ = nullptr;
   engine::Quota::Ticket ticket_;
   std::atomic<bool> is_dismissed_ = false;
   std::thread thread_;

@@ -14,9 +14,6 @@ constexpr std::chrono::microseconds grace{4};
 constexpr std::chrono::microseconds patience_with_reader{2000};
 constexpr std::size_t short_backlog = 1024;
 
-/// Programs reuse a variable at once, since MPIs happen to copy it.
-constexpr Bytes copied_if_deferred{64};
-
 }  // namespace
 
 InboxWriter::Kept::Kept(const Update& original, std::unique_ptr<HostCopy> origin_copy,
@@ -103,7 +100,7 @@ void InboxWriter::wait_for(int rank, Expected expected, FunctionRef<bool()> is_d
     if (expected == Expected::perhaps_soon && absence < grace) return;
     if (control.has_reader && inbox.written() - inbox.read() > short_backlog &&
         absence < patience_with_reader) {
-      if (!std::exchange(has_rung, true)) InboxReader::wake(control);
+      if (!std::exchange(has_rung, true)) InboxReader::wake(peers_, rank);
       return;
     }
     const Guard guard{peers_, rank};

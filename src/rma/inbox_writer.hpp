@@ -14,11 +14,11 @@ namespace allfold::mpi::rma {
 class InboxWriter {
  public:
   static constexpr std::size_t most_deferred = 1 << 16;
+  /// Programs reuse a variable at once, since MPIs happen to copy it.
+  static constexpr Bytes copied_if_deferred{64};
 
   InboxWriter(const Peers& peers, RemoteCombiner& remote)
-      : peers_{peers}, remote_{remote}, targets_(peers.size()), reader_{peers} {}
-
-  void start_reader() { reader_.start(); }
+      : peers_{peers}, remote_{remote}, targets_(peers.size()) {}
 
   /// What does not fit now is deferred. `origin` is the update's, if that is a copy. A fetch gives
   /// false, with nothing sent, if there is no room for its reply.
@@ -83,7 +83,6 @@ class InboxWriter {
   std::vector<Target> targets_;
   UpdateRecord::Workspace workspace_;
   bool has_sent_ = false;
-  InboxReader reader_;
 };
 
 }  // namespace allfold::mpi::rma

@@ -40,7 +40,7 @@ MPI_Datatype basic_type_of(MPI_Datatype type) {
 
 }  // namespace
 
-std::uint32_t scalars_that_mpi_gets_right() {
+std::uint32_t scalars_that_mpi_gets_right([[maybe_unused]] MPI_Win window) {
   static const std::uint32_t scalars =
       bit_of(Scalar::int32) | bit_of(Scalar::int64) | bit_of(Scalar::float32) |
       bit_of(Scalar::float64) |
@@ -49,8 +49,13 @@ std::uint32_t scalars_that_mpi_gets_right() {
            ? bit_of(Scalar::uint64)
            : 0);
 #ifdef OPEN_MPI
-  // Within a machine, 4-byte atomics give wrong values, and in 4.1 a long compare-and-swap can
+  // A new window is named after its component. That which sends messages is sound. In the others,
+  // 4-byte atomics give wrong values within a machine, and in 4.1 a long compare-and-swap can
   // crash.
+  std::array<char, MPI_MAX_OBJECT_NAME> name{};
+  int length = 0;
+  if (window != MPI_WIN_NULL) check(PMPI_Win_get_name(window, name.data(), &length));
+  if (std::string_view{name.data()}.starts_with("pt2pt ")) return scalars;
   return scalars & (bit_of(Scalar::float32) | bit_of(Scalar::float64));
 #else
   return scalars;

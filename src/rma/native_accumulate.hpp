@@ -11,7 +11,7 @@
 namespace allfold::mpi::rma {
 
 /// A bit for each `Scalar` on which every op of the MPI is right.
-std::uint32_t scalars_that_mpi_gets_right();
+std::uint32_t scalars_that_mpi_gets_right(MPI_Win window);
 
 /// Makes the MPI's own call for buffers that it cannot be given as they are: C++ types, counts past
 /// its limit, and GPU memory.

@@ -159,20 +159,19 @@ bool create_alone(const Creation& creation, NativeWindow& window) {
 
 }  // namespace
 
-NativeWindow NativeWindow::allocate_shared(const Creation& creation) {
-  NativeWindow window;
-  {
-    const QuietCopy quiet{creation.comm};
-    window.is_shared = mpi_shares_memory(quiet);
-    if (creation.flavor == Flavor::allocate) {
-      if (!window.is_shared || !has_room_to_share(creation)) return {};
-      const int status = allocate_shared_on(quiet.handle(), creation,
-                                            AlignedParts{creation.info}.handle(), window);
-      return all_have_succeeded(quiet, status) ? window : NativeWindow{};
-    }
+NativeWindow NativeWindow::allocate_shared(const Creation& creation,
+                                           std::optional<bool>& mpi_shares) {
+  if (!mpi_shares) mpi_shares = mpi_shares_memory(QuietCopy{creation.comm});
+  NativeWindow window{.is_shared = *mpi_shares};
+  if (creation.flavor == Flavor::allocate_shared) {
+    check(allocate_shared_on(creation.comm, creation, creation.info, window));
+    return window;
   }
-  check(allocate_shared_on(creation.comm, creation, creation.info, window));
-  return window;
+  if (!window.is_shared || !has_room_to_share(creation)) return {};
+  const QuietCopy quiet{creation.comm};
+  const int status =
+      allocate_shared_on(quiet.handle(), creation, AlignedParts{creation.info}.handle(), window);
+  return all_have_succeeded(quiet, status) ? window : NativeWindow{};
 }
 
 NativeWindow NativeWindow::make(const Creation& creation) {

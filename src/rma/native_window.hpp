@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "rma/window_state.hpp"
 
 namespace allfold::mpi::rma {
@@ -13,8 +15,8 @@ struct NativeWindow {
   bool stands_in = false;     ///< It has none of the memory, and can have none attached.
 
   /// Collective, for the flavours that allocate. For `Flavor::allocate` there is no window, on any
-  /// rank, unless it is shared.
-  static NativeWindow allocate_shared(const Creation& creation);
+  /// rank, unless it is shared. `mpi_shares` is found out if it is not known yet.
+  static NativeWindow allocate_shared(const Creation& creation, std::optional<bool>& mpi_shares);
   /// Collective, for any flavour but `allocate_shared`.
   static NativeWindow make(const Creation& creation);
 

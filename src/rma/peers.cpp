@@ -6,11 +6,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "engine/shared_node.hpp"
-#include "engine/topology.hpp"
 #include "memory/device/resources.hpp"
-#include "mpi/startup.hpp"
+#include "mpi/communicator_state.hpp"
 #include "mpi/status.hpp"
+#include "rma/commons.hpp"
 #include "rma/native_accumulate.hpp"
 
 namespace allfold::mpi::rma {
@@ -19,7 +18,19 @@ namespace {
 /// A network may pin each of them in memory.
 constinit engine::Quota batch_rooms{256};
 
+std::shared_ptr<Commons>& commons_of(const Creation& creation) {
+  const auto find =
+      creation.owner == Owner::program ? CommunicatorState::of : CommunicatorState::verified;
+  return find(creation.comm).window_commons;
+}
+
 }  // namespace
+
+void Peers::Place::move_to(std::shared_ptr<Commons> other) {
+  if (number >= 0) commons->give_back(number, has_inbox);
+  commons = std::move(other);
+  number = commons ? commons->take_place() : -1;
+}
 
 Peers::Peers(const Creation& creation) : flavor_{creation.flavor} {
   int ranks = 0;
@@ -27,17 +38,22 @@ Peers::Peers(const Creation& creation) : flavor_{creation.flavor} {
   check(PMPI_Comm_size(creation.comm, &ranks));
   peers_.resize(ranks);
   mapped_.reserve(ranks);
+  if (ranks > 1) place_.move_to(commons_of(creation));
   make_own_control(Bytes{});
   check(PMPI_Comm_group(creation.comm, &group_));
 }
 
-void Peers::connect(const Creation& creation) {
+void Peers::connect(const Creation& creation, bool agree_on_place) {
   const MPI_Comm comm = creation.comm;
-  bool is_one_node = std::ranges::max(find_nodes(Ranks{comm})) == 0;
+  if (size() > 1 && !agree_on_place) renew_commons(creation, false);
+  const bool is_one_node = size() == 1 || commons().is_one_node();
+  std::optional<bool> unknown;
   if (flavor_ == Flavor::allocate_shared || (flavor_ == Flavor::allocate && is_one_node))
-    native_ = NativeWindow::allocate_shared(creation);
-  is_one_node = is_one_node || native_.is_shared;
-  if (is_one_node) share_controls(comm);
+    native_ =
+        NativeWindow::allocate_shared(creation, size() > 1 ? commons().mpi_shares_memory : unknown);
+  // The MPI does not know of pretend nodes.
+  if (native_.is_shared && !is_one_node) renew_commons(creation, true);
+  share_controls();
   if (!share_a_node() && !is_dynamic()) make_batch_rooms(comm);
   uses_mpi_epochs_ = creation.owner == Owner::program || !share_a_node();
   if (window() == MPI_WIN_NULL) make_window(creation);
@@ -48,24 +64,34 @@ void Peers::connect(const Creation& creation) {
   }
 
   is_exposed_ = true;
-  are_reachable_ =
-      share_a_node() && (is_mapped() || all_agree(Ranks{comm}, can_read_every_process()));
+  if (have_inboxes_ && flavor_ == Flavor::create) map_shared_buffers(comm);
+  const auto all_can_read = [&] {
+    std::optional<bool>& known = commons().can_read_every_process;
+    return known ? *known : known.emplace(all_agree(Ranks{comm}, can_read_every_process()));
+  };
+  are_reachable_ = share_a_node() && (is_mapped() || size() == 1 || all_can_read());
   if (!are_reachable_ && !has_device_memory_) open_helpers(comm);
   have_inboxes_ = have_inboxes_ && are_reachable_;
+  if (have_inboxes_) commons().reader().watch(*this);
 }
 
-void Peers::share_controls(MPI_Comm comm) {
-  share_a_node_ = size() == 1;
-  if (share_a_node_) return;
-  const bool needs_inboxes = !native_.is_shared && !is_dynamic();
-  const Bytes area = Control::size(size()) + Bytes{needs_inboxes ? sizeof(InboxArea) : 0};
-  segment_ = share_within_node(Ranks{comm}, area);
-  if (!segment_) return;
-  share_a_node_ = true;
-  have_inboxes_ = needs_inboxes;
+void Peers::renew_commons(const Creation& creation, bool knows_one_node) {
+  try {
+    place_.move_to(Commons::connect(creation.comm, knows_one_node));
+  } catch (const engine::TeamLacksMemory&) {
+    if (window() == MPI_WIN_NULL) throw;
+  }
+  if (!knows_one_node) commons_of(creation) = place_.commons;
+}
+
+void Peers::share_controls() {
+  share_a_node_ = size() == 1 || commons().has_segment();
+  if (size() == 1 || !share_a_node_) return;
+  have_inboxes_ = place_.has_inbox = !native_.is_shared && !is_dynamic();
+  commons().clear_own_part(place(), have_inboxes_);
   own_control_ = {};
-  controls_ = segment_->bytes().data();
-  control_stride_ = area.value();
+  controls_ = commons().controls_at(place());
+  control_stride_ = commons().stride();
 }
 
 void Peers::make_own_control(Bytes room) {
@@ -104,19 +130,25 @@ void Peers::make_window(Creation creation) {
 void Peers::exchange(const Creation& creation) {
   const bool is_ours = creation.owner == Owner::library;
   if (is_ours && window() != MPI_WIN_NULL) PMPI_Win_set_errhandler(window(), MPI_ERRORS_RETURN);
-  if (getentropy(&token_, sizeof token_) != 0) token_ = reinterpret_cast<std::uintptr_t>(this);
+  const bool needs_token = size() > 1 && !commons().can_read_every_process.has_value();
+  if (needs_token && getentropy(&token_, sizeof token_) != 0)
+    token_ = reinterpret_cast<std::uintptr_t>(this);
   const bool mpi_finds_the_memory = native_.misplacement == 0 && !(native_.is_shared && is_ours);
-  const Peer own{.base = native_.base,
-                 .size = is_dynamic() ? 0 : creation.size,
-                 .displacement_unit = is_dynamic() ? 1 : creation.displacement_unit,
-                 .token_address = &token_,
-                 .token = token_,
-                 .process = getpid(),
-                 .trusted_scalars = mpi_finds_the_memory ? scalars_that_mpi_gets_right() : 0,
-                 .is_on_device = flavor_ == Flavor::create && creation.size != 0 &&
-                                 memory::is_on_device(native_.base),
-                 .misplacement = native_.misplacement,
-                 .control_address = reinterpret_cast<MPI_Aint>(own_control_.data())};
+  const Peer own{
+      .base = native_.base,
+      .size = is_dynamic() ? 0 : creation.size,
+      .displacement_unit = is_dynamic() ? 1 : creation.displacement_unit,
+      .token_address = &token_,
+      .token = token_,
+      .process = getpid(),
+      .trusted_scalars = mpi_finds_the_memory ? scalars_that_mpi_gets_right(window()) : 0,
+      .is_on_device =
+          flavor_ == Flavor::create && creation.size != 0 && memory::is_on_device(native_.base),
+      .misplacement = native_.misplacement,
+      .control_address = reinterpret_cast<MPI_Aint>(own_control_.data()),
+      .loan = flavor_ == Flavor::create ? node::loan_of({static_cast<std::byte*>(native_.base),
+                                                         static_cast<std::size_t>(creation.size)})
+                                        : node::Loan{}};
   check(PMPI_Allgather(&own, sizeof own, MPI_BYTE, peers_.data(), sizeof own, MPI_BYTE,
                        creation.comm));
   for (int rank = 0; rank < size(); ++rank) {
@@ -126,6 +158,25 @@ void Peers::exchange(const Creation& creation) {
     mapped_.emplace_back(reinterpret_cast<std::intptr_t>(native_.shared_base(creation, rank)) -
                          reinterpret_cast<std::intptr_t>(peers_[rank].base));
   }
+}
+
+void Peers::map_shared_buffers(MPI_Comm comm) {
+  const auto lends = [](const Peer& peer) { return peer.loan.size != 0; };
+  if (std::ranges::none_of(peers_, lends) || !std::ranges::all_of(peers_, [&](const Peer& peer) {
+        return lends(peer) || peer.size == 0;
+      })) {
+    return;
+  }
+  bool has_all = true;
+  for (const Peer& peer : peers_) {
+    const void* here =
+        lends(peer) && &peer != &peers_[rank_] ? borrower_.map(peer.loan) : peer.base;
+    has_all &= here != nullptr || !lends(peer);
+    mapped_.emplace_back(reinterpret_cast<std::intptr_t>(here) -
+                         reinterpret_cast<std::intptr_t>(peer.base));
+  }
+  if (!all_agree(Ranks{comm}, has_all)) mapped_.clear();
+  have_inboxes_ = !is_mapped();
 }
 
 bool Peers::can_read_every_process() const {
@@ -150,11 +201,13 @@ void Peers::open_helpers(MPI_Comm comm) {
 }
 
 Peers::~Peers() {
+  if (have_inboxes_) commons().reader().forget(*this);
   if (!is_exposed_) {
     if (group_ != MPI_GROUP_NULL) PMPI_Group_free(&group_);
     return;
   }
   // Without `free`, other ranks may still write here.
+  place_.number = -1;
   std::ignore = new (std::nothrow) std::array{std::move(own_control_), std::move(own_memory_)};
 }
 

@@ -4,12 +4,14 @@
 #include <vector>
 
 #include "engine/quota.hpp"
-#include "node/segment.hpp"
+#include "node/shared_heap.hpp"
 #include "rma/control.hpp"
 #include "rma/helper_windows.hpp"
 #include "rma/native_window.hpp"
 
 namespace allfold::mpi::rma {
+
+class Commons;
 
 /// One rank's memory, as all ranks know it.
 struct Peer {
@@ -23,6 +25,7 @@ struct Peer {
   bool is_on_device;
   MPI_Aint misplacement;  ///< As in `WindowState`.
   MPI_Aint control_address;
+  node::Loan loan;  ///< If a created window lies in a shared buffer.
 };
 
 /// The ranks of a window, and the ways to reach their memory. All ranks have the same ways.
@@ -34,8 +37,12 @@ class Peers {
   Peers& operator=(const Peers&) = delete;
   ~Peers();
 
+  /// The place that this rank has taken in the communicator's commons, or -1.
+  [[nodiscard]] int place() const { return place_.number; }
+  [[nodiscard]] Commons& commons() const { return *place_.commons; }
+
   /// Collective. It throws `TeamLacksMemory` only before it has made anything.
-  void connect(const Creation& creation);
+  void connect(const Creation& creation, bool agree_on_place);
   /// Collective.
   void free();
 
@@ -65,7 +72,14 @@ class Peers {
   /// Whether all the memory is shared.
   [[nodiscard]] bool is_mapped() const { return !mapped_.empty(); }
   /// The MPI's epochs on shared memory order loads and stores, so none opens before its target has.
-  [[nodiscard]] bool open_together() const { return is_mapped() && uses_mpi_epochs_; }
+  [[nodiscard]] bool open_together() const {
+    return is_mapped() && uses_mpi_epochs_ && native_.is_shared;
+  }
+  /// On memory that it does not know to be shared, the MPI may still be at work for an earlier
+  /// epoch.
+  [[nodiscard]] bool is_mapped_behind_mpi() const {
+    return is_mapped() && uses_mpi_epochs_ && !native_.is_shared;
+  }
   /// Where this process has an address of `rank`, which is this rank or has mapped memory.
   [[nodiscard]] void* local_address(int rank, void* address) const {
     return rank == rank_ ? address : displace(address, mapped_[rank]);
@@ -94,11 +108,26 @@ class Peers {
   [[nodiscard]] bool are_reachable() const { return are_reachable_; }
 
  private:
-  void share_controls(MPI_Comm comm);
+  /// It goes back to its commons when it is destroyed.
+  struct Place {
+    Place() = default;
+    Place(const Place&) = delete;
+    Place& operator=(const Place&) = delete;
+    ~Place() { move_to(nullptr); }
+    void move_to(std::shared_ptr<Commons> other);
+
+    std::shared_ptr<Commons> commons;
+    int number = -1;
+    bool has_inbox = false;
+  };
+
+  void renew_commons(const Creation& creation, bool knows_one_node);
+  void share_controls();
   void make_own_control(Bytes room);
   void make_batch_rooms(MPI_Comm comm);
   void make_window(Creation creation);
   void exchange(const Creation& creation);
+  void map_shared_buffers(MPI_Comm comm);
   void open_helpers(MPI_Comm comm);
   [[nodiscard]] bool can_read_every_process() const;
   /// MPICH over UCX would round any other base down, unseen.
@@ -121,7 +150,8 @@ class Peers {
   bool are_reachable_ = false;
   bool is_exposed_ = false;
   std::uint64_t token_ = 0;
-  std::optional<node::Segment> segment_;
+  Place place_;
+  node::Borrower borrower_;
   memory::Allocation own_control_;
   memory::Allocation own_memory_;
   engine::Quota::Ticket put_batch_ticket_;

@@ -29,6 +29,12 @@ bool is_scattered(const Update& update) {
          (has_padding(update.element) || !update.target.layout->is_array(update.target.count));
 }
 
+/// From outside, a short update costs two system calls. In the inbox it is a copy, and the target
+/// applies a whole run of them at once.
+bool can_wait_for_flush(const Update& update) {
+  return !update.fetches() && update.origin.size() <= InboxWriter::copied_if_deferred;
+}
+
 /// Throws unless the target is attached. Gives whether it is host memory: only the MPI can reach a
 /// GPU's.
 bool is_attached_on_host(const Update& update, const Regions& regions) {
@@ -94,7 +100,8 @@ Reason Router::route_of(Element element, Mode mode, int target) const {
     return route != Reason::served && owner_ == Owner::program ? std::optional{route}
                                                                : std::nullopt;
   }
-  if ((fetches && (size > most_fetched || has_padding(element)))) {
+  if ((fetches && (size > most_fetched || has_padding(element))) ||
+      (peers_.is_mapped_behind_mpi() && !epochs_.is_confirmed(access.target))) {
     return std::nullopt;
   }
 
@@ -191,6 +198,13 @@ void Router::flush_shadow() {
     check_private(PMPI_Win_flush_all(peers_.helpers().shadow()));
 }
 
+void Router::deliver_unflushed() {
+  const std::scoped_lock lock{mutex_};
+  for (const int rank : unflushed_) inboxes_.deliver(rank, InboxWriter::Expected::perhaps_soon);
+  unflushed_.clear();
+  has_unflushed_.store(false, std::memory_order_relaxed);
+}
+
 void Router::put_batches() {
   for (const int target : epochs_.started()) {
     if (!batches_.has_records_for(target)) continue;
@@ -212,7 +226,8 @@ void Router::serve_on_node(const Update& update, Mode mode, bool is_awaited,
   const bool has_inbox = !is_at_hand && peers_.have_inboxes();
   const bool may_wait = has_inbox && mode != Mode::lock && !(is_awaited && update.fetches());
   // A target applies nothing before it has left the opening fence.
-  if (mode != Mode::fence || !(is_at_hand || may_wait)) confirm(update, mode);
+  if (mode != Mode::fence || !(is_at_hand || may_wait) || peers_.is_mapped_behind_mpi())
+    confirm(update, mode);
 
   std::unique_lock lock{mutex_, std::defer_lock};
   if (!is_at_hand) lock.lock();
@@ -222,7 +237,13 @@ void Router::serve_on_node(const Update& update, Mode mode, bool is_awaited,
     return;
   }
   if (may_wait) confirm(update, mode);
-  if (has_inbox && mode != Mode::lock) inboxes_.deliver(rank, perhaps_soon);
+  if (has_inbox && mode == Mode::lock && can_wait_for_flush(update) &&
+      inboxes_.send(update, origin)) {
+    if (std::ranges::find(unflushed_, rank) == unflushed_.end()) unflushed_.push_back(rank);
+    has_unflushed_.store(true, std::memory_order_relaxed);
+    return;
+  }
+  if (has_inbox) inboxes_.deliver(rank, perhaps_soon);
   if (has_inbox && mode == Mode::lock && is_scattered(update) && peers_.control(rank).has_reader &&
       inboxes_.send(update, origin)) {
     inboxes_.deliver(rank, not_at_all);

@@ -15,7 +15,9 @@ namespace allfold::mpi::rma {
 class Router {
  public:
   Router(const Peers& peers, Epochs& epochs, Owner owner)
-      : peers_{peers}, epochs_{epochs}, owner_{owner}, remote_{peers}, inboxes_{peers, remote_} {}
+      : peers_{peers}, epochs_{epochs}, owner_{owner}, remote_{peers}, inboxes_{peers, remote_} {
+    unflushed_.reserve(peers.size());
+  }
 
   /// Any route but `served` is the MPI's. Then the caller makes the call, unless `is_done`.
   struct Outcome {
@@ -23,6 +25,11 @@ class Router {
     bool is_done;
   };
   Outcome perform(const AccumulateCall& access);
+
+  /// Completes, at every target, what was served under a lock.
+  void flush() {
+    if (has_unflushed_.load(std::memory_order_relaxed)) deliver_unflushed();
+  }
 
   /// No call may be in progress while this is used.
   InboxWriter& inboxes() { return inboxes_; }
@@ -43,6 +50,7 @@ class Router {
   /// Gives false, with nothing done, if the target is in GPU memory.
   bool serve_across_nodes(const Update& update, Mode mode);
   void forward(const AccumulateCall& access, const Update& update, Mode mode);
+  void deliver_unflushed();
   void require_reachable(Element element) const;
   void apply(const Update& update, const UpdatePiece& piece);
   /// Across nodes: calls `work` under the target's guard, once the target has opened the epoch.
@@ -60,6 +68,8 @@ class Router {
   InboxWriter inboxes_;
   EpochBatches batches_{peers_, remote_};
   NativeAccumulate forwarder_;
+  std::vector<int> unflushed_;
+  std::atomic<bool> has_unflushed_ = false;
   bool has_used_shadow_ = false;
 };
 

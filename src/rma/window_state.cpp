@@ -46,9 +46,10 @@ class ManagedWindow final : public WindowState {
         node_{peers_, router_.inboxes()},
         misplacements_(peers_.size()) {}
 
-  void connect(const Creation& creation) {
-    peers_.connect(creation);
-    router_.inboxes().start_reader();
+  [[nodiscard]] int place() const { return peers_.place(); }
+
+  void connect(const Creation& creation, bool agree_on_place) {
+    peers_.connect(creation, agree_on_place);
     for (int rank = 0; rank < peers_.size(); ++rank)
       misplacements_[rank] = peers_[rank].misplacement;
     if (std::ranges::all_of(misplacements_, [](MPI_Aint bytes) { return bytes == 0; }))
@@ -61,6 +62,7 @@ class ManagedWindow final : public WindowState {
         (epochs_.is_started() || epochs_.is_posted() || epochs_.locks_any())) {
       fail(ErrorCode::wrong_epoch, "the window is freed inside an epoch");
     }
+    complete_served();
     // No origin may still be at work on this rank's memory.
     if (peers_.share_a_node() && !has_met_) node_.fence(false, [] {});
     if (!has_met_) router_.batches().before_fence();
@@ -191,6 +193,7 @@ class ManagedWindow final : public WindowState {
     const bool is_rank = names_a_rank(target);
     require(!is_rank || epochs_.locks(target), "an unlock without a lock");
     if (!is_rank) return void(with_mpi([&] { return PMPI_Win_unlock(target, handle()); }));
+    complete_served();
     const bool is_exclusive = epochs_.locks_exclusively(target);
     const bool is_taken = !epochs_.skips_lock(target);
     // First, as another thread may lock the target as soon as it is free.
@@ -213,6 +216,7 @@ class ManagedWindow final : public WindowState {
 
   void unlock_all() override {
     require(epochs_.locks_all(), "an unlock without a lock");
+    complete_served();
     if (!with_mpi([&] { return PMPI_Win_unlock_all(handle()); }) && !epochs_.skips_all_locks()) {
       for (int target = 0; target < peers_.size(); ++target) node_.unlock(target, false);
     }
@@ -222,13 +226,17 @@ class ManagedWindow final : public WindowState {
   void flush(int target) override {
     require(!names_a_rank(target) || epochs_.mode_for(target) == Mode::lock,
             "a flush without a lock");
+    complete_served();
     with_mpi([&] { return PMPI_Win_flush(target, handle()); });
   }
 
   void flush_all() override {
     require(epochs_.locks_any(), "a flush without a lock");
+    complete_served();
     with_mpi([&] { return PMPI_Win_flush_all(handle()); });
   }
+
+  void complete_served() override { router_.flush(); }
 
   void attach(void* base, std::int64_t size) override {
     const std::scoped_lock lock{attaching_};
@@ -307,11 +315,16 @@ std::unique_ptr<WindowState> WindowState::create(const Creation& creation,
   check_creation(creation);
   std::unique_ptr<ManagedWindow> window;
   try {
-    allocate_everywhere(Ranks{creation.comm}, [&] {
+    const bool has_memory = engine::succeeds_here([&] {
       allocate();
       window = std::make_unique<ManagedWindow>(creation);
+      return true;
     });
-    window->connect(creation);
+    const int place = has_memory ? window->place() : -1;
+    std::array<std::int64_t, 3> votes{has_memory ? 1 : 0, place, -place};
+    Ranks{creation.comm}.keep_lowest(votes);
+    if (votes[0] == 0) throw engine::lack_of_memory();
+    window->connect(creation, place >= 0 && votes[1] == -votes[2]);
   } catch (const engine::TeamLacksMemory&) {
     if (creation.owner == Owner::library) throw;
     return nullptr;

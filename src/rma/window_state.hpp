@@ -107,9 +107,10 @@ class WindowState {
   virtual void attach(void* base, std::int64_t size) = 0;
   virtual void detach(const void* base) = 0;
 
-  /// What Allfold serves under a lock is complete at once, so the drop-in passes flushes on.
   virtual void flush(int target) = 0;
   virtual void flush_all() = 0;
+  /// Allfold's part of a flush, for a caller that makes the MPI's itself.
+  virtual void complete_served() = 0;
 
  protected:
   std::atomic<bool> needs_mpi_fence_ = true;  // Here, as a virtual call would slow every put.

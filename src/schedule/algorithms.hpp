@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/function_ref.hpp"
 #include "schedule/members.hpp"
 
 namespace allfold::schedule {
@@ -8,6 +9,9 @@ using Pattern = void (*)(const Part&);
 
 // doubling.cpp
 void allreduce_by_doubling(const Part& part);
+/// Each member starts with its own part, and doubles what it holds in every step. In a cube it
+/// trades with a partner, and otherwise takes the run after its own. Member `complete` has it all.
+void spread_to_all(const Part& part, FunctionRef<Value(Range)> held_by, int complete);
 void allgather_by_doubling(const Part& part);
 
 // halving.cpp
@@ -25,6 +29,8 @@ void allgather_by_ring(const Part& part);
 enum class TreeShape : std::uint8_t { binomial, four_nomial, binary, chain };
 void reduce_by_tree(const Part& part, TreeShape shape);
 void bcast_by_tree(const Part& part, TreeShape shape);
+/// Scatters the chunks down a tree, and spreads them to all.
+void bcast_in_parts(const Part& part);
 void gather_by_tree(const Part& part, TreeShape shape);
 void scatter_by_tree(const Part& part, TreeShape shape);
 

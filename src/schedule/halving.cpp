@@ -94,15 +94,13 @@ void reduce_by_halving(const Part& part) {
 
 void bcast_by_halving(const Part& part) {
   Builder& steps = part.steps;
-  const Cube cube{part.members, part.members.root()};
+  const Cube cube{part.members};
+  // Those who sat out would get the whole message only when all others have it.
+  if (cube.corners() != part.members.size()) return bcast_in_parts(part);
   const int from_root = cube.corner() ^ cube.corner_of(part.members.root());
   const bool is_root = part.members.self() == part.members.root();
   const Value room = steps.spare(part.source.chunks);
   const Value all = is_root ? steps.read(part.source, room) : steps.target(part.sink, room);
-  if (cube.sits_out()) {
-    part.receive(all, cube.twin());
-    return steps.copy(all, part.sink);
-  }
   const std::vector<Split> splits = splits_of(cube, all.chunks);
   for (const Split& split : splits) {
     if (from_root < split.bit) {
@@ -120,7 +118,6 @@ void bcast_by_halving(const Part& part) {
     if (from_root >= split.bit) part.receive(all.part(split.given), partner);
     steps.await_transfers();
   }
-  if (cube.is_paired()) part.send(all, cube.twin());
   if (!is_root) steps.copy(all, part.sink);
 }
 

@@ -90,10 +90,11 @@ int members_of(const Shape& shape, const NodeMap& map) {
   return shape.is_hierarchical ? map.nodes() : map.ranks();
 }
 
-/// Unless the members are a power of two, some pass whole windows to a twin. Shares would also be
+/// Unless the members are a power of two, some pass whole operands to a twin. Shares would also be
 /// padded to the longest, and cross a node's link once for each of its ranks.
 bool suits_a_cube(const Problem& problem, const Shape& shape, const NodeMap& map) {
-  return std::has_single_bit(static_cast<unsigned>(members_of(shape, map))) &&
+  return (problem.kind == Collective::allgather ||
+          std::has_single_bit(static_cast<unsigned>(members_of(shape, map)))) &&
          (!has_shares(problem.kind) || (!problem.shares_vary && map.nodes() == map.ranks()));
 }
 

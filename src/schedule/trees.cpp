@@ -1,6 +1,8 @@
+#include <bit>
 #include <optional>
 #include <ranges>
 
+#include "core/divide.hpp"
 #include "schedule/algorithms.hpp"
 
 namespace allfold::schedule {
@@ -22,13 +24,14 @@ struct Tree {
 };
 
 /// The root keeps one of `radix` parts of the members and hands each other part to a child, again
-/// and again.
+/// and again. Parts start at multiples of a power of two, as the switches of a network tend to.
 std::vector<Branch> nomial_children(Branch top, int radix) {
   std::vector<Branch> children;
   for (Range kept = top.below; kept.count > 1;) {
     const Range whole = kept;
-    for (int index = 0; index < std::min(radix, whole.count); ++index) {
-      const Range part = whole.part(index, radix);
+    const auto length = static_cast<int>(std::bit_ceil(divide_up(whole.count, radix)));
+    for (int first = whole.first; first < whole.end(); first += length) {
+      const Range part{first, std::min(length, whole.end() - first)};
       if (part.contains(top.member)) {
         kept = part;
       } else {
@@ -113,6 +116,29 @@ void bcast_by_tree(const Part& part, TreeShape shape) {
     send_down(part, tree, [&](const Branch& /*child*/) { return value; });
     if (tree.parent) steps.copy(value, part.sink.part(chunk));
   }
+}
+
+void bcast_in_parts(const Part& part) {
+  Builder& steps = part.steps;
+  const Tree tree = place_in_tree(part.members, TreeShape::binomial);
+  const Value room = steps.spare(part.source.chunks);
+  const Value all = tree.parent ? steps.target(part.sink, room) : steps.read(part.source, room);
+  const auto held_by = [&](Range members) {
+    const auto start_of = [&](std::int64_t member) {
+      return static_cast<int>(member * all.chunks.count / part.members.size());
+    };
+    const int first = start_of(members.first);
+    return all.part({all.chunks.first + first, start_of(members.end()) - first});
+  };
+  const Value own = held_by(tree.self.below);
+  if (tree.parent && own.chunks.count != 0) part.receive(own, *tree.parent);
+  for (const Branch& child : tree.children) {
+    if (held_by(child.below).chunks.count == 0) continue;
+    part.send(held_by(child.below), child.member);
+    steps.await_transfers();
+  }
+  spread_to_all(part, held_by, part.members.root());
+  if (tree.parent) steps.copy(all, part.sink);
 }
 
 void gather_by_tree(const Part& part, TreeShape shape) {

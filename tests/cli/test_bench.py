@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 
@@ -9,11 +10,18 @@ def test_json_has_both_sides_at_every_size(allfold):
     report = json.loads(result.stdout)
     assert (report["format"], report["ranks"]) == (1, 2)
     sizes = {case["name"]: case["sizes"] for case in report["cases"]}
-    assert [row["bytes"] for row in sizes["allreduce float sum"]] == [8, 128, 2048]
-    assert [row["bytes"] for row in sizes["allreduce double_int minloc"]] == [128, 2048]
+    assert [row["bytes"] for row in sizes["allreduce float sum"]] == [8, 112, 1776]
+    assert [row["bytes"] for row in sizes["allreduce double_int minloc"]] == [112, 1776]
     assert all(
         row["mpi_seconds"] > 0 < row["allfold_seconds"] for row in sizes["allreduce float sum"]
     )
+
+
+def test_calls_go_through_the_drop_in_and_sizes_can_be_round(allfold):
+    words = "--json", "--round-sizes", "--min-size", "64", "--max-size", "128", "bcast"
+    result = allfold("bench", *words, ranks=2, env={"ALLFOLD_REPORT": "1"})
+    assert [row["bytes"] for row in json.loads(result.stdout)["cases"][0]["sizes"]] == [64, 128]
+    assert re.search(r"MPI_Bcast served=\d{3,} forwarded=0", result.stderr)
 
 
 def test_every_case_gives_right_results(allfold):

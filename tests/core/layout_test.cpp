@@ -122,6 +122,24 @@ RC_GTEST_PROP(Overlap, IsExact, (std::uint64_t seed)) {
   }
 }
 
+TEST(Overlap, SubmatricesOfAnyHeightAreJudgedByTheirColumnsAtOnce) {
+  const Layout two_columns =
+      Layout::of(element_of<int>).repeated(Count{2}).repeated(Count{1'000'000'000}, Offset{20});
+  const int anchor{};
+  for (std::int64_t distance = -40; distance <= 40; ++distance) {
+    const std::int64_t lead = (distance + 40) % 20;
+    if (lead < 8 || lead > 12) continue;
+    EXPECT_FALSE(overlap({&anchor, Count{1}, &two_columns},
+                         {displace(&anchor, Offset{distance}), Count{1}, &two_columns}));
+  }
+  const Layout short_ones =
+      Layout::of(element_of<int>).repeated(Count{2}).repeated(Count{9}, Offset{20});
+  for (const std::int64_t distance : {7, 13, -7, -13, 20}) {
+    EXPECT_TRUE(overlap({&anchor, Count{1}, &short_ones},
+                        {displace(&anchor, Offset{distance}), Count{1}, &short_ones}));
+  }
+}
+
 TEST(Overlap, LongColumnsOfOneMatrixMeetOnlyWhereTheyShareACell) {
   const Layout column = Layout::of(element_of<int>).resized(Offset{0}, Offset{8});
   const int anchor{};

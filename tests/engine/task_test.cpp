@@ -117,7 +117,7 @@ TEST_P(Placed, RanksOnDifferentRoutesAllGetAnError) {
     on_thread_ranks(GetParam(), [&](Team& team, const Startup& startup) {
       std::vector<double> data(1000, 1);
       engine::Terms terms{.op = sum, .options = {.error_bound = 0.1}, .timing = timing};
-      PlannedCall{team, startup, allreduce_of(data), terms};  // It opens the link.
+      const PlannedCall opens_the_link{team, startup, allreduce_of(data), terms};
       if (team.rank() == 0) terms.options = {};
       PlannedCall planned{team, startup, allreduce_of(data), terms};
       EXPECT_THROW(

@@ -90,6 +90,20 @@ TEST_P(EachTarget, ArraysMatchTheReferenceAtAnyLengthAlignmentAndAliasing) {
   }
 }
 
+TEST_P(EachTarget, ACopyIsExactAtAnyLengthAndAlignment) {
+  for (int trial = 0; trial < 300; ++trial) {
+    const auto size = draw<std::size_t>(random, 256, 3000);
+    const GuardedMemory from{
+        size, trial % 2 == 0 ? GuardedMemory::Flush::with_start : GuardedMemory::Flush::with_end};
+    for (std::byte& byte : from.bytes()) byte = static_cast<std::byte>(random());
+    ByteVector expected(size + 600, std::byte{7});
+    ByteVector copy = expected;
+    std::ranges::copy(from.bytes(), &expected[trial]);
+    tested.copy()(from.bytes().data(), &copy[trial], size);
+    ASSERT_EQ(copy, expected);
+  }
+}
+
 TEST_P(EachTarget, Every16BitFloatRoundsAsInTheReference) {
   std::vector<std::uint16_t> numbers(65536);
   std::iota(numbers.begin(), numbers.end(), 0);

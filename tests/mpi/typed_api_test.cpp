@@ -41,6 +41,17 @@ TEST_F(TypedApi, ReduceGivesTheRootAloneAResult) {
   EXPECT_EQ(result[0], rank == 0 ? ranks : rank + 1);
 }
 
+TEST_F(TypedApi, TheSharedAllocatorServesVectorsOfAnySize) {
+  const Communicator all{MPI_COMM_WORLD};
+  std::vector<int, SharedAllocator<int>> data;
+  for (const int count : {3, 100'003}) {
+    data.assign(count, 2);
+    all.allreduce(std::span{data}, sum);
+    EXPECT_EQ(std::ranges::count(data, 2 * all.size()), count);
+  }
+  EXPECT_THROW(std::ignore = data.get_allocator().allocate(SIZE_MAX / 2), std::bad_alloc);
+}
+
 TEST_F(TypedApi, ScansFoldTheLowerRanks) {
   world.exscan(std::span{own}, std::span{result}, sum);
   EXPECT_EQ(result[0], rank == 0 ? -1 : rank * (rank + 1) / 2);

@@ -37,6 +37,23 @@ std::optional<int> expected_at(const Call& call, int rank, int ranks, int count,
   return operands == 0 ? std::nullopt : std::optional{fold(operands, position)};
 }
 
+/// Shares what is long enough, if it `is_willing`.
+template <class T>
+struct MixedAllocator {
+  using value_type = T;  // NOLINT(readability-identifier-naming)
+
+  T* allocate(std::size_t count) const {
+    void* shared = is_willing ? node::allocate_shared(Bytes{count * sizeof(T)}) : nullptr;
+    return static_cast<T*>(shared != nullptr ? shared : operator new(count * sizeof(T)));
+  }
+  void deallocate(T* memory, std::size_t /*count*/) const {
+    if (!node::free_shared(memory)) operator delete(memory);
+  }
+  friend bool operator==(MixedAllocator, MixedAllocator) = default;
+
+  bool is_willing;
+};
+
 void mix_collectives(node::Channel& channel, int steps) {
   const int rank = channel.rank();
   const int ranks = channel.ranks();
@@ -52,9 +69,10 @@ void mix_collectives(node::Channel& channel, int steps) {
     const bool joins = call.kind == Collective::gather || call.kind == Collective::allgather;
     const unsigned most = 1U << shared() % 17;
     const int count = 1 + static_cast<int>(shared() % most) / (splits || joins ? ranks : 1);
-    std::vector<int> send(splits ? count * ranks : count);
+    const MixedAllocator<int> allocator{shared() % 2 == 0 || own() % 2 == 0};
+    std::vector send(splits ? count * ranks : count, 0, allocator);
     std::iota(send.begin(), send.end(), rank + step);
-    std::vector<int> receive(joins ? count * ranks : count, -1);
+    std::vector receive(joins ? count * ranks : count, -1, allocator);
     if (call.kind == Collective::bcast && rank == call.root) receive = send;
     call.send = {send.data(), Count{send.size()}, &layout};
     call.receive = {receive.data(), Count{receive.size()}, &layout};
@@ -85,6 +103,10 @@ TEST_P(MixedRanks, CollectivesTakeOverEachOthersSlots) {
     threads.emplace_back([&, rank] {
       node::Waiter waiter;
       node::Channel channel{shared.bytes(), rank, ranks, waiter};
+      // Two NUMA nodes that ranks take in turn, with four ranks to a cache.
+      std::vector<node::Domains> domains(ranks);
+      for (int other = 0; other < ranks; ++other) domains[other] = {other % 2, other / 8};
+      if (ranks >= node::grid_from) channel.set_grid({domains, rank});
       mix_collectives(channel, std::max(4000 / ranks, 70));
     });
   }

@@ -10,33 +10,12 @@
 #include "node/collectives.hpp"
 #include "node/segment.hpp"
 #include "node/short_fold.hpp"
+#include "on_ranks.hpp"
 #include "support/expect_error.hpp"
 #include "support/random_layout.hpp"
 
 namespace allfold::testing {
 namespace {
-
-using node::Channel;
-using node::Segment;
-
-void on_ranks(int ranks, FunctionRef<void(Channel&)> body) {
-  const auto segment =
-      Segment::create(Segment::Kind::anonymous, Channel::area_size(ranks).times(ranks));
-  ASSERT_TRUE(segment);
-  std::vector<std::jthread> threads;
-  threads.reserve(ranks);
-  for (int rank = 0; rank < ranks; ++rank) {
-    threads.emplace_back([&, rank] {
-      node::Waiter waiter;
-      Channel channel{segment->bytes(), rank, ranks, waiter};
-      body(channel);
-    });
-  }
-}
-
-Call in_place(Collective kind, const Buffer& buffer) {
-  return {.kind = kind, .send = buffer, .receive = buffer, .in_place = true};
-}
 
 std::size_t random_count(Random& random, int most_bits) {
   return draw<std::size_t>(random, 1, std::size_t{1} << draw(random, 0, most_bits));

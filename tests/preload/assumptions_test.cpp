@@ -67,6 +67,91 @@ TEST_F(Assumptions, ACollectiveInADeleteCallbackLeavesNothingForTheNextCommunica
   MPI_Comm_free_keyval(&key);
 }
 
+TEST_F(Assumptions, AReusedTypeHandleMeansWhatItWasLastMadeFrom) {
+  for (int round = 0; round < 400; ++round) {
+    const int stride = 2 + round / 40 % 3;
+    const bool is_short = round / 120 % 2 == 1;
+    MPI_Datatype vector = MPI_DATATYPE_NULL;
+    MPI_Type_vector(2, 1, stride, is_short ? MPI_SHORT : MPI_INT, &vector);
+    MPI_Type_commit(&vector);
+    std::array<short, 12> cells{};
+    cells.fill(rank == 0 ? 1 : 0);
+    MPI_Bcast(cells.data(), 1, vector, 0, MPI_COMM_WORLD);
+    MPI_Type_free(&vector);
+    EXPECT_EQ(cells.at(is_short ? stride : 2 * stride), 1);
+    EXPECT_EQ(std::ranges::count(cells, 1), rank == 0 ? 12 : is_short ? 2 : 4);
+  }
+}
+
+TEST_F(Assumptions, MemoryFromAllocMemIsSharedAndMixesWithAnyOther) {
+  constexpr int count = 50'001;
+  int* shared = nullptr;
+  ASSERT_EQ(MPI_Alloc_mem(count * sizeof(int), MPI_INFO_NULL, static_cast<void*>(&shared)),
+            MPI_SUCCESS);
+  EXPECT_NE(node::loan_of(std::as_bytes(std::span{shared, count})).size, 0);
+  std::vector<int> ordinary(count);
+  for (int round = 0; round < 4; ++round) {
+    const std::span data{round == 1 && rank == 1 ? ordinary.data() : shared, count};
+    std::ranges::fill(data, round + 1);
+    MPI_Request request = MPI_REQUEST_NULL;
+    round < 2 ? MPI_Allreduce(MPI_IN_PLACE, data.data(), count, MPI_INT, MPI_SUM, MPI_COMM_WORLD)
+              : MPI_Iallreduce(MPI_IN_PLACE, data.data(), count, MPI_INT, MPI_SUM, MPI_COMM_WORLD,
+                               &request);
+    // Rank 0 is elsewhere while the others need its share.
+    if (rank == 0) MPI_Recv(nullptr, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    if (rank == 1) MPI_Send(nullptr, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    EXPECT_EQ(std::ranges::count(data, (round + 1) * ranks), count);
+  }
+  EXPECT_EQ(MPI_Free_mem(shared), MPI_SUCCESS);
+  ASSERT_EQ(MPI_Alloc_mem(8, MPI_INFO_NULL, static_cast<void*>(&shared)), MPI_SUCCESS);
+  EXPECT_EQ(MPI_Free_mem(shared), MPI_SUCCESS);
+}
+
+TEST_F(Assumptions, WindowsThatShareASetUpStayApartAndStartClean) {
+  struct Counted {
+    std::array<long, 2> cells{};
+    MPI_Win win = MPI_WIN_NULL;
+  };
+  const long one = 1;
+  const int next = (rank + 1) % ranks;
+  for (int generation = 0; generation < 2; ++generation) {
+    std::vector<Counted> windows(70);
+    for (Counted& each : windows) {
+      MPI_Win_create(each.cells.data(), sizeof each.cells, sizeof(long), MPI_INFO_NULL,
+                     MPI_COMM_WORLD, &each.win);
+      MPI_Win_fence(0, each.win);
+      for (int turn = 0; turn < 100; ++turn)
+        MPI_Accumulate(&one, 1, MPI_LONG, next, 0, 1, MPI_LONG, MPI_SUM, each.win);
+    }
+    for (Counted& each : windows) {
+      MPI_Win_fence(MPI_MODE_NOSUCCEED, each.win);
+      EXPECT_EQ(each.cells, (std::array{100L, 0L}));
+      MPI_Win_free(&each.win);
+    }
+  }
+}
+
+TEST_F(Assumptions, AFlushCompletesShortAccumulatesAndAFetchComesAfterThem) {
+  alignas(16) std::array<short, 8> cells{};
+  MPI_Win win = MPI_WIN_NULL;
+  MPI_Win_create(cells.data(), sizeof cells, sizeof(short), MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+  MPI_Win_lock_all(0, win);
+  const int next = (rank + 1) % ranks;
+  const short one = 1;
+  short seen = 0;
+  for (int turn = 0; turn < 5000; ++turn)
+    MPI_Accumulate(&one, 1, MPI_SHORT, next, 0, 1, MPI_SHORT, MPI_SUM, win);
+  MPI_Fetch_and_op(&one, &seen, MPI_SHORT, next, 0, MPI_SUM, win);
+  MPI_Accumulate(&one, 1, MPI_SHORT, next, 0, 1, MPI_SHORT, MPI_SUM, win);
+  MPI_Win_flush(next, win);
+  PMPI_Barrier(MPI_COMM_WORLD);
+  EXPECT_EQ(seen, 5000);
+  EXPECT_EQ(cells[0], 5002);
+  MPI_Win_unlock_all(win);
+  MPI_Win_free(&win);
+}
+
 TEST_F(Assumptions, ASendAdvancesOnARankThatNeverWaits) {
   constexpr int count = 1 << 13;
   MPI_Datatype spaced = group_of(1, 2);  // With holes, the receiver cannot fetch it alone.

@@ -1,6 +1,7 @@
 /* An MPI program for jobs that not everything in them knows of. Its argument names a scenario. */
 #include <mpi.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The rounds are enough to earn a set-up. */
 static int sums_are_right(MPI_Comm comm, int expected) {
@@ -95,7 +96,16 @@ int main(int argc, char** argv) {
   const int is_right = strcmp(argv[1], "spawn") == 0 ? spawn(argv)
                        : strcmp(argv[1], "handler") == 0
                            ? errors_still_return()
-                           : sums_are_right(MPI_COMM_WORLD, ranks) && deferred(rank, ranks);
+                           : sums_are_right(MPI_COMM_WORLD, ranks) &&
+                                 (strcmp(argv[1], "late") == 0 || deferred(rank, ranks));
+  if (strcmp(argv[1], "late") == 0) {
+    /* Rank 1 stays, so that rank 0's last call does not meet its farewell. */
+    MPI_Comm copy = MPI_COMM_NULL;
+    MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+    MPI_Allreduce(MPI_IN_PLACE, &ranks, 1, MPI_INT, MPI_MAX, copy);
+    usleep(rank == 0 ? 400000 : 200000);
+    MPI_Comm_free(&copy);
+  }
   MPI_Finalize();
   return !is_right;
 }

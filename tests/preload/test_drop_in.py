@@ -51,6 +51,18 @@ def test_the_report_has_bytes_and_time_as_text_and_as_json(scenario):
     assert (report["format"], report["functions"]["MPI_Reduce_local"]["bytes"]) == (1, 4)
 
 
+@pytest.mark.parametrize("disabled", ["", "MPI_Reduce_local"])
+def test_the_report_gives_the_share_of_time_that_was_served(scenario, disabled):
+    result = scenario("sums", ALLFOLD_DISABLE=disabled, ALLFOLD_REPORT_JSON="report.json")
+    report = json.loads(Path("report.json").read_text())
+    seconds = {name: cost["seconds"] for name, cost in report["functions"].items()}
+    assert seconds["set-up"] > 0
+    assert report["seconds"] == pytest.approx(sum(seconds.values()), abs=1e-8)
+    served = report["seconds"] - seconds.get(disabled, 0)
+    assert report["served_seconds"] == pytest.approx(served, abs=1e-8)
+    assert re.search(r"allfold: [\d.]+% of the [\d.]+ seconds in these calls was", result.stderr)
+
+
 def test_the_report_counts_no_bytes_for_a_refused_call(scenario):
     result = scenario("errors")
     assert re.search(r"cost of MPI_Allreduce: calls=\d+ bytes=212 ", result.stderr)

@@ -132,6 +132,12 @@ def test_a_job_with_a_rank_that_lacks_the_drop_in_ends_with_a_message(allfold):
     assert "Every rank must run under `allfold run`" in result.stderr
 
 
+def test_a_job_over_tcp_ends_though_one_rank_finalizes_late(allfold):
+    env = {"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo", "MPIR_CVAR_NOLOCAL": "1"}
+    result = allfold("run", JOB_PROGRAM, "late", ranks=2, env=env | {"ALLFOLD_PRETEND_NODES": "1"})
+    assert result.returncode == 0, result.stderr
+
+
 def test_a_local_reduction_changes_no_error_handler(allfold):
     assert allfold("run", JOB_PROGRAM, "handler").returncode == 0
 

@@ -50,6 +50,15 @@ def test_every_call_works_beside_the_native_ones(scenarios, nodes):
     assert "not made through the drop-in" not in result.stderr
 
 
+def test_windows_on_shared_buffers_serve_what_others_forward(scenarios):
+    names = "pairs", "calls", "derived", "puts", "threads", "locks"
+    forwarded = [
+        sum(count for _, count in counts(scenarios(*names, **env)).values())
+        for env in ({}, {"WINDOWS_ON_ALLOC_MEM": "1"})
+    ]
+    assert forwarded[1] < forwarded[0] or forwarded == [0, 0]
+
+
 @both_layouts
 def test_bad_input_is_refused_with_its_class_and_numbers(scenarios, nodes):
     result = scenarios("accesses", "pointers", **nodes)

@@ -47,6 +47,30 @@ ModelledLayout random_structure(Random& random, std::span<const Element> element
   return {Layout::structure(members), entries};
 }
 
+/// Blocks of any length, which may be empty, touch each other, or be out of order.
+ModelledLayout random_indexed(Random& random, const ModelledLayout& item) {
+  const std::int64_t extent = item.layout.extent().value();
+  const bool is_even = draw(random, 0, 5) == 0;
+  std::vector<std::pair<std::int64_t, std::size_t>> runs(draw<std::size_t>(random, 8, 16));
+  std::int64_t next = draw(random, -4, 4);
+  for (auto& [first, length] : runs) {
+    first = next;
+    length = is_even ? 2 : draw<std::size_t>(random, 0, 3);
+    next += static_cast<std::int64_t>(length) + (is_even ? 1 : draw(random, 0, 4));
+  }
+  runs.emplace_back(next, is_even ? 2 : 1);
+  if (draw(random, 0, 2) == 0) std::ranges::shuffle(runs, random);
+  std::vector<Layout::Block> blocks;
+  std::vector<TypeMapEntry> entries;
+  Count items;
+  for (const auto& [first, length] : runs) {
+    blocks.push_back({Offset{first * extent}, items += Count{length}});
+    for (const auto& [offset, element] : repeat(item.entries, length, extent))
+      entries.push_back({offset + first * extent, element});
+  }
+  return {item.layout.indexed(blocks), entries};
+}
+
 }  // namespace
 
 std::vector<TypeMapEntry> ModelledLayout::type_map(std::size_t count) const {
@@ -71,7 +95,9 @@ ModelledLayout random_layout(Random& random, std::span<const Element> elements, 
     return {Layout::of(element), {{0, element}}};
   }
   ModelledLayout result;
-  if (draw(random, 0, 1) == 0) {
+  if (draw(random, 0, 9) == 0) {
+    result = random_indexed(random, random_layout(random, elements, draw(random, 0, 3) / 3));
+  } else if (draw(random, 0, 1) == 0) {
     result = random_structure(random, elements, depth);
   } else {
     const ModelledLayout item = random_layout(random, elements, depth - 1);

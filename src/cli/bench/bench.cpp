@@ -46,6 +46,12 @@ std::size_t least_size(const BenchOptions& options) {
                                std::bit_floor(options.max_size) / (options.quick ? 8 : 1));
 }
 
+/// An odd number of the longest item, an eighth below a power of two.
+std::size_t odd_size_below(std::size_t power) {
+  constexpr std::size_t item = 16;
+  return ((power / 8 * 7 / item - 1) | 1) * item;
+}
+
 std::vector<std::size_t> chosen_sizes(const BenchOptions& options) {
   if (options.max_size > largest_size) {
     fail(ErrorCode::invalid_argument, "bench: --max-size is {}, above the limit of 1 GiB",
@@ -54,7 +60,9 @@ std::vector<std::size_t> chosen_sizes(const BenchOptions& options) {
   const std::size_t least = least_size(options);
   std::vector<std::size_t> sizes;
   for (std::size_t bytes = 8; bytes <= options.max_size; bytes *= options.quick ? 16 : 2) {
-    if (bytes >= least) sizes.push_back(bytes);
+    if (bytes < least) continue;
+    const bool is_round = options.round_sizes || bytes < 64 || odd_size_below(bytes) < least;
+    sizes.push_back(is_round ? bytes : odd_size_below(bytes));
   }
   if (sizes.empty()) {
     fail(ErrorCode::invalid_argument, "bench: none of the sizes lies between {} and {} bytes",

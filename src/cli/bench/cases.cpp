@@ -11,6 +11,11 @@ Case collective(const std::string& function, Collective kind, const char* worklo
           [=] { return make_collective_contest(kind, workload_named(workload), options); }};
 }
 
+Case in_place(const std::string& name, bool is_shared) {
+  return {name + " allreduce float sum", false,
+          [=] { return make_in_place_contest(workload_named("float sum"), is_shared); }};
+}
+
 Case local(const std::string& workload) {
   return {"reduce_local " + workload, false,
           [=] { return make_local_contest(workload_named(workload)); }};
@@ -23,6 +28,8 @@ std::vector<Case> all_cases() {
       collective("allreduce", Collective::allreduce, "float sum", true),
       collective("allreduce", Collective::allreduce, "double sum"),
       collective("allreduce", Collective::allreduce, "double_int minloc", true),
+      in_place("in-place", false),
+      in_place("shared", true),
       collective("reduce", Collective::reduce, "float sum"),
       collective("reduce_scatter_block", Collective::reduce_scatter, "float sum"),
       collective("scan", Collective::scan, "float sum"),

@@ -68,10 +68,10 @@ class CollectiveContest final : public Contest {
     void* in = is_bcast ? out : send.data();
     if (replacement_) {
       replacement_(side, in, out, count_);
-    } else if (side == Side::mpi) {
-      call_mpi(kind_, work_, MPI_COMM_WORLD, in, out, count_);
+    } else if (side == Side::mpi || !(options_.reproducible || options_.error_bound)) {
+      call_mpi(kind_, work_, MPI_COMM_WORLD, in, out, count_, side);
     } else {
-      run_allfold(in, out);
+      call_with_options(in, out);
     }
     return 1;
   }
@@ -91,7 +91,7 @@ class CollectiveContest final : public Contest {
     std::vector<std::byte> receive;
   };
 
-  void run_allfold(void* in, void* out) const {
+  void call_with_options(void* in, void* out) const {
     const AnyType type = work_.type;
     switch (kind_) {
       case Collective::allreduce:
@@ -135,22 +135,24 @@ class CollectiveContest final : public Contest {
 }  // namespace
 
 int call_mpi(Collective kind, const Workload& work, MPI_Comm comm, const void* in, void* out,
-             int count) {
+             int count, Side side) {
   const MPI_Datatype type = work.type;
   switch (kind) {
-    case Collective::allreduce: return PMPI_Allreduce(in, out, count, type, work.op, comm);
-    case Collective::reduce: return PMPI_Reduce(in, out, count, type, work.op, bench_root, comm);
+    case Collective::allreduce: return ALLFOLD_SIDE(Allreduce)(in, out, count, type, work.op, comm);
+    case Collective::reduce:
+      return ALLFOLD_SIDE(Reduce)(in, out, count, type, work.op, bench_root, comm);
     case Collective::reduce_scatter:
-      return PMPI_Reduce_scatter_block(in, out, count, type, work.op, comm);
-    case Collective::scan: return PMPI_Scan(in, out, count, type, work.op, comm);
-    case Collective::exscan: return PMPI_Exscan(in, out, count, type, work.op, comm);
-    case Collective::bcast: return PMPI_Bcast(out, count, type, bench_root, comm);
+      return ALLFOLD_SIDE(Reduce_scatter_block)(in, out, count, type, work.op, comm);
+    case Collective::scan: return ALLFOLD_SIDE(Scan)(in, out, count, type, work.op, comm);
+    case Collective::exscan: return ALLFOLD_SIDE(Exscan)(in, out, count, type, work.op, comm);
+    case Collective::bcast: return ALLFOLD_SIDE(Bcast)(out, count, type, bench_root, comm);
     case Collective::gather:
-      return PMPI_Gather(in, count, type, out, count, type, bench_root, comm);
+      return ALLFOLD_SIDE(Gather)(in, count, type, out, count, type, bench_root, comm);
     case Collective::scatter:
-      return PMPI_Scatter(in, count, type, out, count, type, bench_root, comm);
-    case Collective::alltoall: return PMPI_Alltoall(in, count, type, out, count, type, comm);
-    default: return PMPI_Allgather(in, count, type, out, count, type, comm);
+      return ALLFOLD_SIDE(Scatter)(in, count, type, out, count, type, bench_root, comm);
+    case Collective::alltoall:
+      return ALLFOLD_SIDE(Alltoall)(in, count, type, out, count, type, comm);
+    default: return ALLFOLD_SIDE(Allgather)(in, count, type, out, count, type, comm);
   }
 }
 

@@ -15,8 +15,11 @@ std::unique_ptr<Contest> make_collective_contest(Collective kind, const Workload
                                                  const Options& options,
                                                  SideCall replacement = nullptr);
 
-/// The underlying MPI's own call, with rank 0 as the root. A bcast uses `out` alone.
+/// An allreduce in place. Allfold's side has memory from MPI_Alloc_mem if `is_shared`.
+std::unique_ptr<Contest> make_in_place_contest(const Workload& work, bool is_shared);
+
+/// A call by MPI's name, with rank 0 as the root. A bcast uses `out` alone.
 int call_mpi(Collective kind, const Workload& work, MPI_Comm comm, const void* in, void* out,
-             int count);
+             int count, Side side = Side::mpi);
 
 }  // namespace allfold::cli::bench

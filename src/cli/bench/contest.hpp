@@ -10,6 +10,9 @@ namespace allfold::cli::bench {
 
 enum class Side : bool { mpi, allfold };
 
+/// The MPI's own function, or the drop-in's, which an unchanged program would get.
+#define ALLFOLD_SIDE(name) (side == Side::mpi ? PMPI_##name : MPI_##name)
+
 /// One function at one size, which either side can run.
 class Contest {
  public:

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "allfold/allfold.hpp"
 #include "core/sizes.hpp"
 
 namespace allfold::cli::bench {
@@ -16,7 +15,7 @@ class LocalContest final : public Contest {
     // One call on a few bytes is shorter than reading the clock, so several are timed together.
     constexpr std::size_t least_timed = 8192;
     count_ = narrow<int>(bytes / work_.extent);
-    in_.resize(std::max(bytes, std::min(least_timed, bytes * 128)));
+    in_.resize(bytes * std::clamp<std::size_t>(least_timed / bytes, 1, 128));
     inout_.resize(in_.size());
     return count_ != 0;
   }
@@ -31,11 +30,7 @@ class LocalContest final : public Contest {
   std::size_t run(Side side) override {
     const std::size_t step = count_ * work_.extent;
     for (std::size_t at = 0; at < in_.size(); at += step) {
-      if (side == Side::mpi) {
-        PMPI_Reduce_local(&in_[at], &inout_[at], count_, work_.type, work_.op);
-      } else {
-        reduce_local(&in_[at], &inout_[at], count_, work_.type, work_.op);
-      }
+      ALLFOLD_SIDE(Reduce_local)(&in_[at], &inout_[at], count_, work_.type, work_.op);
     }
     return in_.size() / step;
   }

@@ -17,8 +17,10 @@ namespace {
 constexpr int json_format_version = 1;
 
 std::string size_text(std::size_t bytes) {
-  if (bytes >= 1 << 20) return fmt::format("{} MiB", bytes >> 20);
-  return bytes >= 1 << 10 ? fmt::format("{} KiB", bytes >> 10) : fmt::format("{} B", bytes);
+  const auto size = static_cast<double>(bytes);
+  if (bytes >= 1 << 20) return fmt::format("{:.4g} MiB", size / (1 << 20));
+  return bytes >= 1 << 10 ? fmt::format("{:.4g} KiB", size / (1 << 10))
+                          : fmt::format("{} B", bytes);
 }
 
 double geometric_mean(const std::vector<Row>& rows) {

@@ -105,7 +105,7 @@ class Search::Match {
   std::unique_ptr<bench::Contest> contest_;
 };
 
-Search::Search(std::chrono::duration<double> budget, std::size_t sizes, const bench::Field* field)
+Search::Search(std::chrono::duration<double> budget, std::size_t rounds, const bench::Field* field)
     : budget_{budget}, field_{field} {
   for (MPI_Comm& comm : comms_) {
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
@@ -116,11 +116,9 @@ Search::Search(std::chrono::duration<double> budget, std::size_t sizes, const be
   // Ranks may have been given different budgets, but must take as many samples.
   double seconds = budget.count();
   MPI_Bcast(&seconds, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
-  constexpr double rounds_for_each_case = 16;
   constexpr double longest_round = 0.04;
-  const auto cases = static_cast<double>(sizes * collective_table.size());
-  round_ = std::chrono::duration<double>{
-      std::min(longest_round, seconds / cases / rounds_for_each_case)};
+  round_ =
+      std::chrono::duration<double>{std::min(longest_round, seconds / static_cast<double>(rounds))};
 }
 
 Search::~Search() {
@@ -152,6 +150,21 @@ Search::Finding Search::best_for(Collective kind, std::size_t bytes) {
     try_compression(bytes, best);
   }
   return best;
+}
+
+bool Search::confirms(const Rule& rule) {
+  const std::size_t bytes = rule.most < 64 ? rule.most : rule.most / 4 * 3;
+  const Rule usual{rule.kind, rule.least, rule.most};
+  Finding plain{rule};
+  plain.rule.compresses.reset();
+  if (rule.forwards || rule.wish.algorithm) {
+    Match match{*this, rule.kind, bytes,
+                bench::workload_named(only_moves(rule.kind) ? "float" : "float sum")};
+    match.allow_forwarding();
+    if (!match.win(plain.rule, usual, true)) return false;
+  }
+  if (rule.compresses) try_compression(rule.most, plain);
+  return plain.rule.compresses == rule.compresses;
 }
 
 void Search::try_algorithms(Match& match, const schedule::Problem& problem, Finding& best) const {

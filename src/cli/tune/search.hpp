@@ -17,8 +17,9 @@ class Search {
     std::string gains;  ///< Empty if nothing beat the default.
   };
 
-  /// Without a field, compression is left to the default.
-  Search(std::chrono::duration<double> budget, std::size_t sizes, const bench::Field* field);
+  /// The budget is divided into about so many rounds. Without a field, compression is left to the
+  /// default.
+  Search(std::chrono::duration<double> budget, std::size_t rounds, const bench::Field* field);
   Search(const Search&) = delete;
   Search& operator=(const Search&) = delete;
   ~Search();
@@ -26,6 +27,9 @@ class Search {
   [[nodiscard]] int nodes() const { return map().nodes(); }
   [[nodiscard]] bool is_out_of_time() const;
   Finding best_for(Collective kind, std::size_t bytes);
+  /// Whether a rule that another search found beats the default here too: on new communicators and
+  /// buffers, on the other side, and at a size that it covers but was not tried at.
+  bool confirms(const schedule::Rule& rule);
 
  private:
   class Match;

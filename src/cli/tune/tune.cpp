@@ -36,27 +36,28 @@ std::vector<std::size_t> sizes_to_tune(const TuneOptions& options) {
 }
 
 /// Short messages come first, so that a spent budget costs only the longest.
-void find_rules(tune::Search& search, const std::vector<std::size_t>& sizes, bool prints,
-                schedule::Tuning& table) {
+std::vector<tune::Search::Finding> find_rules(tune::Search& search,
+                                              const std::vector<std::size_t>& sizes, bool prints,
+                                              int ranks) {
+  std::vector<tune::Search::Finding> findings;
   constexpr std::size_t largest_buffer = std::size_t{256} << 20;
   for (const std::size_t bytes : sizes) {
     for (std::size_t row = 0; row < collective_table.size(); ++row) {
       const auto kind = static_cast<Collective>(row);
-      if (kind == Collective::barrier || (has_shares(kind) && bytes * table.ranks > largest_buffer))
+      if (kind == Collective::barrier || (has_shares(kind) && bytes * ranks > largest_buffer))
         continue;
       if (search.is_out_of_time()) {
         if (prints) {
           print_output("Time ran out at {} bytes. What was not measured keeps the defaults.\n",
                        bytes);
         }
-        return;
+        return findings;
       }
-      const auto [rule, gains] = search.best_for(kind, bytes);
-      if (gains.empty()) continue;
-      table.rules.push_back(rule);
-      if (prints) print_output("{} of {} bytes:{}\n", traits_of(kind).name, bytes, gains);
+      auto finding = search.best_for(kind, bytes);
+      if (!finding.gains.empty()) findings.push_back(std::move(finding));
     }
   }
+  return findings;
 }
 
 void run_tuner(const TuneOptions& options) {
@@ -93,9 +94,16 @@ void run_tuner(const TuneOptions& options) {
   });
 
   const Seconds budget{options.seconds.value_or(options.quick ? 5 : 60)};
-  tune::Search search{budget, sizes.size(), field ? &*field : nullptr};
+  tune::Search search{0.7 * budget, 16 * sizes.size() * collective_table.size(),
+                      field ? &*field : nullptr};
   table.nodes = search.nodes();
-  find_rules(search, sizes, rank == 0, table);
+  const auto findings = find_rules(search, sizes, rank == 0, table.ranks);
+  tune::Search second_trial{0.3 * budget, 12 * findings.size() + 1, field ? &*field : nullptr};
+  for (const auto& [rule, gains] : findings) {
+    if (!second_trial.confirms(rule)) continue;
+    table.rules.push_back(rule);
+    if (rank == 0) print_output("{} of {} bytes:{}\n", traits_of(rule.kind).name, rule.most, gains);
+  }
   std::ranges::sort(table.rules, {},
                     [](const auto& rule) { return std::pair{rule.kind, rule.most}; });
 

@@ -1,13 +1,12 @@
 #include "engine/background/backlog.hpp"
 
 #include <linux/futex.h>
-#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <system_error>
 
+#include "core/quiet_thread.hpp"
 #include "engine/task.hpp"
 #include "node/relax.hpp"
 
@@ -67,7 +66,9 @@ void Backlog::add(Task& task) {
 }
 
 void Backlog::advance() {
-  if (notice_->is_driven.exchange(1, std::memory_order_acquire) != 0) return;
+  // The thread that drives may have lost this core to the caller.
+  if (notice_->is_driven.exchange(1, std::memory_order_acquire) != 0)
+    return std::this_thread::yield();
   fiber_->resume();  // NOLINT(bugprone-unchecked-optional-access): `add` has made it.
   notice_->is_driven.store(0, std::memory_order_release);
 }
@@ -114,20 +115,14 @@ void Backlog::hand_back(int peer, std::size_t attempt) {
 
 void Backlog::start_helper() {
   if (!fiber_) fiber_.emplace([this] { run_tasks(); });
-  // The program's signals are for its own threads.
-  sigset_t all;
-  sigset_t former;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &former);
   std::error_code refusal;
   try {
-    helper_ = std::thread{[this] { help(); }};
+    helper_ = start_thread_without_signals([this] { help(); });
   } catch (const std::system_error& error) {
     refusal = error.code();
   } catch (const std::bad_alloc&) {
     refusal = std::make_error_code(std::errc::not_enough_memory);
   }
-  pthread_sigmask(SIG_SETMASK, &former, nullptr);
   if (refusal)
     fail(ErrorCode::out_of_memory, "a nonblocking call needs a thread: {}", refusal.message());
 }

@@ -30,7 +30,7 @@ class Link {
   Link(Quota::Ticket ticket, std::unique_ptr<Transport> transport, node::Waiter& waiter);
 
   std::byte* scratch(Bytes size) { return scratch_.at_least(size); }
-  [[nodiscard]] bool is_broken() const { return has_given_up_ || transport_->find_quitter(); }
+  [[nodiscard]] bool is_broken() const { return has_given_up_; }
 
   /// Runs one collective. If it throws, the ranks are out of step for good: those that wait for
   /// this one, and every later call, throw too. `channel` leads to those of this node, and may be

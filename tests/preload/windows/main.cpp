@@ -20,6 +20,8 @@ Window::Window(int flavor, std::size_t size, MPI_Comm comm)
   const auto bytes = static_cast<MPI_Aint>(size);
   base = own_.data();
   if (flavor == MPI_WIN_FLAVOR_CREATE) {
+    if (std::getenv("WINDOWS_ON_ALLOC_MEM") != nullptr)
+      MPI_Alloc_mem(bytes + (64 << 10), MPI_INFO_NULL, static_cast<void*>(&base));
     MPI_Win_create(base, bytes, 1, MPI_INFO_NULL, comm, &win);
   } else if (flavor == MPI_WIN_FLAVOR_DYNAMIC) {
     MPI_Win_create_dynamic(MPI_INFO_NULL, comm, &win);
@@ -39,6 +41,7 @@ Window::~Window() {
   if (flavor_ == MPI_WIN_FLAVOR_DYNAMIC) MPI_Win_detach(win, base);
   MPI_Win_free(&win);
   check(win == MPI_WIN_NULL);
+  if (flavor_ == MPI_WIN_FLAVOR_CREATE && base != own_.data()) MPI_Free_mem(base);
 }
 
 void Window::synchronise_memory() const {

@@ -29,6 +29,27 @@ def test_allreduce_sums_every_type(dtype, shape):
     assert np.array_equal(mine, data.sum(0))
 
 
+@pytest.mark.parametrize("dtype", [np.int8, ml_dtypes.bfloat16, np.complex128])
+@pytest.mark.parametrize("shape", [(), (0,), (3, 50_001)])
+def test_an_array_from_empty_is_an_ordinary_one_that_outlives_its_name(dtype, shape):
+    data = everyones(*shape, dtype=dtype)
+    mine = allfold.empty(shape, dtype)[...]
+    mine[...] = data[RANK]
+    allfold.allreduce(mine)
+    assert mine.dtype == dtype
+    assert np.array_equal(mine, data.sum(0))
+
+
+def test_empty_refuses_what_numpy_or_shared_memory_cannot_hold():
+    for shape, dtype, error in [
+        (-1, "f4", ValueError),
+        (3, object, TypeError),
+        (2**58, "u1", MemoryError),
+    ]:
+        with pytest.raises(error):
+            allfold.empty(shape, dtype)
+
+
 @pytest.mark.parametrize(
     "op",
     ["prod", "min", "max", *(f"{a}_{b}" for a in ("logical", "bit") for b in ("and", "or", "xor"))],
