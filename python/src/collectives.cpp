@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 
+#include "allfold/allocator.hpp"
 #include "allfold/communicator.hpp"
 #include "core/error.hpp"
 #include "turn.hpp"
