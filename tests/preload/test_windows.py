@@ -51,7 +51,7 @@ def test_every_call_works_beside_the_native_ones(scenarios, nodes):
 
 
 def test_windows_on_shared_buffers_serve_what_others_forward(scenarios):
-    names = "pairs", "calls", "derived", "puts", "threads", "locks"
+    names = "threads", "locks", "pairs", "calls", "derived", "puts"  # The first sets the level.
     forwarded = [
         sum(count for _, count in counts(scenarios(*names, **env)).values())
         for env in ({}, {"WINDOWS_ON_ALLOC_MEM": "1"})
