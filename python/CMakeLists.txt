@@ -37,6 +37,11 @@ allfold_extension(core SOURCES src/array.cpp src/compress.cpp src/graph.cpp src/
                   USES compress graph)
 target_compile_definitions(_core PRIVATE ALLFOLD_VERSION="${PROJECT_VERSION}")
 
+if(HWLOC_INCLUDE_DIR AND HWLOC_LIBRARY)
+  allfold_extension(group SOURCES src/group.cpp USES group)
+  set_target_properties(_group PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
+
 if(TARGET allfold_mpi)
   allfold_extension(mpi SOURCES src/array.cpp src/collectives.cpp src/operand.cpp src/request.cpp
                             src/turn.cpp src/uncompiled.cpp

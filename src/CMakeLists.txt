@@ -7,10 +7,12 @@ add_subdirectory(graph)
 add_subdirectory(cuda)
 add_subdirectory(compress)
 
-# These four are built only for what links them, which without MPI is their tests.
+# These are built only for what links them.
 add_subdirectory(schedule EXCLUDE_FROM_ALL)
 add_subdirectory(node EXCLUDE_FROM_ALL)
 add_subdirectory(engine EXCLUDE_FROM_ALL)
+add_subdirectory(fabric EXCLUDE_FROM_ALL)
+add_subdirectory(group EXCLUDE_FROM_ALL)
 add_subdirectory(io EXCLUDE_FROM_ALL)
 
 if(NOT ALLFOLD_MPI)

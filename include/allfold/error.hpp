@@ -30,6 +30,7 @@ enum class ErrorCode {
   invalid_group,
   outside_window,  ///< The target's items do not all lie in its window.
   wrong_epoch,     ///< A call outside an epoch, or an epoch that cannot begin or end now.
+  network,         ///< A process group has lost a rank, or cannot reach one.
 };
 
 /// What every Allfold function throws. The message names the argument and its value.

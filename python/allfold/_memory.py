@@ -18,7 +18,7 @@ def empty(shape: int | Sequence[int], dtype: npt.DTypeLike = float) -> npt.NDArr
     model = np.broadcast_to(np.empty((), dtype), shape)
     if model.dtype.hasobject:
         raise TypeError(f"the type {model.dtype} holds Python objects, which cannot be shared")
-    if model.nbytes == 0 or importlib.util.find_spec("allfold._mpi") is None:
+    if importlib.util.find_spec("allfold._group") is None:
         return np.empty(model.shape, model.dtype)
-    memory = importlib.import_module("allfold._mpi").shared_bytes(model.nbytes)
+    memory = importlib.import_module("allfold._group").shared_bytes(model.nbytes)
     return np.ndarray(model.shape, model.dtype, memory)

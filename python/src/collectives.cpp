@@ -9,9 +9,9 @@
 #include <algorithm>
 #include <array>
 
-#include "allfold/allocator.hpp"
 #include "allfold/communicator.hpp"
 #include "core/error.hpp"
+#include "node/shared_heap.hpp"
 #include "turn.hpp"
 
 namespace allfold::python {
@@ -238,14 +238,9 @@ nb::object barrier(int timing, Handle handle) {
                           [](const auto& form) { return form.barrier(); });
 }
 
-nb::ndarray<nb::numpy, std::uint8_t> shared_bytes(std::size_t size) {
-  std::unique_ptr<void, void (*)(void*)> memory{detail::allocate_buffer(size), detail::free_buffer};
-  const nb::capsule owner{memory.get(), detail::free_buffer};
-  return {memory.release(), {size}, owner};
-}
-
 void bind_collectives(nb::module_& module) {
-  module.def("shared_bytes", shared_bytes);
+  const nb::capsule heap = nb::module_::import_("allfold._group").attr("loan_of");
+  node::lend_through(reinterpret_cast<decltype(&node::loan_of)>(heap.data()));
   const auto any = nb::arg().none();
   const auto one = nb::arg();
   module.def("allreduce", fold<Collective::allreduce>, one, one, any, any, one, one, one);

@@ -21,6 +21,7 @@ PyObject* exception_for(allfold::ErrorCode code) {
     case out_of_memory: return PyExc_MemoryError;
     case timeout: return PyExc_TimeoutError;
     case mpi:
+    case network:
     case device:
     case mismatch: return PyExc_RuntimeError;
     default:  // That includes `io`, which here means a damaged buffer.

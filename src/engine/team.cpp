@@ -78,9 +78,14 @@ void Team::poke() {
   if (!is_polled()) turn_progress();
 }
 
+void Team::look_around(int peer, bool is_first_look) {
+  require_same_call();
+  if (on_long_wait) on_long_wait(peer >= 0 ? name_of(peer) : -1, is_first_look);
+}
+
 // Ranks that took different routes wait in different places, and would never see each other's
 // stamp.
-void Team::look_around() {
+void Team::require_same_call() const {
   node::Channel* shared = channel();
   if (shared == nullptr) return;
   shared->require_everyone();

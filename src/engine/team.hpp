@@ -38,6 +38,9 @@ class Team final : public node::Waiter {
 
   /// They may be changed between calls. Routes made before keep the old ones.
   TeamOptions options;
+  /// Comes again and again while a blocking call waits for long, with the rank that it waits for or
+  /// -1. It may sleep, or end the call by throwing.
+  std::function<void(int rank, bool is_first_look)> on_long_wait;
 
   /// The plan. If that needs a link for the first time, this opens it, which is collective.
   Route route_for(const Signature& signature, const Startup& startup);
@@ -56,7 +59,12 @@ class Team final : public node::Waiter {
   void set_polled(bool is_polled) { is_polled_ = is_polled; }
   void hand_back(int peer, std::size_t attempt) override { backlog_.hand_back(peer, attempt); }
   void poke() override;
-  void look_around() override;
+  void look_around(int peer, bool is_first_look) override;
+  [[nodiscard]] int name_of(int peer) const override {
+    return map_.ranks_on(map_.node_of(rank_))[peer];
+  }
+  /// Throws if a rank of this node has given up, or waits in another call.
+  void require_same_call() const;
 
  private:
   struct Program {

@@ -4,9 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
+#include <numeric>
 #include <string_view>
 #include <unordered_map>
 
+#include "core/settings.hpp"
 #include "engine/agreement.hpp"
 #include "node/relax.hpp"
 
@@ -24,7 +27,26 @@ struct Whereabouts {
   std::uint64_t cores;  ///< A hash. Pretend nodes play no part in it.
 };
 
+/// The number of a rank's pretend node, or 0.
+std::uint64_t pretend_node_of(int rank) {
+  const std::vector<int>& sizes = settings().pretend_nodes;
+  if (sizes.empty()) return 0;
+  const std::int64_t period = std::accumulate(sizes.begin(), sizes.end(), std::int64_t{0});
+  std::uint64_t node = rank / period * sizes.size();
+  for (std::int64_t rest = rank % period; rest >= sizes[node % sizes.size()]; ++node) {
+    rest -= sizes[node % sizes.size()];
+  }
+  return node;
+}
+
 }  // namespace
+
+// Containers on two machines may have one host name, so the kernel's boot id is part of this.
+std::uint64_t identify_host(const std::string& name, int rank_in_job) {
+  std::string boot;
+  std::ifstream{"/proc/sys/kernel/random/boot_id"} >> boot;
+  return std::hash<std::string>{}(boot + name) + pretend_node_of(rank_in_job);
+}
 
 std::vector<int> find_nodes(const Startup& startup) {
   Cores cores{};

@@ -6,11 +6,9 @@
 #include <array>
 #include <climits>
 #include <cstdlib>
-#include <fstream>
 #include <mutex>
-#include <numeric>
 
-#include "core/settings.hpp"
+#include "engine/topology.hpp"
 #include "mpi/mpich_rules.hpp"
 #include "mpi/private_self.hpp"
 #include "mpi/progress.hpp"
@@ -25,16 +23,6 @@ int ask(int (*question)(MPI_Comm, int*), MPI_Comm comm) {
   return answer;
 }
 
-/// Containers on two machines may have one host name, so the kernel's boot id is part of this.
-std::uint64_t host_identity() {
-  std::array<char, MPI_MAX_PROCESSOR_NAME> name{};
-  int length = 0;
-  check(PMPI_Get_processor_name(name.data(), &length));
-  std::string boot;
-  std::ifstream{"/proc/sys/kernel/random/boot_id"} >> boot;
-  return std::hash<std::string>{}(boot + name.data());
-}
-
 /// This process's rank in the job. A program that uses sessions has no world to ask.
 int rank_in_job() {
   int rank = getpid();
@@ -47,19 +35,6 @@ int rank_in_job() {
       return static_cast<int>(std::clamp(std::strtol(text, nullptr, 10), 0L, long{INT_MAX}));
   }
   return rank;
-}
-
-/// The number of this process's pretend node, or 0.
-std::uint64_t pretend_node() {
-  const std::vector<int>& sizes = settings().pretend_nodes;
-  if (sizes.empty()) return 0;
-  const std::int64_t period = std::accumulate(sizes.begin(), sizes.end(), std::int64_t{0});
-  const int rank = rank_in_job();
-  std::uint64_t node = rank / period * sizes.size();
-  for (std::int64_t rest = rank % period; rest >= sizes[node % sizes.size()]; ++node) {
-    rest -= sizes[node % sizes.size()];
-  }
-  return node;
 }
 
 bool has_a_context_to_spare() {
@@ -86,7 +61,12 @@ Ranks::Ranks(MPI_Comm comm)
 
 // Unlike MPI_Comm_split_type, this takes no context id, of which MPICH has few.
 std::uint64_t Ranks::host() const {
-  static const std::uint64_t identity = host_identity() + pretend_node();
+  static const std::uint64_t identity = [] {
+    std::array<char, MPI_MAX_PROCESSOR_NAME> name{};
+    int length = 0;
+    check(PMPI_Get_processor_name(name.data(), &length));
+    return engine::identify_host(name.data(), rank_in_job());
+  }();
   return identity;
 }
 

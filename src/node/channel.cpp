@@ -91,7 +91,7 @@ void Channel::wait_for(int peer, const Condition& holds) {
     if (holds()) return;
     if (spin >= spins_before_pausing) relax();
   }
-  if (!holds()) keep_waiting_for(holds);
+  if (!holds()) keep_waiting_for(peer, holds);
 }
 
 void Channel::await_releases(std::uint64_t round) {
@@ -115,11 +115,10 @@ void Channel::await_flag(const Flag& flag, std::uint64_t round, int writer) {
   if (mark != expected) require_same_stamp(stamp_, Stamp::from_bits(mark), writer);
 }
 
-void Channel::require_same_stamp(Stamp own, Stamp theirs, int peer) {
+void Channel::require_same_stamp(Stamp own, Stamp theirs, int peer) const {
   if (const char* difference = own.difference_from(theirs)) {
-    fail(ErrorCode::mismatch,
-         "rank {} of this node differs from this rank in the {}; ALLFOLD_CHECK=1 says more", peer,
-         difference);
+    fail(ErrorCode::mismatch, "rank {} differs from this rank in the {}; ALLFOLD_CHECK=1 says more",
+         waiter_->name_of(peer), difference);
   }
 }
 
@@ -128,14 +127,14 @@ void Channel::require_everyone() const {
     throw_broken(culprit - 1);
 }
 
-void Channel::keep_waiting_for(FunctionRef<bool()> holds) {
+void Channel::keep_waiting_for(int peer, FunctionRef<bool()> holds) {
   Yielder yielder;
   bool has_company = finds_peer_on_this_core();
   for (std::size_t attempt = 1; !holds(); ++attempt) {
     waiter_->poke();
     if (attempt % pokes_per_look == 0) {
       require_everyone();
-      waiter_->look_around();
+      waiter_->look_around(peer, attempt == pokes_per_look);
       has_company = finds_peer_on_this_core();
     }
     shares_a_core_ = yielder.give_way(has_company);
@@ -153,10 +152,10 @@ bool Channel::finds_peer_on_this_core() const {
   return false;
 }
 
-void Channel::refuse_size(int peer, Bytes theirs, Bytes expected) {
+void Channel::refuse_size(int peer, Bytes theirs, Bytes expected) const {
   fail(ErrorCode::mismatch,
-       "rank {} of this node has {} bytes where this rank expects {}; ALLFOLD_CHECK=1 says more",
-       peer, theirs.value(), expected.value());
+       "rank {} has {} bytes where this rank expects {}; ALLFOLD_CHECK=1 says more",
+       waiter_->name_of(peer), theirs.value(), expected.value());
 }
 
 void Channel::give_up() {
@@ -166,10 +165,10 @@ void Channel::give_up() {
     culprit.store(rank_ + 1, std::memory_order_relaxed);
 }
 
-void Channel::throw_broken(int culprit) {
+void Channel::throw_broken(int culprit) const {
   fail(ErrorCode::invalid_communicator,
-       "the communicator is unusable: rank {} of this node gave up in the middle of a collective",
-       culprit);
+       "the communicator is unusable: rank {} gave up in the middle of a collective",
+       waiter_->name_of(culprit));
 }
 
 }  // namespace allfold::node

@@ -148,7 +148,7 @@ class Channel {
 
   [[nodiscard]] std::uint64_t next_round() const { return opened_ + 1; }
 
-  [[noreturn]] static void refuse_size(int peer, Bytes theirs, Bytes expected);
+  [[noreturn]] void refuse_size(int peer, Bytes theirs, Bytes expected) const;
 
   [[nodiscard]] std::byte* slot(const Round& round, int owner) const {
     const int index = owner ^ round.slot_swap;
@@ -192,7 +192,7 @@ class Channel {
   /// Throws if so.
   void require_everyone() const;
   /// Throws `mismatch` unless the stamps are of one call.
-  static void require_same_stamp(Stamp own, Stamp theirs, int peer);
+  void require_same_stamp(Stamp own, Stamp theirs, int peer) const;
   [[nodiscard]] Notice& notice_of(int owner) const { return status_of(owner).notice; }
 
  private:
@@ -256,9 +256,9 @@ class Channel {
   void await_flag(const Flag& flag, std::uint64_t round, int writer);
   template <class Condition>
   void wait_for(int peer, const Condition& holds);
-  void keep_waiting_for(FunctionRef<bool()> holds);
+  void keep_waiting_for(int peer, FunctionRef<bool()> holds);
   [[nodiscard]] bool finds_peer_on_this_core() const;
-  [[noreturn]] static void throw_broken(int culprit);
+  [[noreturn]] void throw_broken(int culprit) const;
 
   std::byte* shared_;
   int rank_;

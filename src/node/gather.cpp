@@ -78,7 +78,7 @@ class Gather {
   void note_difference(int rank, Bytes sent, Bytes room) {
     const bool rounds_agree = call_.shares_vary || (call_.kind == Collective::gather &&
                                                     channel_.is_inline(std::max(sent, room)));
-    if (!rounds_agree) Channel::refuse_size(rank, sent, room);
+    if (!rounds_agree) channel_.refuse_size(rank, sent, room);
     misfit_.admit(call_, sent, room);
   }
 

@@ -153,6 +153,7 @@ class SharedHeap {
 
 /// Most programs have no such buffer, and then pay for no lock.
 constinit std::atomic<bool> has_heap{false};
+constinit decltype(&loan_of) other_heap = nullptr;
 
 }  // namespace
 
@@ -173,8 +174,11 @@ bool free_shared(void* memory) noexcept {
 }
 
 Loan loan_of(std::span<const std::byte> bytes) {
+  if (other_heap != nullptr) return other_heap(bytes);
   return has_heap ? SharedHeap::instance().loan_of(bytes) : Loan{};
 }
+
+void lend_through(decltype(&loan_of) other) noexcept { other_heap = other; }
 
 std::byte* Borrower::map(const Loan& loan) noexcept try {
   std::span<std::byte>& mapping = mappings_[{loan.file.token, loan.start}];

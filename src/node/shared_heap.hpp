@@ -31,6 +31,9 @@ struct Loan {
 
 Loan loan_of(std::span<const std::byte> bytes);
 
+/// Each of Python's extensions has a copy of this code. This one then lends from another's heap.
+void lend_through(decltype(&loan_of) other) noexcept;
+
 /// The buffers of other ranks, as far as this one has needed them. One thread at a time may use it.
 class Borrower {
  public:

@@ -73,7 +73,7 @@ void allgather_by_tree(Channel& channel, memory::Payload& payload, const Call& c
   const int self = channel.rank();
   const Piece share{0, call.send.size().value()};
   if (const Bytes room = call.receive_block(self).size(); room != call.send.size()) {
-    Channel::refuse_size(self, call.send.size(), room);
+    channel.refuse_size(self, call.send.size(), room);
   }
   channel.announce(call.send.size());
   const Round round = channel.open(call.send.size().times(channel.ranks()));

@@ -32,8 +32,11 @@ class Waiter {
 
   /// Lets the program's own messages advance. It comes in waits, and now and then without one.
   virtual void poke() {}
-  /// Comes again and again in a long wait. It may throw.
-  virtual void look_around() {}
+  /// Comes again and again in a long wait for `peer`, which is -1 if that is not a rank of the
+  /// channel. It may throw.
+  virtual void look_around(int /*peer*/, bool /*is_first_look*/) {}
+  /// The number by which the program knows a rank of the channel.
+  [[nodiscard]] virtual int name_of(int peer) const { return peer; }
 
  protected:
   bool is_polled_ = false;

@@ -1,4 +1,4 @@
-"""Message passing on a graph whose edges are split over MPI ranks.
+"""Message passing on a graph whose edges are split over the ranks of a job.
 
 Each rank passes its own edges and weights, and the same `relation` and `input`. Each gets the whole
 result, and must pass the same gradient back. The gradients of `relation` and `input` are then the
@@ -11,20 +11,17 @@ import math
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from allfold import _core, _launch, allreduce
+from allfold import _core
 from allfold._collectives import Op
 from allfold.torch import _ops
 from allfold.torch._checks import MULS, SUMS, check_choice
 from allfold.torch._functions import Aggregates, _arguments
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Comm
+from allfold.torch._peers import Peers, Ranks, peers_of
 
 __all__ = ["generalized_rspmm", "pna"]
 
@@ -41,7 +38,7 @@ _FOLDS: dict[str, tuple[Op, ...]] = {
 class _Request:
     """The arguments that have no gradient. They are checked where all ranks hear of a fault."""
 
-    comm: "Comm"
+    peers: Peers
     records_gradients: bool
     edge_index: Tensor
     edge_type: Tensor
@@ -52,7 +49,7 @@ class _Request:
 
 
 @contextlib.contextmanager
-def _together(comm: "Comm") -> Iterator[dict[str, object]]:
+def _together(peers: Peers) -> Iterator[dict[str, object]]:
     """Raises on every rank if the block raises on any, or if ranks fill in different terms."""
     terms: dict[str, object] = {}
     fault = None
@@ -61,11 +58,11 @@ def _together(comm: "Comm") -> Iterator[dict[str, object]]:
     except Exception as error:
         fault = error
     digest = zlib.crc32(repr(terms).encode())
-    votes = np.array([fault is not None, digest, -digest], np.int64)
-    allreduce(votes, comm, op="max")
+    votes = torch.tensor([fault is not None, digest, -digest], dtype=torch.int64, device="cpu")
+    peers.allreduce(votes, "max")
     if not votes[0] and votes[1] == -votes[2]:
         return
-    reports = comm.allgather((None if fault is None else str(fault), terms))
+    reports = peers.gather_objects((None if fault is None else str(fault), terms))
     if fault is not None:
         raise fault
     for rank, (message, _) in enumerate(reports):
@@ -84,7 +81,7 @@ class _Across(torch.autograd.Function):
     def forward(
         ctx: Any, request: _Request, weight: Tensor | None, relation: Tensor, input: Tensor
     ) -> tuple[Tensor, ...]:
-        with _together(request.comm) as terms:
+        with _together(request.peers) as terms:
             kind = "pna" if request.sum is None else check_choice("sum", request.sum, SUMS)
             mul = check_choice("mul", request.mul, MULS)
             edges = request.edge_index, request.edge_type
@@ -109,18 +106,18 @@ class _Across(torch.autograd.Function):
             }
         if kind != "add":
             own_degrees = torch.bincount(request.edge_index[0], minlength=rows)
-            degrees = torch.empty_like(own_degrees)
-            allreduce(own_degrees, request.comm, out=degrees)
+            degrees = own_degrees.clone()
+            request.peers.allreduce(degrees)
         for part, op in zip(parts, _FOLDS[kind], strict=True):
             if op != "sum":
                 # A row without edges is finite, and must not beat another rank's infinite messages.
                 elsewhere = ((own_degrees == 0) & (degrees != 0)).nonzero().squeeze(1)
                 part.index_fill_(0, elsewhere, math.inf if op == "min" else -math.inf)
-            allreduce(part, request.comm, op=op)
+            request.peers.allreduce(part, op)
         if kind == "mean":
             ctx.divisor = degrees.clamp_(min=1).unsqueeze(1)
             parts[0].div_(ctx.divisor)
-        ctx.comm, ctx.kind, ctx.plan, ctx.settings = request.comm, kind, plan, settings
+        ctx.peers, ctx.kind, ctx.plan, ctx.settings = request.peers, kind, plan, settings
         extremes = [part for part, op in zip(parts, _FOLDS[kind], strict=True) if op != "sum"]
         ctx.save_for_backward(weight, relation, input, *extremes)
         return tuple(parts)
@@ -129,7 +126,7 @@ class _Across(torch.autograd.Function):
     def backward(ctx: Any, *incoming: Tensor) -> tuple[Tensor | None, ...]:
         wanted = ctx.needs_input_grad[1:]
         # A gradient of the weights alone is local, so other ranks may not be here.
-        with _together(ctx.comm) if any(wanted[1:]) else contextlib.nullcontext():
+        with _together(ctx.peers) if any(wanted[1:]) else contextlib.nullcontext():
             weight, relation, input, *extremes = ctx.saved_tensors
             shared = ctx.plan, weight, relation, input, *ctx.settings
             if ctx.kind == "pna":
@@ -140,12 +137,12 @@ class _Across(torch.autograd.Function):
                 gradients = _ops.rspmm_backward(*shared, out, scaled, wanted)
         for gradient, want in zip(gradients[1:], wanted[1:], strict=True):
             if want:
-                allreduce(gradient, ctx.comm)
+                ctx.peers.allreduce(gradient)
         return None, *(each if want else None for each, want in zip(gradients, wanted, strict=True))
 
 
-def _apply(comm: "Comm | None", arguments: tuple[Any, ...], *operands: Any) -> list[Tensor]:
-    request = _Request(_launch.communicator(comm), torch.is_grad_enabled(), *arguments)
+def _apply(comm: Ranks, arguments: tuple[Any, ...], *operands: Any) -> list[Tensor]:
+    request = _Request(peers_of(comm), torch.is_grad_enabled(), *arguments)
     floats = [each for each in operands if isinstance(each, Tensor) and each.is_floating_point()]
     types = {each.dtype for each in floats}
     meets = len(types) == 1 or any(torch.is_autocast_enabled(each.device.type) for each in floats)
@@ -167,11 +164,11 @@ def generalized_rspmm(
     sum: str = "add",
     mul: str = "mul",
     *,
-    comm: "Comm | None" = None,
+    comm: Ranks = None,
     num_rows: int | None = None,
     rotation_width: int = 0,
 ) -> Tensor:
-    """`allfold.torch.generalized_rspmm` on the edges of all ranks of `comm`, or of the world."""
+    """`allfold.torch.generalized_rspmm` on the edges of all ranks of `comm`, or of the job."""
     arguments = edge_index, edge_type, str(sum), mul, num_rows, rotation_width
     return _core.uncompiled(_apply, comm, arguments, edge_weight, relation, input)[0]
 
@@ -184,10 +181,10 @@ def pna(
     input: Tensor,
     mul: str = "mul",
     *,
-    comm: "Comm | None" = None,
+    comm: Ranks = None,
     num_rows: int | None = None,
     rotation_width: int = 0,
 ) -> Aggregates:
-    """`allfold.torch.pna` on the edges of all ranks of `comm`, or of the world."""
+    """`allfold.torch.pna` on the edges of all ranks of `comm`, or of the job."""
     arguments = edge_index, edge_type, None, mul, num_rows, rotation_width
     return Aggregates(*_core.uncompiled(_apply, comm, arguments, edge_weight, relation, input))

@@ -104,7 +104,7 @@ void Backlog::hand_back(int peer, std::size_t attempt) {
     next_ring_ = waiting_since_ + first_ring;
   } else if (const auto now = attempt > 2 ? Clock::now() : Clock::time_point{}; now > next_ring_) {
     next_ring_ = now + std::min<Clock::duration>(now - waiting_since_, longest_between_rings);
-    team_.look_around();
+    team_.require_same_call();
     if (peer >= 0) {
       node::Notice& theirs = team_.channel()->notice_of(peer);
       if (theirs.unfinished != 0 && theirs.is_driven == 0) ring(theirs);

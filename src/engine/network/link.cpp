@@ -99,7 +99,7 @@ void Link::give_way() {
   if (++attempts_ % attempts_per_look == 0) {
     if (const auto quitter = transport_->find_quitter()) refuse_quitter(quitter);
     look_for_other_calls();
-    waiter_.look_around();
+    waiter_.look_around(-1, attempts_ == attempts_per_look);
   }
   if (waiter_.is_polled()) waiter_.hand_back(-1, 1);
 }
