@@ -25,11 +25,11 @@ class Stamp {
   [[nodiscard]] std::uint32_t bits() const { return bits_; }
   [[nodiscard]] bool is_empty() const { return bits_ == 0; }
 
-  /// Hashes in one more number.
+  /// Hashes in one more number. Even 0 changes a new stamp.
   [[nodiscard]] Stamp with(std::uint64_t number) const {
     if (is_empty()) return *this;
     const std::uint64_t mixed =
-        (number * 0x9e3779b97f4a7c15 + (bits_ >> hash_from)) * 0xd6e8feb86659fd93;
+        ((number + 1) * 0x9e3779b97f4a7c15 + (bits_ >> hash_from)) * 0xd6e8feb86659fd93;
     return from_bits(mixed >> (64 - hash_bits) << hash_from | bits_ % (1U << hash_from));
   }
 

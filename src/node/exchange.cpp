@@ -9,7 +9,7 @@ void fold_by_exchange(Channel& channel, memory::Payload& payload, const Call& ca
   const Piece whole{0, payload.units_in(call.send).value()};
   const std::size_t length = piece_length(channel, payload.unit_size(), whole.count);
   const Source source{payload, call.send};
-  const Sink sink{payload, call.receive};
+  const Sink sink{payload, call.receive, call.in_place};
   channel.announce(payload.unit_size().times(whole.count));
   const auto contribute = [&](std::size_t index) {
     const Piece piece = whole.part(index, length);

@@ -77,11 +77,13 @@ class Source {
 /// A buffer that a collective writes, piece by piece.
 class Sink {
  public:
-  Sink(memory::Payload& payload, const Buffer& buffer)
+  /// A buffer that `is_also_read` has its lines in cache when they are written, and streaming them
+  /// out would take twice as long.
+  Sink(memory::Payload& payload, const Buffer& buffer, bool is_also_read = false)
       : payload_{&payload},
         buffer_{buffer},
         view_{payload.view(buffer)},
-        streams_{view_ != nullptr && !payload.has_padding() && buffer.size() >= stream_from} {}
+        streams_{view_ != nullptr && !payload.has_padding() && buffer.size() >= stream_from && !is_also_read} {}
 
   [[nodiscard]] bool streams() const { return streams_; }
 

@@ -114,7 +114,7 @@ class SharedOut {
   const Call& call_;
   Piece whole_{0, payload_.units_in(call_.send).value()};
   Source source_{payload_, call_.send};
-  Sink sink_{payload_, call_.receive};
+  Sink sink_{payload_, call_.receive, call_.in_place};
   std::size_t ranks_ = channel_.ranks();
   bool is_scan_ = call_.kind == Collective::scan || call_.kind == Collective::exscan;
 };

@@ -59,7 +59,7 @@ void fold_by_tree(Channel& channel, memory::Payload& payload, const Call& call) 
     fold(payload, piece.count, below.size() + 1, part, channel.scratch(), slot);
     channel.publish(round);
     if (owed.size() != 0) {
-      const Sink sink{payload, call.receive};
+      const Sink sink{payload, call.receive, call.in_place};
       const auto block = [&](int i) { return channel.await(round, rank_at(owed[i])); };
       sink.store(piece, fold(payload, piece.count, owed.size(), block, channel.scratch(),
                              sink.target(piece, channel.scratch())));

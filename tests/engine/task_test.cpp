@@ -130,6 +130,23 @@ TEST_P(Placed, RanksOnDifferentRoutesAllGetAnError) {
   }
 }
 
+// The first round of a long or an empty call holds no data.
+TEST(Engine, NoRankTakesAVoteOrATokenForData) {
+  const Layout one_byte = Layout::of(element_of<std::uint8_t>);
+  for (const std::size_t other_length : {0, 1 << 20}) {
+    on_thread_ranks({0, 0}, [&](Team& team, const Startup& startup) {
+      std::vector<std::uint8_t> data(1 << 20);
+      const auto add = [&](std::size_t length) {
+        const Buffer buffer{data.data(), Count{length}, &one_byte};
+        const Call call{.kind = Collective::allreduce, .send = buffer, .receive = buffer, .in_place = true};
+        PlannedCall{team, startup, call, {.op = sum}}.task.run(startup);
+      };
+      add(1);
+      EXPECT_THROW(add(team.rank() == 0 ? 1 : other_length), Error);
+    });
+  }
+}
+
 TEST(Engine, ACompressedSumHasTheSameBitsOnAnyNodes) {
   std::vector<std::vector<double>> results;
   for (const std::vector<int>& nodes :

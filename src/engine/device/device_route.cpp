@@ -17,17 +17,19 @@ int DeviceRoute::ordinal_for(const Call& call, const memory::StagedPayload* stag
   return fits(call.send, sides.send) && fits(call.receive, sides.receive) ? ordinal : -1;
 }
 
-bool DeviceRoute::wins(Vote own, Stamp stamp) {
+bool DeviceRoute::wins(Vote own, const Call& call, Bytes size) {
   node::Channel& channel = *team_.channel();
   Vote lowest = own;
   Vote highest = own;
   // A rank whose call is too short for a vote must not take one for data.
-  channel.run(stamp.with(0), [&] {
+  channel.run(call.stamp.with(0), [&] {
+    channel.announce(size);
     const node::Round round = channel.open(Bytes{sizeof own});
     *channel.claim(round) = static_cast<std::byte>(own);
     channel.publish(round);
     for (int rank = 0; rank < channel.ranks(); ++rank) {
-      channel.await_size(round.number, rank, rank);
+      // A mover's sizes may differ, and its ranks all vote.
+      only_moves(call.kind) ? void(channel.await_size(round.number, rank, rank)) : void(channel.await(round, rank));
       const auto vote = static_cast<Vote>(*channel.slot(round, rank));
       lowest = std::min(lowest, vote);
       highest = std::max(highest, vote);
@@ -48,7 +50,7 @@ bool DeviceRoute::try_perform(const Call& call, const Signature& signature, Form
   if (!wins(memory::device() == nullptr ? Vote::has_no_device
             : ordinal < 0               ? Vote::cannot
                                         : able,
-            call.stamp))
+            call, signature.size))
     return false;
   if (!node_) node_ = DeviceNode::connect(startup, team_.options.devices, team_, ordinal);
   is_given_up_ = !node_;

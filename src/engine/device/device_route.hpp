@@ -32,7 +32,7 @@ class DeviceRoute {
 
   /// The GPU that holds all of this rank's data, or -1.
   [[nodiscard]] int ordinal_for(const Call& call, const memory::StagedPayload* staged) const;
-  bool wins(Vote own, Stamp stamp);
+  bool wins(Vote own, const Call& call, Bytes size);
 
   Team& team_;
   bool is_given_up_ = false;
