@@ -214,6 +214,7 @@ void bind_group(nb::module_& module) {
           one, maybe)
       .def("set_timeout", [](const OwnGroup& group,
                              double seconds) { group->messenger().set_timeout(Seconds{seconds}); })
+      .def("steps", [](const OwnGroup& group) { return group->queue().steps(); })
       .def("is_idle", [](const OwnGroup& group) { return group->queue().is_idle(); })
       .def("close", [](const OwnGroup& group) { without_gil([&] { group->close(); }); })
       .def("abort", [](const OwnGroup& group, const std::string& reason) {

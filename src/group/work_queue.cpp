@@ -31,6 +31,7 @@ class WorkQueue::Turn {
 void WorkQueue::run(FunctionRef<void()> step) {
   Lock lock{mutex_};
   if (runner_ == std::this_thread::get_id()) return lock.unlock(), step();
+  ++steps_;
   while (!is_free() || !entries_.empty()) {
     if (is_free()) {
       run_first(lock, false);
@@ -47,6 +48,7 @@ std::shared_ptr<Work> WorkQueue::start(Step step) {
   Lock lock{mutex_};
   if (!thread_.joinable() && !is_stopped_)
     thread_ = start_thread_without_signals([this] { serve(); });
+  ++steps_;
   entries_.push_back({std::move(step), work});
   const bool is_stopped = is_stopped_;
   lock.unlock();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -28,6 +29,8 @@ class WorkQueue {
   /// Gives whether the work has ended within the limit.
   bool wait(Work& work, std::optional<Seconds> limit);
 
+  /// How many steps have been given, apart from those within a step.
+  [[nodiscard]] std::uint64_t steps() const { return steps_; }
   [[nodiscard]] bool is_idle();
   [[nodiscard]] bool is_run_by_this_thread();
   /// Whether the step that is running does so on the queue's own thread.
@@ -53,6 +56,7 @@ class WorkQueue {
   std::condition_variable has_work_;
   std::condition_variable turn_is_free_;
   std::deque<Entry> entries_;
+  std::atomic<std::uint64_t> steps_{0};
   std::thread::id runner_;
   bool runs_in_background_ = false;
   bool is_stopped_ = false;

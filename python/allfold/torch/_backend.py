@@ -71,6 +71,9 @@ class AllfoldBackend(Backend):
     def getBackendName(self) -> str:  # noqa: N802
         return "allfold"
 
+    def getSequenceNumberForGroup(self) -> int:  # noqa: N802
+        return self.group.native.steps()
+
     def allreduce(self, tensors: list[Tensor], opts: Any) -> Work | None:
         if (tensor := _one("allreduce", tensors)).is_sparse:
             return allreduce_sparse(self.group, tensor, name_of(opts.reduceOp), _timing(opts))

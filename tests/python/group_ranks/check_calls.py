@@ -368,3 +368,19 @@ def test_no_mpi_is_loaded_and_ucx_only_across_nodes():
     assert "libmpi" not in maps
     assert "mpi4py" not in sys.modules
     assert ("libucp" in maps) == ("ALLFOLD_PRETEND_NODES" in os.environ)
+
+
+def test_sequence_numbers_agree_whatever_each_rank_passes():
+    backend = dist.group.WORLD._get_backend(torch.device("cpu"))
+    before = backend.getSequenceNumberForGroup()
+    dist.all_reduce(torch.ones(6)[::2] if RANK == 0 else torch.ones(3))
+    dist.barrier(async_op=True).wait()
+    assert backend.getSequenceNumberForGroup() == before + 2
+
+
+def test_a_split_group_has_its_own_ranks():
+    halves = [list(RANKS[::2]), list(RANKS[1::2])]
+    group = dist.group.WORLD.split_group(halves[RANK % 2], group_name=f"half {RANK % 2}")
+    dist.all_reduce(total := torch.tensor([RANK]), group=group)
+    assert total.item() == sum(halves[RANK % 2])
+    group.shutdown()
