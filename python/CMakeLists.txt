@@ -33,7 +33,7 @@ function(allfold_extension name)
 endfunction()
 
 allfold_extension(core SOURCES src/array.cpp src/compress.cpp src/graph.cpp src/module.cpp
-                               src/uncompiled.cpp
+                               src/torch_memory.cpp src/uncompiled.cpp
                   USES compress graph)
 target_compile_definitions(_core PRIVATE ALLFOLD_VERSION="${PROJECT_VERSION}")
 

@@ -59,6 +59,7 @@ add_subdirectory(node)
 add_subdirectory(engine)
 add_subdirectory(group)
 add_subdirectory(io)
+add_subdirectory(ptx)
 add_subdirectory(package)
 add_subdirectory(hardening)
 

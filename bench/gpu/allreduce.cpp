@@ -102,9 +102,9 @@ class AllreduceTable {
 
   void row(std::string_view label, double seconds, int target) const {
     const double ratio = baseline_ / seconds;
-    const std::string verdict =
-        target == 0 ? "" : fmt::format("{:>9}x{}", target, ratio < target ? "  missed" : "");
-    print(fmt::format("{:<40}{:>10.3f}{:>9.1f}x{}", label, 1e3 * seconds, ratio, verdict));
+    const std::string judged =
+        target == 0 ? "" : fmt::format("{:>9}x{}", target, verdict(ratio, target));
+    print(fmt::format("{:<40}{:>10.3f}{:>9.1f}x{}", label, 1e3 * seconds, ratio, judged));
   }
 
   Scale scale_;

@@ -1,13 +1,39 @@
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <string_view>
 
 #include "core/error.hpp"
-#include "memory/device/queue.hpp"
-#include "memory/device/resources.hpp"
+#include "memory/device/reach.hpp"
 
 namespace allfold::gpu_bench {
+
+/// A copy of host bytes on GPU 0.
+class DeviceCopy {
+ public:
+  explicit DeviceCopy(std::span<const std::byte> host)
+      : bytes_{const_cast<std::byte*>(reach_.input(host)), host.size()} {
+    reach_.queue().synchronize();
+  }
+
+  [[nodiscard]] std::span<std::byte> bytes() const { return bytes_; }
+
+  void check(std::string_view label, std::span<const std::byte> expected) const {
+    memory::Reach back{0, memory::Reach::Order::after_default_stream};
+    std::vector<std::byte> actual(expected.size());
+    const std::byte* from = back.input(bytes_);
+    back.queue().copy(from, back.output(actual), actual.size());
+    back.queue().synchronize();
+    back.hand_back(Bytes{actual.size()});
+    if (!std::ranges::equal(actual, expected))
+      fail(ErrorCode::device, "{} differs from the CPU's", label);
+  }
+
+ private:
+  memory::Reach reach_{0, memory::Reach::Order::at_once};
+  std::span<std::byte> bytes_;
+};
 
 /// Device memory, and beside it on the host what it should hold.
 class CheckedArray {

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "atomic_peer.hpp"
-#include "memory/device/reachable.hpp"
+#include "checked_array.hpp"
 #include "sections.hpp"
 
 namespace allfold::gpu_bench {
@@ -28,14 +28,12 @@ class Mirrored {
   }
 
   void check(std::string_view label) const {
-    std::vector<T> actual(host_.size());
-    memory::copy_anywhere(device_.bytes(), reinterpret_cast<std::byte*>(actual.data()));
-    if (actual != host_) fail(ErrorCode::device, "{} differs from the CPU's", label);
+    device_.check(label, std::as_bytes(std::span{host_}));
   }
 
  private:
   std::vector<T> host_;
-  memory::Reachable device_{std::as_bytes(std::span{host_}), 0, memory::Reachable::Use::read};
+  DeviceCopy device_{std::as_bytes(std::span{host_})};
 };
 
 /// The sum of DistMult messages. Values are -1, 0 or 1, so every order of adding gives one result.
@@ -64,7 +62,7 @@ class GraphTable {
     double peer = time_peer({pass(rows_, out_, columns_, input_, types_, relation_)});
     out_.check("the peer's output");
     row(fmt::format("forward, width {}", width_), index_bytes + 2 * node_bytes + relation_bytes,
-        peer, seconds);
+        peer, seconds, 2);
 
     backward(on_host, false);
     seconds = time([&] { backward(plan, true); });
@@ -75,7 +73,7 @@ class GraphTable {
     of_input_.check("the peer's gradient of the input");
     of_relation_.check("the peer's gradient of the relations");
     row(fmt::format("backward, width {}", width_),
-        index_bytes + 3 * node_bytes + 2 * relation_bytes, peer, seconds);
+        index_bytes + 3 * node_bytes + 2 * relation_bytes, peer, seconds, 3);
 
     row(fmt::format("plan and 6 layers, width {}", width_), 0, 0, time([&] {
           const graph::Plan fresh = plan_on(true);
@@ -152,23 +150,23 @@ class GraphTable {
   }
 
   /// 0 without a real GPU.
-  [[nodiscard]] double time_peer([[maybe_unused]] std::initializer_list<AtomicPass> passes) const {
-#ifdef ALLFOLD_HAS_ATOMIC_PEER
+  [[nodiscard]] double time_peer(std::initializer_list<AtomicPass> passes) const {
     if (!scale_.is_smoke) {
       return time([&] {
         if (!std::ranges::all_of(passes, enqueue)) fail(ErrorCode::device, "the peer failed");
       });
     }
-#endif
     return 0;
   }
 
-  void row(std::string_view name, std::size_t bytes, double peer, double seconds) const {
+  void row(std::string_view name, std::size_t bytes, double peer, double seconds,
+           int target = 0) const {
     const auto ratio = [&](double other, double factor, const char* unit) {
       return other == 0 ? "-" : fmt::format("{:.1f}{}", factor * other / seconds, unit);
     };
-    fmt::print("{:<40}{:>10.1f}{:>10}{:>10}\n", name, seconds * 1e6, ratio(peer, 1, "x"),
-               ratio(static_cast<double>(bytes) / copy_rate_, 100, "%"));
+    fmt::print("{:<40}{:>10.1f}{:>10}{:>10}{}\n", name, seconds * 1e6, ratio(peer, 1, "x"),
+               ratio(static_cast<double>(bytes) / copy_rate_, 100, "%"),
+               target == 0 ? "" : fmt::format("{:>9}x{}", target, verdict(peer / seconds, target)));
   }
 
   [[nodiscard]] double measure_copy_rate() const {
@@ -200,8 +198,8 @@ class GraphTable {
 }  // namespace
 
 void time_graph(const Scale& scale) {
-  fmt::print("\n{:<40}{:>10}{:>10}{:>10}\n", "Graph, sums of products", "us", "vs atomic",
-             "of limit");
+  fmt::print("\n{:<40}{:>10}{:>10}{:>10}{:>10}\n", "Graph, sums of products", "us", "vs atomic",
+             "of limit", "target");
   GraphTable narrow{scale, 64};
   narrow.print_plan();
   narrow.print_passes();

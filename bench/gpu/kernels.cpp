@@ -11,7 +11,18 @@ using memory::Flat;
 constexpr int plain_target = 90;
 constexpr int pair_target = 70;
 
-/// Rates count the type's own bytes, read and written: no padding and no hole.
+bool is_padded(const Layout& layout) {
+  return has_padding(layout.uniform_element().value_or(Element{}));
+}
+Bytes moved_by(const Layout& layout) {
+  return is_padded(layout) ? to_bytes(layout.extent()) : layout.size();
+}
+Bytes moved_to_write(const Layout& layout) {
+  return moved_by(layout).times(is_padded(layout) ? 2 : 1);
+}
+
+/// Rates count the sectors that must move. Those hold the padding of pairs, and as that must not be
+/// written, a result with padding is read as well.
 class KernelTable {
  public:
   explicit KernelTable(const Scale& scale) : scale_{scale} {
@@ -36,9 +47,10 @@ class KernelTable {
     const CheckedArray out{queue_, span, 3};
     kernels::combine(op, layout, left.expected().data(), right.expected().data(),
                      out.expected().data(), count);
-    row(fmt::format("combine {}", name), layout, (count * layout.size()).times(3), out, [&] {
-      queue_.combine(op, layout, left.on_device(), right.on_device(), out.on_device(), count);
-    });
+    row(fmt::format("combine {}", name), layout,
+        (count * moved_by(layout)).times(2) + count * moved_to_write(layout), out, [&] {
+          queue_.combine(op, layout, left.on_device(), right.on_device(), out.on_device(), count);
+        });
   }
 
   void pack_and_unpack(std::string_view name, const Layout& layout) {
@@ -50,10 +62,10 @@ class KernelTable {
     const CheckedArray to{queue_, span, 3};
     kernels::pack({from.expected().data(), count, &layout}, all.begin, packed.expected());
     kernels::unpack(packed.expected(), {to.expected().data(), count, &layout}, all.begin);
-    row(fmt::format("pack {}", name), layout, all.size.times(2), packed, [&] {
+    row(fmt::format("pack {}", name), layout, all.size + count * moved_by(layout), packed, [&] {
       queue_.read({from.on_device(), count, &layout}, all, Flat::packed, packed.on_device());
     });
-    row(fmt::format("unpack {}", name), layout, all.size.times(2), to, [&] {
+    row(fmt::format("unpack {}", name), layout, all.size + count * moved_to_write(layout), to, [&] {
       queue_.write(packed.on_device(), Flat::packed, {to.on_device(), count, &layout}, all);
     });
   }
@@ -76,7 +88,7 @@ class KernelTable {
     const double share = 100 * rate / copy_rate_;
     const int target = layout.uniform_element()->is_pair() ? pair_target : plain_target;
     fmt::print("{:<40}{:>10.1f}{:>9.0f}%{:>9}%{}\n", label, rate / 1e9, share, target,
-               share < target ? "  missed" : "");
+               verdict(share, target));
   }
 
   Scale scale_;

@@ -4,7 +4,6 @@
 
 namespace allfold::gpu_bench {
 
-/// 0 on the fake device.
 int count_gpus();
 
 /// NCCL among the ranks of the world, each on the GPU of its own number. It is loaded at run time,

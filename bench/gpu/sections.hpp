@@ -22,6 +22,15 @@ void time_codec(const Scale& scale);
 void time_graph(const Scale& scale);
 void time_allreduce(const Scale& scale);
 
+inline int missed_targets = 0;
+
+/// The words that follow a figure and its target.
+inline const char* verdict(double figure, double target) {
+  if (figure >= target) return "";
+  ++missed_targets;
+  return "  missed";
+}
+
 inline double seconds_of(FunctionRef<void()> work) {
   const auto start = std::chrono::steady_clock::now();
   work();

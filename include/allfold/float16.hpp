@@ -2,6 +2,18 @@
 
 #include <bit>
 #include <cstdint>
+#include <type_traits>
+
+// A GPU converts in one instruction, to the same bits but for the payload of a NaN.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+#define ALLFOLD_CONVERT_ON_GPU(instruction, Result, to, from) \
+  if (Result result{}; !std::is_constant_evaluated()) {       \
+    asm(instruction " %0, %1;" : to(result) : from);          \
+    return {result};                                          \
+  }
+#else
+#define ALLFOLD_CONVERT_ON_GPU(instruction, Result, to, from)
+#endif
 
 namespace allfold {
 
@@ -11,6 +23,7 @@ struct Float16 {
 
   /// Rounds to nearest, ties to even. A NaN stays a NaN.
   static constexpr Float16 from_float(float value) {
+    ALLFOLD_CONVERT_ON_GPU("cvt.rn.f16.f32", std::uint16_t, "=h", "f"(value))
     const auto wide = std::bit_cast<std::uint32_t>(value);
     const std::uint32_t magnitude = wide & 0x7fffffffU;
     std::uint32_t narrow = 0x7c00U;
@@ -26,6 +39,7 @@ struct Float16 {
   }
 
   explicit constexpr operator float() const {
+    ALLFOLD_CONVERT_ON_GPU("cvt.f32.f16", float, "=f", "h"(bits))
     const std::uint32_t magnitude = bits & 0x7fffU;
     std::uint32_t wide = (magnitude << 13) + 0x38000000U;
     if (magnitude >= 0x7c00U) {
@@ -43,6 +57,7 @@ struct BFloat16 {
 
   /// Rounds to nearest, ties to even. A NaN stays a NaN.
   static constexpr BFloat16 from_float(float value) {
+    ALLFOLD_CONVERT_ON_GPU("cvt.rn.bf16.f32", std::uint16_t, "=h", "f"(value))
     const auto wide = std::bit_cast<std::uint32_t>(value);
     const bool is_nan = (wide & 0x7fffffffU) > 0x7f800000U;
     const std::uint32_t rounded = is_nan ? wide | 0x400000U : wide + 0x7fffU + ((wide >> 16) & 1U);
@@ -55,3 +70,5 @@ struct BFloat16 {
 };
 
 }  // namespace allfold
+
+#undef ALLFOLD_CONVERT_ON_GPU

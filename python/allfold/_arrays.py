@@ -3,6 +3,7 @@
 They call `adapt` for all but a contiguous NumPy array of a plain type.
 """
 
+import functools
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,12 @@ Adapted = tuple[object, bool, Callable[[], object] | None]
 _DLPACK_CPU = 1
 # Older DLPack cannot say that an array is read-only.
 _IMMUTABLE_LIBRARIES = ("jax", "jaxlib", "tensorflow")
+
+
+@functools.cache
+def share_pytorchs_allocator() -> None:
+    cuda = sys.modules["torch"].cuda
+    _core.allocate_with(cuda.caching_allocator_alloc, cuda.caching_allocator_delete)
 
 
 def is_torch_tensor(array: object) -> bool:
@@ -115,6 +122,7 @@ def _adapt_torch(given: "torch.Tensor", name: str, writable: bool) -> Adapted:
             _require_own_places(name, tuple(tensor.shape), tensor.stride())
         dense = tensor.resolve_conj().resolve_neg().contiguous()
     if dense.is_cuda:
+        share_pytorchs_allocator()
         torch.cuda.current_stream(dense.device).synchronize()
 
     def commit() -> None:

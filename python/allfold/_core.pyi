@@ -10,6 +10,9 @@ _Arguments = TypeVarTuple("_Arguments")
 _Result = TypeVar("_Result")
 
 # Calls the function where torch.compile does not look. For compiled code it is a graph break.
+def allocate_with(
+    allocate: Callable[[int, int, int], int], release: Callable[[int], None], /
+) -> None: ...
 def uncompiled(
     function: Callable[[*_Arguments], _Result], /, *arguments: *_Arguments
 ) -> _Result: ...

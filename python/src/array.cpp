@@ -4,7 +4,7 @@
 
 #include "core/element.hpp"
 #include "core/error.hpp"
-#include "memory/device/reachable.hpp"
+#include "memory/device/reach.hpp"
 #include "uncompiled.hpp"
 
 namespace allfold::python {

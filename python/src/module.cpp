@@ -9,7 +9,8 @@ void bind_graph(nanobind::module_& module);
 
 namespace allfold::python {
 void bind_compress(nanobind::module_& module);
-}
+void bind_torch_memory(nanobind::module_& module);
+}  // namespace allfold::python
 
 namespace {
 
@@ -48,5 +49,6 @@ NB_MODULE(_core, module) {
     return allfold::python::call_uncompiled(function, arguments);
   });
   allfold::python::bind_compress(module);
+  allfold::python::bind_torch_memory(module);
   bind_graph(module);
 }

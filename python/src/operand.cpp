@@ -5,7 +5,7 @@
 #include "allfold/spans.hpp"
 #include "core/element.hpp"
 #include "core/error.hpp"
-#include "memory/device/reachable.hpp"
+#include "memory/device/reach.hpp"
 
 namespace allfold::python {
 

@@ -34,18 +34,16 @@ ALLFOLD_PORTABLE void write_at(T value, std::byte* to, std::size_t index = 0) {
   memcpy(to + index * sizeof value, &value, sizeof value);
 }
 
-// In a kernel, nvcc drops the built-ins behind <bit>'s counting functions without a word.
-#ifdef __CUDA_ARCH__
-ALLFOLD_PORTABLE unsigned count_ones(std::uint64_t bits) { return __popcll(bits); }
-ALLFOLD_PORTABLE unsigned lowest_one(std::uint64_t bits) { return __ffsll(bits) - 1; }
-ALLFOLD_PORTABLE unsigned bits_needed(std::uint64_t bits) { return 64 - __clzll(bits); }
-#else
-ALLFOLD_PORTABLE unsigned count_ones(std::uint64_t bits) { return std::popcount(bits); }
-ALLFOLD_PORTABLE unsigned lowest_one(std::uint64_t bits) { return std::countr_zero(bits); }
+inline unsigned count_ones(std::uint64_t bits) { return std::popcount(bits); }
+inline unsigned lowest_one(std::uint64_t bits) { return std::countr_zero(bits); }
+
 ALLFOLD_PORTABLE unsigned bits_needed(std::uint64_t bits) {
+#ifdef __CUDA_ARCH__  // There nvcc drops the built-in behind <bit>'s function without a word.
+  return 64 - __clzll(bits);
+#else
   return static_cast<unsigned>(std::bit_width(bits));
-}
 #endif
+}
 
 /// For a count from 0 to 64.
 constexpr std::uint64_t low_bits(std::size_t count) {
@@ -64,7 +62,7 @@ ALLFOLD_PORTABLE unsigned block_width(const std::int64_t* block) {
 }
 
 template <class Integer>
-ALLFOLD_PORTABLE void pack_block(const Integer* block, unsigned width, std::byte* to) {
+void pack_block(const Integer* block, unsigned width, std::byte* to) {
   std::uint64_t word = 0;
   unsigned used = 0;
   for (std::size_t at = 0; at < block_length; ++at) {

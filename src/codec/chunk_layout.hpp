@@ -29,9 +29,12 @@ struct Header {
   unsigned flags;
 };
 
-ALLFOLD_PORTABLE Header read_header(const std::byte* chunk) {
-  const auto word = read_at<std::uint32_t>(chunk);
+constexpr Header header_in(std::uint32_t word) {
   return {word & 0xffffU, (word >> 16 & 0xfffU) + 1, word >> 28};
+}
+
+inline Header read_header(const std::byte* chunk) {
+  return header_in(read_at<std::uint32_t>(chunk));
 }
 
 constexpr std::size_t padded(std::size_t size) { return (size + 3) / 4 * 4; }
@@ -49,8 +52,8 @@ constexpr std::size_t raw_chunk_size(std::size_t count, std::size_t value_size) 
   return padded(header_size + count * value_size);
 }
 
-ALLFOLD_PORTABLE std::size_t write_raw_chunk(const std::byte* values, std::size_t count,
-                                             std::size_t value_size, std::byte* chunk) {
+inline std::size_t write_raw_chunk(const std::byte* values, std::size_t count,
+                                   std::size_t value_size, std::byte* chunk) {
   memcpy(chunk + header_size, values, count * value_size);
   return finish_chunk(chunk, chunk + header_size + count * value_size, count, raw_flag);
 }
@@ -88,8 +91,7 @@ struct Widths {
 };
 
 /// Gives where the blocks go.
-ALLFOLD_PORTABLE std::byte* write_widths(std::int64_t first, const Widths& widths,
-                                         std::byte* __restrict to) {
+inline std::byte* write_widths(std::int64_t first, const Widths& widths, std::byte* __restrict to) {
   if (widths.blocks == 0) return to;
   write_at(first, to);
   to[sizeof first] = static_cast<std::byte>(widths.top);
@@ -123,8 +125,8 @@ struct ChunkLayout {
 };
 
 /// Gives the end of the masks, or null if one is damaged, overlaps another or passes `count`.
-ALLFOLD_PORTABLE const std::byte* parse_masks(const std::byte* from, const std::byte* end,
-                                              std::size_t count, ChunkLayout& layout) {
+inline const std::byte* parse_masks(const std::byte* from, const std::byte* end, std::size_t count,
+                                    ChunkLayout& layout) {
   layout.integers = count;
   std::uint64_t clashes = 0;
   for (unsigned which = 0; which < class_count; ++which) {
@@ -148,8 +150,8 @@ ALLFOLD_PORTABLE const std::byte* parse_masks(const std::byte* from, const std::
   return clashes == 0 ? from : nullptr;
 }
 
-ALLFOLD_PORTABLE Status parse_widths(const std::byte* __restrict from, std::size_t room,
-                                     ChunkLayout& layout) {
+inline Status parse_widths(const std::byte* __restrict from, std::size_t room,
+                           ChunkLayout& layout) {
   Widths& widths = layout.widths;
   if (room < integer_header_size) return Status::bad_size;
   layout.first = read_at<std::int64_t>(from);
@@ -173,7 +175,7 @@ ALLFOLD_PORTABLE Status parse_widths(const std::byte* __restrict from, std::size
 }
 
 /// Checks the header of a chunk of `count` values that has at most `room` bytes.
-ALLFOLD_PORTABLE Status check_header(const std::byte* chunk, std::size_t room, std::size_t count) {
+inline Status check_header(const std::byte* chunk, std::size_t room, std::size_t count) {
   if (room < header_size) return Status::truncated;
   const Header header = read_header(chunk);
   if (header.count != count) return Status::wrong_count;
@@ -182,8 +184,8 @@ ALLFOLD_PORTABLE Status check_header(const std::byte* chunk, std::size_t room, s
 }
 
 /// For a chunk that passed `check_header`.
-ALLFOLD_PORTABLE Status parse_chunk(const std::byte* chunk, std::size_t value_size, bool has_fill,
-                                    ChunkLayout& layout) {
+inline Status parse_chunk(const std::byte* chunk, std::size_t value_size, bool has_fill,
+                          ChunkLayout& layout) {
   const Header header = read_header(chunk);
   layout.flags = header.flags;
   layout.literal_values = chunk + header_size;

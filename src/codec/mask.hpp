@@ -47,13 +47,13 @@ struct Mask {
   }
 
   /// Of a mask that is not empty.
-  [[nodiscard]] ALLFOLD_PORTABLE std::size_t first() const {
+  [[nodiscard]] std::size_t first() const {
     std::size_t at = 0;
     while (words[at] == 0) ++at;
     return 64 * at + lowest_one(words[at]);
   }
 
-  [[nodiscard]] ALLFOLD_PORTABLE std::size_t count() const {
+  [[nodiscard]] std::size_t count() const {
     std::size_t total = 0;
     for (const std::uint64_t word : words) total += count_ones(word);
     return total;
@@ -69,7 +69,7 @@ constexpr std::size_t stored_size(const Mask& mask) {
 }
 
 /// Gives the end of what it wrote. It may write one word more.
-ALLFOLD_PORTABLE std::byte* write_mask(const Mask& mask, std::byte* to) {
+inline std::byte* write_mask(const Mask& mask, std::byte* to) {
   std::uint64_t mixed = 0;
   std::uint64_t full = 0;
   std::byte* end = to + mask_summary_size;
@@ -86,8 +86,7 @@ ALLFOLD_PORTABLE std::byte* write_mask(const Mask& mask, std::byte* to) {
 }
 
 /// Gives the end of what it read, or null if the mask is damaged or passes `end`.
-ALLFOLD_PORTABLE const std::byte* read_mask(const std::byte* from, const std::byte* end,
-                                            Mask& mask) {
+inline const std::byte* read_mask(const std::byte* from, const std::byte* end, Mask& mask) {
   const auto room = static_cast<std::size_t>(end - from);
   if (room < mask_summary_size) return nullptr;
   auto mixed = read_at<std::uint64_t>(from, 0);

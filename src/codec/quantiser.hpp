@@ -124,11 +124,21 @@ constexpr Real absolute(Real value) {
 }
 
 template <class T>
+constexpr bool is_near(const Quantiser& quantiser, T value) {
+  return absolute(to_real(value)) <= static_cast<RealOf<T>>(quantiser.near);
+}
+
+template <class T>
+constexpr std::int64_t integer_near(const Quantiser& quantiser, T value) {
+  return nearest_integer(to_real(value) * static_cast<RealOf<T>>(quantiser.inverse));
+}
+
+template <class T>
 constexpr Code<T> quantise(const Quantiser& quantiser, T value) {
   if (quantiser.has_fill && bits_of(value) == quantiser.fill_bits) return {Kind::fill, 0, {}};
   const RealOf<T> real = to_real(value);
-  if (absolute(real) <= quantiser.near) {
-    const std::int64_t integer = nearest_integer(real * static_cast<RealOf<T>>(quantiser.inverse));
+  if (is_near(quantiser, value)) {
+    const std::int64_t integer = integer_near(quantiser, value);
     if (!quantiser.is_at_fill(integer)) return {Kind::integer, integer, {}};
   } else if constexpr (std::same_as<T, float>) {
     if (absolute(real) <= quantiser.largest) {

@@ -11,14 +11,14 @@ namespace allfold::codec {
 template <class T>
 class CodeReader {
  public:
-  ALLFOLD_PORTABLE CodeReader(const Quantiser& quantiser, const ChunkLayout& layout)
+  CodeReader(const Quantiser& quantiser, const ChunkLayout& layout)
       : quantiser_{quantiser}, layout_{layout} {
     if (layout.is_raw()) return;
     block_ = layout.blocks;
     integer_ = layout.first;
   }
 
-  ALLFOLD_PORTABLE Code<T> next() {
+  Code<T> next() {
     const std::size_t at = position_++;
     if (layout_.is_raw()) return quantise(quantiser_, read_at<T>(layout_.literal_values, at));
     if (is_in(fills, at)) return {Kind::fill, 0, {}};
@@ -50,7 +50,7 @@ class CodeReader {
 template <class T>
 class CodeWriter {
  public:
-  ALLFOLD_PORTABLE void add(Code<T> code) {
+  void add(Code<T> code) {
     const std::size_t at = count_++;
     if (code.kind == Kind::integer) {
       if (integers_ == 0) first_ = last_ = code.integer;
@@ -66,7 +66,7 @@ class CodeWriter {
   }
 
   /// Call once, after the last `add`. Gives the size that `write` will give.
-  ALLFOLD_PORTABLE std::size_t plan() {
+  std::size_t plan() {
     if (counts_[repeats] < least_repeats) {
       masks_[literals].add(masks_[repeats]);
       counts_[literals] += counts_[repeats];
@@ -85,7 +85,7 @@ class CodeWriter {
     return padded(size + (counts_[literals] + (counts_[repeats] != 0 ? 1 : 0)) * sizeof(T));
   }
 
-  ALLFOLD_PORTABLE std::size_t write(std::byte* chunk) const {
+  std::size_t write(std::byte* chunk) const {
     std::byte* to = chunk + header_size;
     unsigned flags = 0;
     for (unsigned which = 0; which < class_count; ++which) {
@@ -136,8 +136,8 @@ constexpr void view_as_raw(const std::byte* values, ChunkLayout& layout) {
 
 /// Gives the chunk's size. It needs room for a raw chunk and `chunk_slack`.
 template <class T>
-ALLFOLD_PORTABLE std::size_t encode_chunk(const Quantiser& quantiser, const std::byte* values,
-                                          std::size_t count, std::byte* chunk) {
+std::size_t encode_chunk(const Quantiser& quantiser, const std::byte* values, std::size_t count,
+                         std::byte* chunk) {
   CodeWriter<T> writer;
   for (std::size_t at = 0; at < count; ++at) {
     writer.add(quantise(quantiser, read_at<T>(values, at)));
@@ -147,8 +147,8 @@ ALLFOLD_PORTABLE std::size_t encode_chunk(const Quantiser& quantiser, const std:
 }
 
 template <class T>
-ALLFOLD_PORTABLE void decode_chunk(const Quantiser& quantiser, const ChunkLayout& layout,
-                                   std::size_t count, std::byte* values) {
+void decode_chunk(const Quantiser& quantiser, const ChunkLayout& layout, std::size_t count,
+                  std::byte* values) {
   if (layout.is_raw()) {
     memcpy(values, layout.literal_values, count * sizeof(T));
     return;
@@ -167,9 +167,8 @@ inline constexpr std::size_t largest_chunk_size =
 /// Gives the chunk's size. It is never raw, as its integers must not be rounded again. It needs
 /// room for `largest_chunk_size` and `chunk_slack`.
 template <class T>
-ALLFOLD_PORTABLE std::size_t combine_chunks(const Quantiser& quantiser, BuiltinOp op,
-                                            const ChunkLayout& left, const ChunkLayout& right,
-                                            std::size_t count, std::byte* chunk) {
+std::size_t combine_chunks(const Quantiser& quantiser, BuiltinOp op, const ChunkLayout& left,
+                           const ChunkLayout& right, std::size_t count, std::byte* chunk) {
   CodeReader<T> lefts{quantiser, left};
   CodeReader<T> rights{quantiser, right};
   CodeWriter<T> writer;
@@ -181,9 +180,8 @@ ALLFOLD_PORTABLE std::size_t combine_chunks(const Quantiser& quantiser, BuiltinO
 }
 
 template <class T>
-ALLFOLD_PORTABLE void decode_combined_chunks(const Quantiser& quantiser, BuiltinOp op,
-                                             const ChunkLayout& left, const ChunkLayout& right,
-                                             std::size_t count, std::byte* values) {
+void decode_combined_chunks(const Quantiser& quantiser, BuiltinOp op, const ChunkLayout& left,
+                            const ChunkLayout& right, std::size_t count, std::byte* values) {
   CodeReader<T> lefts{quantiser, left};
   CodeReader<T> rights{quantiser, right};
   for (std::size_t at = 0; at < count; ++at) {

@@ -8,6 +8,8 @@
 namespace allfold::compression {
 
 inline constexpr std::size_t header_size = 48;
+/// Of the field that a GPU fills in, as only it knows the buffer's size.
+inline constexpr std::uint32_t size_offset = 12;
 inline constexpr int most_operands = (1 << 24) - 1;
 /// A buffer of so many values is sure to have a size that fits the header's 48 bits.
 inline constexpr std::size_t most_values = std::size_t{1} << 43;

@@ -20,9 +20,8 @@ std::uint64_t hash(std::span<const std::byte> bytes, std::uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
-std::uint64_t hash_in_blocks(std::span<const std::byte> bytes, int threads,
-                             std::size_t first_block) {
-  constexpr std::size_t block_size = hashed_block_size;
+std::uint64_t hash_in_blocks(std::span<const std::byte> bytes, int threads) {
+  constexpr std::size_t block_size = memory::hashed_block_size;
   const std::size_t blocks = (bytes.size() + block_size - 1) / block_size;
   static const int cores = std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
   const int team = blocks < 16 ? 1 : std::min(threads, cores);
@@ -30,10 +29,16 @@ std::uint64_t hash_in_blocks(std::span<const std::byte> bytes, int threads,
   run_on_threads(team, [&](int member) {
     for (std::size_t block = member; block < blocks; block += team) {
       const auto rest = bytes.subspan(block * block_size);
-      total += hash(rest.first(std::min(rest.size(), block_size)), first_block + block);
+      total += hash(rest.first(std::min(rest.size(), block_size)), block);
     }
   });
   return total;
+}
+
+memory::HashSecret hash_secret() {
+  memory::HashSecret secret{};
+  XXH3_generateSecret_fromSeed(secret.data(), 0);
+  return secret;
 }
 
 }  // namespace allfold::compression

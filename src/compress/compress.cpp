@@ -15,7 +15,6 @@ namespace allfold {
 namespace {
 
 using namespace compression;
-using Input = std::span<const std::byte>;
 
 std::size_t raw_size(std::size_t count, Scalar type) {
   if (type_code(type) == 0) {
@@ -66,34 +65,10 @@ void check_options(const CompressOptions& options) {
   check_threads(options.threads);
 }
 
-BufferHeader header_of(Input buffer) {
-  HeaderBytes bytes{};
-  copy_header(buffer.first(std::min(buffer.size(), header_size)), bytes.data());
-  return parse_header(bytes, buffer.size());
-}
-
-struct Opened {
-  CompressedInfo info;
-  Input stream;
-};
-
-Opened open_buffer(Input buffer, Input out, int threads) {
-  const auto [info, checksum] = header_of(buffer);
-  check_apart(buffer.first(info.size), out);
-  const Input stream = buffer.first(info.size).subspan(header_size);
-  if (info.has_checksum && checksum_of_stream(stream, threads) != checksum) {
-    fail(ErrorCode::io, "the buffer is damaged: its checksum does not match");
-  }
-  return {info, stream};
-}
-
-/// Puts the header in front of the stream that is already in `out`.
-std::size_t seal_buffer(CompressedInfo info, Bytes stream, std::span<std::byte> out, int threads) {
-  info.size = header_size + stream.value();
-  const std::uint32_t checksum =
-      info.has_checksum ? checksum_of_stream(out.subspan(header_size, stream.value()), threads) : 0;
-  copy_header(format_header({info, checksum}), out.data());
-  return info.size;
+Opened open_buffer(const HeaderBytes& start, Input buffer, Input out) {
+  const BufferHeader header = parse_header(start, buffer.size());
+  check_apart(buffer.first(header.info.size), out);
+  return {header, buffer.first(header.info.size).subspan(header_size)};
 }
 
 std::string terms_of(const CompressedInfo& info) {
@@ -145,26 +120,27 @@ std::size_t compress(const void* values, std::size_t count, Scalar type, std::sp
     if (options.relative_bound) {
       info.error_bound = absolute_bound(*options.relative_bound, extremes_of(grid_of(info), in));
     }
-    const Bytes size = encode_stream(grid_of(info), in, out.subspan(header_size), options.threads);
-    return seal_buffer(info, size, out, options.threads);
+    return encode_buffer(info, in, out, options.threads);
   });
 }
 
 CompressedInfo inspect(Input compressed) {
-  return named("inspect", [&] { return header_of(compressed).info; });
+  return named("inspect",
+               [&] { return parse_header(fetch_headers(compressed)[0], compressed.size()).info; });
 }
 
 void decompress(Input compressed, void* values, std::size_t count, Scalar type, int threads) {
   named("decompress", [&] {
     check_threads(threads);
     const auto out = bytes_of_values<std::byte>(values, count, type);
-    const auto [info, stream] = open_buffer(compressed, out, threads);
+    const Opened opened = open_buffer(fetch_headers(compressed)[0], compressed, out);
+    const CompressedInfo& info = opened.header.info;
     if (info.type != type || info.count != count) {
       fail(info.type != type ? ErrorCode::invalid_type : ErrorCode::invalid_count,
            "the buffer holds {} values of {}, but the output is {} of {}", info.count,
            traits_of(info.type).name, count, traits_of(type).name);
     }
-    decode_stream(grid_of(info), stream, out, threads);
+    decode_buffer(opened, out, threads);
   });
 }
 
@@ -175,16 +151,15 @@ std::size_t max_sum_size(const CompressedInfo& operand) {
 std::size_t add_compressed(Input left, Input right, std::span<std::byte> out, int threads) {
   return named("add_compressed", [&] {
     check_threads(threads);
-    const Opened first = named("left", [&] { return open_buffer(left, out, threads); });
-    const Opened second = named("right", [&] { return open_buffer(right, out, threads); });
-    check_summable(first.info, second.info);
-    CompressedInfo info = first.info;
-    info.summed += second.info.summed;
-    info.has_checksum |= second.info.has_checksum;
+    const std::array starts = fetch_headers(left, right);
+    const Opened first = named("left", [&] { return open_buffer(starts[0], left, out); });
+    const Opened second = named("right", [&] { return open_buffer(starts[1], right, out); });
+    CompressedInfo info = first.header.info;
+    check_summable(info, second.header.info);
+    info.summed += second.header.info.summed;
+    info.has_checksum |= second.header.info.has_checksum;
     check_room(out, max_sum_size(info), "max_sum_size");
-    const Bytes size = add_streams(grid_of(info), Count{info.count}, first.stream, second.stream,
-                                   out.subspan(header_size), threads);
-    return seal_buffer(info, size, out, threads);
+    return add_buffers(info, first, second, out, threads);
   });
 }
 

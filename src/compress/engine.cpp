@@ -1,79 +1,103 @@
 #include "compress/engine.hpp"
 
+#include <algorithm>
+
 #include "codec/grid.hpp"
 #include "compress/checksum.hpp"
-#include "memory/allocation.hpp"
 #include "memory/device/device_coder.hpp"
-#include "memory/device/reachable.hpp"
 
 namespace allfold::compression {
 namespace {
 
 using memory::DeviceCoder;
 using memory::gpu_holding;
-using memory::Reachable;
+
+constexpr auto after_default_stream = memory::Reach::Order::after_default_stream;
+
+DeviceCoder coder_for(int gpu, const CompressedInfo& info) {
+  return {gpu, after_default_stream, grid_of(info), Count{info.count}, hash_secret()};
+}
+
+DeviceCoder::Operand operand_of(const Opened& buffer) {
+  const auto& [info, checksum] = buffer.header;
+  return {buffer.stream, true, info.has_checksum ? std::optional{checksum} : std::nullopt};
+}
+
+memory::Seal seal_of(const CompressedInfo& info) {
+  return {format_header({info}), size_offset, info.has_checksum};
+}
+
+std::uint32_t checksum_of_stream(Input stream, int threads) {
+  return static_cast<std::uint32_t>(hash_in_blocks(stream, threads));
+}
+
+Input checked_stream(const Opened& buffer, int threads) {
+  if (buffer.header.info.has_checksum &&
+      checksum_of_stream(buffer.stream, threads) != buffer.header.stream_checksum)
+    fail(ErrorCode::io, "the buffer is damaged: its checksum does not match");
+  return buffer.stream;
+}
+
+/// Puts the header in front of the stream that is already in `out`.
+std::size_t seal_on_host(CompressedInfo info, Bytes stream, std::span<std::byte> out, int threads) {
+  info.size = header_size + stream.value();
+  const std::uint32_t checksum =
+      info.has_checksum ? checksum_of_stream(out.subspan(header_size, stream.value()), threads) : 0;
+  std::ranges::copy(format_header({info, checksum}), out.begin());
+  return info.size;
+}
 
 }  // namespace
 
-Bytes encode_stream(const codec::Grid& grid, std::span<const std::byte> values,
-                    std::span<std::byte> out, int threads) {
-  const int gpu = gpu_holding({values, out});
-  if (gpu < 0) return codec::encode(grid, values, out, threads);
-  const Count count = codec::count_values(grid.scalar, values);
-  const Reachable input{values, gpu, Reachable::Use::read};
-  const Reachable output{
-      out.first(std::min(out.size(), codec::max_stream_size(grid, count).value())), gpu,
-      Reachable::Use::write};
-  const Bytes size = DeviceCoder{gpu, grid, count}.encode(input.bytes(), output.bytes());
-  output.hand_back(size);
-  return size;
+std::array<HeaderBytes, 2> fetch_headers(Input first, Input second) {
+  std::array starts{first.first(std::min(first.size(), header_size)),
+                    second.first(std::min(second.size(), header_size))};
+  std::optional<memory::Reach> reach;
+  if (const int gpu = gpu_holding({first, second}); gpu >= 0) {
+    std::byte* pinned = reach.emplace(gpu, after_default_stream).notes();
+    for (Input& start : starts) {
+      reach->queue().copy(reach->input(start), pinned, start.size());
+      start = {std::exchange(pinned, pinned + header_size), start.size()};
+    }
+    reach->queue().synchronize();
+  }
+  std::array<HeaderBytes, 2> headers{};
+  for (const int which : {0, 1}) std::ranges::copy(starts.at(which), headers.at(which).begin());
+  return headers;
 }
 
-void decode_stream(const codec::Grid& grid, std::span<const std::byte> stream,
-                   std::span<std::byte> values, int threads) {
-  const int gpu = gpu_holding({values, stream});
-  if (gpu < 0) return codec::decode(grid, stream, values, threads);
-  const Reachable input{stream, gpu, Reachable::Use::read};
-  const Reachable output{values, gpu, Reachable::Use::write};
-  DeviceCoder{gpu, grid, codec::count_values(grid.scalar, values)}.decode(input.bytes(),
-                                                                          output.bytes());
-  output.hand_back(Bytes{values.size()});
+std::size_t encode_buffer(const CompressedInfo& info, Input values, std::span<std::byte> out,
+                          int threads) {
+  if (const int gpu = gpu_holding({values, out}); gpu >= 0)
+    return header_size + coder_for(gpu, info).encode(values, out, seal_of(info)).value();
+  return seal_on_host(info, codec::encode(grid_of(info), values, out.subspan(header_size), threads),
+                      out, threads);
 }
 
-Bytes add_streams(const codec::Grid& grid, Count values, std::span<const std::byte> left,
-                  std::span<const std::byte> right, std::span<std::byte> out, int threads) {
-  const int gpu = gpu_holding({out, left, right});
-  if (gpu < 0) return codec::combine(grid, sum, values, left, right, out, threads);
-  const Reachable first{left, gpu, Reachable::Use::read};
-  const Reachable second{right, gpu, Reachable::Use::read};
-  const Reachable output{out.first(std::min(out.size(), codec::max_sum_size(grid, values).value())),
-                         gpu, Reachable::Use::write};
-  const Bytes size = DeviceCoder{gpu, grid, values}.combine(sum, {first.bytes(), true},
-                                                            {second.bytes(), true}, output.bytes());
-  output.hand_back(size);
-  return size;
+std::size_t add_buffers(const CompressedInfo& info, const Opened& left, const Opened& right,
+                        std::span<std::byte> out, int threads) {
+  if (const int gpu = gpu_holding({out, left.stream, right.stream}); gpu >= 0)
+    return header_size + coder_for(gpu, info)
+                             .combine(sum, operand_of(left), operand_of(right), out, seal_of(info))
+                             .value();
+  const Input first = named("left", [&] { return checked_stream(left, threads); });
+  const Input second = named("right", [&] { return checked_stream(right, threads); });
+  const Bytes size = codec::combine(grid_of(info), sum, Count{info.count}, first, second,
+                                    out.subspan(header_size), threads);
+  return seal_on_host(info, size, out, threads);
 }
 
-codec::Extremes extremes_of(const codec::Grid& grid, std::span<const std::byte> values) {
+void decode_buffer(const Opened& buffer, std::span<std::byte> values, int threads) {
+  if (const int gpu = gpu_holding({values, buffer.stream}); gpu >= 0)
+    return coder_for(gpu, buffer.header.info).decode(operand_of(buffer), values);
+  codec::decode(grid_of(buffer.header.info), checked_stream(buffer, threads), values, threads);
+}
+
+codec::Extremes extremes_of(const codec::Grid& grid, Input values) {
   const int gpu = gpu_holding({values});
   if (gpu < 0) return codec::find_extremes(grid.scalar, values, grid.fill);
-  return DeviceCoder{gpu, grid, codec::count_values(grid.scalar, values)}.find_extremes(values);
-}
-
-std::uint32_t checksum_of_stream(std::span<const std::byte> stream, int threads) {
-  if (gpu_holding({stream}) < 0) return static_cast<std::uint32_t>(hash_in_blocks(stream, threads));
-  const memory::Allocation piece{Bytes{std::min(stream.size(), 64 * hashed_block_size)}};
-  std::uint64_t total = 0;
-  for (std::size_t done = 0; done < stream.size(); done += piece.size()) {
-    const std::size_t size = std::min(piece.size(), stream.size() - done);
-    memory::copy_anywhere(stream.subspan(done, size), piece.data());
-    total += hash_in_blocks(piece.bytes().first(size), threads, done / hashed_block_size);
-  }
-  return static_cast<std::uint32_t>(total);
-}
-
-void copy_header(std::span<const std::byte> from, std::byte* to) {
-  memory::copy_anywhere(from, to);
+  return DeviceCoder{gpu, after_default_stream, grid, codec::count_values(grid.scalar, values)}
+      .find_extremes(values);
 }
 
 }  // namespace allfold::compression

@@ -1,25 +1,29 @@
 #pragma once
 
-// Every access that the public functions make to a caller's memory.
+// Every access that the public functions make to a caller's memory, which may be a GPU's.
 
-#include "codec/codec.hpp"
+#include "compress/buffer_header.hpp"
 
 namespace allfold::compression {
 
-Bytes encode_stream(const codec::Grid& grid, std::span<const std::byte> values,
-                    std::span<std::byte> out, int threads);
+using Input = std::span<const std::byte>;
 
-void decode_stream(const codec::Grid& grid, std::span<const std::byte> stream,
-                   std::span<std::byte> values, int threads);
+struct Opened {
+  BufferHeader header;
+  Input stream;
+};
 
-Bytes add_streams(const codec::Grid& grid, Count values, std::span<const std::byte> left,
-                  std::span<const std::byte> right, std::span<std::byte> out, int threads);
+/// The starts of buffers, padded with zeros. Together they take one wait for a GPU.
+std::array<HeaderBytes, 2> fetch_headers(Input first, Input second = {});
 
-codec::Extremes extremes_of(const codec::Grid& grid, std::span<const std::byte> values);
+/// These two write a whole buffer with the terms of `info`, and give its size.
+std::size_t encode_buffer(const CompressedInfo& info, Input values, std::span<std::byte> out,
+                          int threads);
+std::size_t add_buffers(const CompressedInfo& info, const Opened& left, const Opened& right,
+                        std::span<std::byte> out, int threads);
 
-std::uint32_t checksum_of_stream(std::span<const std::byte> stream, int threads);
+void decode_buffer(const Opened& buffer, std::span<std::byte> values, int threads);
 
-/// Moves a header into or out of a caller's buffer.
-void copy_header(std::span<const std::byte> from, std::byte* to);
+codec::Extremes extremes_of(const codec::Grid& grid, Input values);
 
 }  // namespace allfold::compression

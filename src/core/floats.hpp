@@ -7,7 +7,7 @@ namespace allfold {
 /// Calls `visit` with a value of the type that `scalar` names, which is known to be float16,
 /// bfloat16, float32 or float64.
 template <class Visit>
-auto with_float(Scalar scalar, const Visit& visit) {
+constexpr auto with_float(Scalar scalar, const Visit& visit) {
   if (scalar == Scalar::float16) return visit(Float16{});
   if (scalar == Scalar::bfloat16) return visit(BFloat16{});
   if (scalar == Scalar::float32) return visit(float{});

@@ -51,7 +51,7 @@ constexpr auto declarations = std::to_array<Declaration>({
     {"ALLFOLD_CUDA", &Settings::cuda,
      "Look for GPU buffers, if there is a driver; 0 takes every buffer for host memory"},
     {"ALLFOLD_CUDA_IPC", &Settings::cuda_ipc,
-     "Ranks of one node pass GPU data through CUDA IPC, not through pinned memory"},
+     "Ranks of one node pass GPU data through CUDA IPC; 0 uses pinned memory"},
     {"ALLFOLD_ERROR_BOUND", &Settings::error_bound,
      "The drop-in may compress a sum, min or max of floats, within this absolute error"},
     {"ALLFOLD_MOVE_ERROR_BOUND", &Settings::move_error_bound,

@@ -28,7 +28,7 @@ struct Settings {
   std::string algorithm = "auto";
   std::vector<int> pretend_nodes;  ///< Ranks on each node; the list repeats. Empty means none.
   bool cuda = true;
-  bool cuda_ipc = false;
+  bool cuda_ipc = true;
   std::optional<double> error_bound;
   std::optional<double> move_error_bound;
   std::optional<double> alltoall_error_bound;

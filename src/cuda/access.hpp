@@ -1,13 +1,8 @@
 #pragma once
 
-#include "memory/device/job.hpp"
+#include <bit>
 
-/// Marks code that runs in a kernel, and under the sanitizers on the CPU.
-#ifdef __CUDACC__
-#define ALLFOLD_ANYWHERE __host__ __device__ __forceinline__
-#else
-#define ALLFOLD_ANYWHERE inline
-#endif
+#include "memory/device/job.hpp"
 
 namespace allfold::cuda {
 
@@ -31,7 +26,7 @@ struct alignas(sizeof(T) * count) [[gnu::may_alias]] Wide {
 
 // Unaligned bytes are volatile, or nvcc merges both branches into the slower one.
 template <class T>
-ALLFOLD_ANYWHERE T load(const std::byte* from, bool is_aligned) {
+__device__ __forceinline__ T load(const std::byte* from, bool is_aligned) {
   if (is_aligned) return reinterpret_cast<const Wide<T, 1>*>(from)->values[0];
   T value;
   for (std::size_t at = 0; at < sizeof value; ++at)
@@ -40,7 +35,7 @@ ALLFOLD_ANYWHERE T load(const std::byte* from, bool is_aligned) {
 }
 
 template <class T>
-ALLFOLD_ANYWHERE void store(T value, std::byte* to, bool is_aligned) {
+__device__ __forceinline__ void store(T value, std::byte* to, bool is_aligned) {
   if (is_aligned) {
     *reinterpret_cast<Wide<T, 1>*>(to) = {value};
   } else {
@@ -49,13 +44,42 @@ ALLFOLD_ANYWHERE void store(T value, std::byte* to, bool is_aligned) {
   }
 }
 
+template <class T>
+__device__ bool is_aligned(const std::byte* address) {
+  return reinterpret_cast<std::uintptr_t>(address) % sizeof(T) == 0;
+}
+
+/// At any address. A stream's parts are often aligned to 4 bytes, and no more.
+template <class T>
+__device__ T get(const std::byte* from) {
+  if constexpr (sizeof(T) == 8) {
+    if (!is_aligned<T>(from))
+      return std::bit_cast<T>(std::uint64_t{get<std::uint32_t>(from + 4)} << 32 |
+                              get<std::uint32_t>(from));
+  }
+  return load<T>(from, is_aligned<T>(from));
+}
+
+template <class T>
+__device__ void put(T value, std::byte* to) {
+  if constexpr (sizeof(T) == 8) {
+    if (!is_aligned<T>(to)) {
+      const auto bits = std::bit_cast<std::uint64_t>(value);
+      put(static_cast<std::uint32_t>(bits), to);
+      return put(static_cast<std::uint32_t>(bits >> 32), to + 4);
+    }
+  }
+  store(value, to, is_aligned<T>(to));
+}
+
 /// Has a low bit set if the start of any of the operand's blocks has.
-ALLFOLD_ANYWHERE std::uint64_t address_bits(Operand operand, std::uint64_t blocks) {
+__device__ __forceinline__ std::uint64_t address_bits(Operand operand, std::uint64_t blocks) {
   return reinterpret_cast<std::uintptr_t>(operand.first) |
          (blocks > 1 ? static_cast<std::uint64_t>(operand.stride) : 0);
 }
 
-ALLFOLD_ANYWHERE std::byte* address(Operand operand, std::uint64_t block, std::uint64_t offset) {
+__device__ __forceinline__ std::byte* address(Operand operand, std::uint64_t block,
+                                              std::uint64_t offset) {
   return operand.first + static_cast<std::int64_t>(block) * operand.stride +
          static_cast<std::int64_t>(offset);
 }
@@ -63,8 +87,8 @@ ALLFOLD_ANYWHERE std::byte* address(Operand operand, std::uint64_t block, std::u
 /// Calls `visit(block, index)` for this thread's share of `blocks` times `length` places.
 /// Neighbouring threads get neighbouring places, and the loop divides nothing.
 template <class Visit>
-ALLFOLD_ANYWHERE void for_each_place(std::uint64_t blocks, std::uint64_t length, Thread thread,
-                                     Visit visit) {
+__device__ __forceinline__ void for_each_place(std::uint64_t blocks, std::uint64_t length,
+                                               Thread thread, Visit visit) {
   if (length == 0) return;
   if (blocks == 1) {
     for (std::uint64_t index = thread.index; index < length; index += thread.count) visit(0, index);

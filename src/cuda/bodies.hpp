@@ -102,6 +102,7 @@ bool with_body(const memory::DeviceJob& job, Run run) {
     case move_pairs: return detail::run_move_pairs(job, run);
     case widen: return is_half ? run(Convert<Float16, float>{}) : run(Convert<BFloat16, float>{});
     case narrow: return is_half ? run(Convert<float, Float16>{}) : run(Convert<float, BFloat16>{});
+    case add_reproducibly: break;
   }
   return false;
 }

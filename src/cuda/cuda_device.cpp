@@ -35,7 +35,6 @@ cudaEvent_t handle_of(memory::Event event) { return static_cast<cudaEvent_t>(eve
 
 /// The driver's own functions, which unlike the runtime's never create a context.
 struct Driver {
-  decltype(&cuPointerGetAttributes) get_attributes;
   decltype(&cuCtxGetCurrent) get_context;
   decltype(&cuCtxSetCurrent) set_context;
   CUresult (*get_stream_context)(CUstream, CUcontext*);
@@ -43,23 +42,10 @@ struct Driver {
 
 class CudaDevice final : public memory::Device {
  public:
-  explicit CudaDevice(const Driver& driver) : driver_{driver} {}
+  CudaDevice(const Driver& driver, GetAttributes get_attributes)
+      : Device{get_attributes}, driver_{driver} {}
 
-  Residence locate(const void* address) noexcept override {
-    unsigned type = 0;
-    unsigned is_managed = 0;
-    int ordinal = 0;
-    std::array names{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                     CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-    std::array<void*, 3> values{&type, &is_managed, &ordinal};
-    // This fails at once until the program has started CUDA.
-    if (driver_.get_attributes(names.size(), names.data(), values.data(),
-                               reinterpret_cast<CUdeviceptr>(address)) != CUDA_SUCCESS)
-      return {};
-    if (is_managed != 0) return {MemoryKind::managed, std::max(ordinal, 0)};
-    if (type == CU_MEMORYTYPE_DEVICE) return {MemoryKind::device, ordinal};
-    return {type == CU_MEMORYTYPE_HOST ? MemoryKind::pinned : MemoryKind::host};
-  }
+  [[nodiscard]] bool has_module() const noexcept override { return true; }
 
   std::byte* allocate(Residence where, std::size_t size) override {
     void* memory = nullptr;
@@ -133,37 +119,57 @@ class CudaDevice final : public memory::Device {
   }
 
   void synchronize(Stream stream) override {
-    check(on(stream.ordinal,
-             [&] {
-               // In a thread without a context, the runtime would otherwise make one on GPU 0.
-               CUcontext own = nullptr;
-               if (stream.ordinal < 0 &&
-                   driver_.get_stream_context(handle_of(stream), &own) == CUDA_SUCCESS)
-                 driver_.set_context(own);
-               return cudaStreamSynchronize(handle_of(stream));
-             }),
+    check(on(stream, [&] { return cudaStreamSynchronize(handle_of(stream)); }),
           "finish the work on a stream");
   }
 
   memory::Event record(Stream stream) override {
     cudaEvent_t event = nullptr;
-    check(on_uncaptured(stream,
-                        [&] {
-                          cudaError_t status =
-                              cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
-                          if (status != cudaSuccess) return status;
-                          status = cudaEventRecord(event, handle_of(stream));
-                          if (status != cudaSuccess) cudaEventDestroy(event);
-                          return status;
-                        }),
+    int ordinal = 0;
+    check(on(stream,
+             [&] {
+               cudaError_t status = cudaGetDevice(&ordinal);
+               if (status == cudaSuccess)
+                 status = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
+               if (status != cudaSuccess) return status;
+               status = cudaEventRecord(event, handle_of(stream));
+               if (status != cudaSuccess) cudaEventDestroy(event);
+               return status;
+             }),
           "record an event");
-    return {event, stream.ordinal};
+    return {event, ordinal};
   }
 
   void wait(Stream stream, memory::Event event) override {
-    check(on_uncaptured(
-              stream, [&] { return cudaStreamWaitEvent(handle_of(stream), handle_of(event), 0); }),
+    check(on(stream, [&] { return cudaStreamWaitEvent(handle_of(stream), handle_of(event), 0); }),
           "wait for an event");
+  }
+
+  void await(memory::Event event) override {
+    check(on(event.ordinal, [&] { return cudaEventSynchronize(handle_of(event)); }),
+          "wait for an event");
+  }
+
+  bool has_passed(memory::Event event) override {
+    const cudaError_t status = on(event.ordinal, [&] { return cudaEventQuery(handle_of(event)); });
+    if (status != cudaErrorNotReady) check(status, "finish the work on a stream");
+    return status == cudaSuccess;
+  }
+
+  bool is_captured(Stream stream) override { return graph_of(stream) != nullptr; }
+
+  void after_captured_graph(Stream stream, void (*function)(void*), void* argument) override {
+    cudaGraph_t graph = graph_of(stream);
+    check(on(stream,
+             [&] {
+               cudaUserObject_t object = nullptr;
+               const cudaError_t status = cudaUserObjectCreate(&object, argument, function, 1,
+                                                               cudaUserObjectNoDestructorSync);
+               return status != cudaSuccess
+                          ? status
+                          : cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove);
+             }),
+          "tie memory to a CUDA graph");
   }
 
   void destroy(memory::Event event) noexcept override {
@@ -173,10 +179,9 @@ class CudaDevice final : public memory::Device {
   std::byte* allocate_for(Stream stream, std::size_t size) override {
     cudaMemPool_t pool = pool_of(stream.ordinal);
     void* memory = nullptr;
-    check(on_uncaptured(
-              stream,
-              [&] { return cudaMallocFromPoolAsync(&memory, size, pool, handle_of(stream)); }),
-          "allocate memory on a stream");
+    check(
+        on(stream, [&] { return cudaMallocFromPoolAsync(&memory, size, pool, handle_of(stream)); }),
+        "allocate memory on a stream");
     return static_cast<std::byte*>(memory);
   }
 
@@ -190,29 +195,25 @@ class CudaDevice final : public memory::Device {
           "copy memory");
   }
 
-  void launch(Stream stream, const memory::DeviceJob& job) override {
-    check(on(stream.ordinal, [&] { return cuda::launch(job, handle_of(stream)); }),
-          "launch a kernel");
+  void fill(Stream stream, std::span<std::byte> memory, std::byte value) override {
+    check(on(stream,
+             [&] {
+               return cudaMemsetAsync(memory.data(), static_cast<int>(value), memory.size(),
+                                      handle_of(stream));
+             }),
+          "fill memory");
   }
 
-  void launch(Stream stream, const memory::CodecJob& job) override {
-    check(on(stream.ordinal, [&] { return cuda::launch(job, handle_of(stream)); }),
-          "launch the codec");
-  }
-
+  void launch(Stream stream, const memory::DeviceJob& job) override { enqueue(stream, job); }
+  void launch(Stream stream, const memory::CodecJob& job) override { enqueue(stream, job); }
   void launch(Stream stream, const graph::DeviceJob& job) override {
-    if (const auto* sorting = std::get_if<graph::SortJob>(&job.step)) {
-      cudaMemPool_t pool = pool_of(stream.ordinal);
-      check(on(stream.ordinal, [&] { return cuda::sort(*sorting, pool, handle_of(stream)); }),
-            "sort the edges");
-    } else if (const auto* indexing = std::get_if<graph::IndexJob>(&job.step)) {
-      check(on(stream.ordinal, [&] { return cuda::launch(*indexing, handle_of(stream)); }),
-            "index the edges");
-    } else {
-      const auto& gather = std::get<graph::GatherJob>(job.step);
-      check(on(stream.ordinal, [&] { return cuda::launch(gather, handle_of(stream)); }),
-            "launch a graph kernel");
-    }
+    std::visit([&](const auto& step) { enqueue(stream, step); }, job.step);
+  }
+
+  std::size_t scratch_size(Stream stream, const graph::SortJob& job) override {
+    std::size_t size = 0;
+    check(on(stream, [&] { return cuda::measure_scratch(job, size); }), "plan a sort");
+    return size;
   }
 
   void begin_range(const char* name) noexcept override { nvtxRangePushA(name); }
@@ -220,26 +221,55 @@ class CudaDevice final : public memory::Device {
 
  private:
   /// Restores the thread's context itself. Setting its old device would create one where there was
-  /// none.
+  /// none. While the program captures a stream, CUDA forbids many calls on other streams too,
+  /// unless the thread's mode is relaxed.
   template <class Action>
   cudaError_t on(int ordinal, const Action& action) const noexcept {
     CUcontext before = nullptr;
     driver_.get_context(&before);
-    cudaError_t status = ordinal < 0 ? cudaSuccess : cudaSetDevice(ordinal);
-    if (status == cudaSuccess) status = action();
+    cudaError_t status = cudaSetDevice(ordinal);
+    if (status == cudaSuccess) status = action_in_relaxed_mode(action);
     driver_.set_context(before);
     return status;
   }
 
-  /// A captured CUDA graph would go on using a plan's memory after the plan has gone.
   template <class Action>
-  cudaError_t on_uncaptured(Stream stream, const Action& action) const noexcept {
-    return on(stream.ordinal, [&] {
-      cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-      const cudaError_t status = cudaStreamIsCapturing(handle_of(stream), &capture);
-      if (status != cudaSuccess) return status;
-      return capture == cudaStreamCaptureStatusNone ? action() : cudaErrorStreamCaptureUnsupported;
-    });
+  static cudaError_t action_in_relaxed_mode(const Action& action) {
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    const cudaError_t status = action();
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    return status;
+  }
+
+  template <class Action>
+  cudaError_t on(Stream stream, const Action& action) const noexcept {
+    if (stream.ordinal >= 0) return on(stream.ordinal, action);
+    // In a thread without a context, the runtime would otherwise make one on GPU 0.
+    CUcontext before = nullptr;
+    CUcontext own = nullptr;
+    driver_.get_context(&before);
+    if (driver_.get_stream_context(handle_of(stream), &own) == CUDA_SUCCESS)
+      driver_.set_context(own);
+    const cudaError_t status = action_in_relaxed_mode(action);
+    driver_.set_context(before);
+    return status;
+  }
+
+  void enqueue(Stream stream, const auto& job) const {
+    check(on(stream, [&] { return cuda::launch(job, handle_of(stream)); }), "launch a kernel");
+  }
+
+  /// Null unless the stream is being captured, which the default one cannot be.
+  [[nodiscard]] cudaGraph_t graph_of(Stream stream) const {
+    if (stream.handle == nullptr) return nullptr;
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    cudaGraph_t graph = nullptr;
+    check(
+        on(stream,
+           [&] { return cudaStreamGetCaptureInfo(handle_of(stream), &capture, nullptr, &graph); }),
+        "look at a stream");
+    return capture == cudaStreamCaptureStatusActive ? graph : nullptr;
   }
 
   /// The default pool gives all back at every synchronisation, and its settings are the program's.
@@ -251,7 +281,8 @@ class CudaDevice final : public memory::Device {
     properties.allocType = cudaMemAllocationTypePinned;
     properties.location.type = cudaMemLocationTypeDevice;
     properties.location.id = ordinal;
-    std::uint64_t kept = 512 << 20;
+    // Plans of a gigabyte, and the scratch memory to make one, stay mapped from call to call.
+    std::uint64_t kept = std::uint64_t{2} << 30;
     check(on(ordinal,
              [&] {
                cudaMemPool_t made = nullptr;
@@ -277,16 +308,14 @@ bool look_up(void* library, const char* name, Function& function) {
 
 }  // namespace
 
-extern "C" ALLFOLD_API memory::Device* allfold_open_device(int interface_version) {
-  void* library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
+extern "C" ALLFOLD_API memory::Device* allfold_open_device(
+    int interface_version, void* library, memory::Device::GetAttributes get_attributes) {
   Driver driver{};
   const bool is_usable = interface_version == memory::Device::interface_version &&
-                         library != nullptr &&
-                         look_up(library, "cuPointerGetAttributes", driver.get_attributes) &&
                          look_up(library, "cuCtxGetCurrent", driver.get_context) &&
                          look_up(library, "cuCtxSetCurrent", driver.set_context) &&
                          look_up(library, "cuStreamGetCtx", driver.get_stream_context);
-  return is_usable ? new (std::nothrow) CudaDevice{driver} : nullptr;
+  return is_usable ? new (std::nothrow) CudaDevice{driver, get_attributes} : nullptr;
 }
 
 }  // namespace allfold::cuda

@@ -5,6 +5,7 @@
 #include "core/floats.hpp"
 #include "cuda/graph_index_bodies.hpp"
 #include "cuda/graph_messages.hpp"
+#include "cuda/warp.hpp"
 
 /// Each element has one writer, and the order of every fold depends on the graph alone.
 namespace allfold::cuda {
@@ -17,11 +18,11 @@ class GatherItem {
   using Values = typename U::Values;
   using Phase = graph::GatherJob::Phase;
 
-  ALLFOLD_ANYWHERE GatherItem(const graph::GatherJob& job, const U& unit, std::uint64_t in_tile,
-                              std::uint64_t key, bool has_edges)
+  __device__ __forceinline__ GatherItem(const graph::GatherJob& job, const U& unit,
+                                        std::uint64_t in_tile, std::uint64_t key, bool has_edges)
       : job_{job}, messages_{job, unit, key}, in_tile_{in_tile} {
     const auto largest = has_edges ? static_cast<typename U::Real>(INFINITY) : U::largest();
-    ALLFOLD_UNROLL
+#pragma unroll
     for (unsigned slot = 0; slot < Messages::totals; ++slot) {
       const Aggregate how = messages_.fold_of(slot);
       total_[slot] = by_lane<Values>([&](unsigned /*lane*/) -> typename U::Real {
@@ -32,8 +33,8 @@ class GatherItem {
   }
 
   /// The three phases share one copy of each loop, to keep the kernels small.
-  ALLFOLD_ANYWHERE static void run(const graph::GatherJob& job, const U& unit,
-                                   std::uint64_t in_tile, std::uint64_t item) {
+  __device__ __forceinline__ static void run(const graph::GatherJob& job, const U& unit,
+                                             std::uint64_t in_tile, std::uint64_t item) {
     using graph::chunk_edges;
     using graph::group_chunks;
     const bool is_key = job.phase == Phase::keys;
@@ -61,7 +62,7 @@ class GatherItem {
     self.add_edges(edges);
     self.add_partials(chunks, is_key ? end / chunk_edges : 0);
     if (is_key) return self.messages_.finish(self.total_, end - start);
-    ALLFOLD_UNROLL
+#pragma unroll
     for (unsigned slot = 0; slot < Messages::totals; ++slot)
       self.partial(chunk, slot) = self.total_[slot];
   }
@@ -72,29 +73,30 @@ class GatherItem {
     std::uint64_t end;
   };
 
-  ALLFOLD_ANYWHERE static std::uint64_t lesser(std::uint64_t a, std::uint64_t b) {
+  __device__ __forceinline__ static std::uint64_t lesser(std::uint64_t a, std::uint64_t b) {
     return a < b ? a : b;
   }
 
-  [[nodiscard]] ALLFOLD_ANYWHERE Values& partial(std::uint64_t chunk, unsigned slot) const {
+  [[nodiscard]] __device__ __forceinline__ Values& partial(std::uint64_t chunk,
+                                                           unsigned slot) const {
     return reinterpret_cast<Values*>(
         job_.partials)[(chunk * Messages::totals + slot) * job_.units + in_tile_];
   }
 
   /// A last batch that is not full loads its last edge again, and ignores that.
-  ALLFOLD_ANYWHERE void add_edges(Range edges) {
+  __device__ __forceinline__ void add_edges(Range edges) {
     const auto count = static_cast<unsigned>(edges.end - edges.begin);  // At most a chunk.
-    ALLFOLD_NO_UNROLL
+#pragma unroll 1
     for (unsigned done = 0; done < count; done += Messages::batch) {
       SortedEdge batch[Messages::batch];
       typename Messages::Loaded loaded[Messages::batch];
-      ALLFOLD_UNROLL
+#pragma unroll
       for (unsigned at = 0; at < Messages::batch; ++at)
         batch[at] =
             edge_at(job_.order.edges, edges.begin + (done + at < count ? done + at : count - 1));
-      ALLFOLD_UNROLL
+#pragma unroll
       for (unsigned at = 0; at < Messages::batch; ++at) loaded[at] = messages_.fetch(batch[at]);
-      ALLFOLD_UNROLL
+#pragma unroll
       for (unsigned at = 0; at < Messages::batch; ++at) {
         if (at == 0 || done + at < count) messages_.add(loaded[at], total_);
       }
@@ -102,10 +104,10 @@ class GatherItem {
   }
 
   /// Groups that end by chunk `grouped_end` have been folded into their first chunks.
-  ALLFOLD_ANYWHERE void add_partials(Range chunks, std::uint64_t grouped_end) {
-    ALLFOLD_NO_UNROLL
+  __device__ __forceinline__ void add_partials(Range chunks, std::uint64_t grouped_end) {
+#pragma unroll 1
     for (std::uint64_t chunk = chunks.begin; chunk < chunks.end;) {
-      ALLFOLD_UNROLL
+#pragma unroll
       for (unsigned slot = 0; slot < Messages::totals; ++slot) {
         const Values next = partial(chunk, slot);
         total_[slot] = fold_values(messages_.fold_of(slot), total_[slot], next);
@@ -125,15 +127,14 @@ class GatherItem {
 /// Blocks start slab by slab, so the columns that a slab reads stay in the cache.
 template <class Messages>
 struct GatherBody {
-  template <class Warp>
-  ALLFOLD_ANYWHERE void operator()(const graph::GatherJob& job, Thread thread, std::uint64_t slab,
-                                   Warp /*warp*/) const {
+  __device__ __forceinline__ void operator()(const graph::GatherJob& job, Thread thread,
+                                             std::uint64_t slab) const {
     const std::uint64_t in_tile =
         (slab << job.lane_bits) + (thread.index & ((1U << job.lane_bits) - 1));
     if (in_tile >= job.units) return;
     const typename Messages::U unit{job, job.first_unit + in_tile};
     const std::uint64_t items = job.items();
-    ALLFOLD_NO_UNROLL
+#pragma unroll 1
     for (std::uint64_t item = thread.index >> job.lane_bits; item < items;
          item += thread.count >> job.lane_bits)
       GatherItem<Messages>::run(job, unit, in_tile, item);
@@ -153,37 +154,33 @@ struct PlainBody {
            job.task.width <= max_width;
   }
 
-  template <class Warp>
-  ALLFOLD_ANYWHERE void operator()(const graph::GatherJob& job, Thread thread, std::uint64_t slab,
-                                   Warp warp) const {
+  __device__ __forceinline__ void operator()(const graph::GatherJob& job, Thread thread,
+                                             std::uint64_t slab) const {
     graph::GatherJob known = job;
     known.task.aggregate = Aggregate::add;
     known.task.mul = Mul::mul;
     known.access = graph::Access::whole;
     known.order.edges.is_wide = false;
     known.task.width &= max_width;
-    Body{}(known, thread, slab, warp);
+    Body{}(known, thread, slab);
   }
 };
 
-/// A warp takes each edge. `warp.sum(part)` adds `part(lane)` over its lanes, for lane 0.
+/// A warp takes each edge.
 template <class T, bool is_pna>
 struct WeightGradientBody {
-  template <class Warp>
-  ALLFOLD_ANYWHERE void operator()(const graph::GatherJob& job, Thread thread,
-                                   std::uint64_t /*slab*/, Warp warp) const {
+  __device__ __forceinline__ void operator()(const graph::GatherJob& job, Thread thread,
+                                             std::uint64_t /*slab*/) const {
     constexpr unsigned size = graph::Grid::warp_size;
-    ALLFOLD_NO_UNROLL
+#pragma unroll 1
     for (std::uint64_t place = thread.index / size; place < job.order.edges.size;
          place += thread.count / size) {
       const SortedEdge edge = edge_at(job.order.edges, place);
-      const auto gradient = warp.sum([&](unsigned lane) {
-        typename Unit<T>::Real sum = 0;
-        ALLFOLD_NO_UNROLL
-        for (std::uint64_t unit = lane; unit < job.units; unit += size)
-          sum += weight_gradient_part<T, is_pna>(job, {job, unit}, edge);
-        return sum;
-      });
+      typename Unit<T>::Real gradient = 0;
+#pragma unroll 1
+      for (std::uint64_t unit = this_lane(); unit < job.units; unit += size)
+        gradient += weight_gradient_part<T, is_pna>(job, {job, unit}, edge);
+      gradient = sum_over_lanes(gradient);
       if (thread.index % size == 0)
         Unit<T>::write_one(gradient, job.task.weight_gradient, edge.position);
     }

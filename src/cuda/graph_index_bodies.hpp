@@ -8,14 +8,14 @@ namespace allfold::cuda {
 
 using graph::SortedEdge;
 
-ALLFOLD_ANYWHERE SortedEdge edge_at(const graph::EdgeArray& edges, std::uint64_t place) {
+__device__ __forceinline__ SortedEdge edge_at(const graph::EdgeArray& edges, std::uint64_t place) {
   if (edges.is_wide) return reinterpret_cast<const SortedEdge*>(edges.data)[place];
   const auto edge = reinterpret_cast<const Wide<std::uint32_t, 4>*>(edges.data)[place];
   return {edge.values[0], edge.values[1], edge.values[2], edge.values[3]};
 }
 
-ALLFOLD_ANYWHERE void put_edge(const SortedEdge& edge, const graph::EdgeArray& edges,
-                               std::uint64_t place) {
+__device__ __forceinline__ void put_edge(const SortedEdge& edge, const graph::EdgeArray& edges,
+                                         std::uint64_t place) {
   using Narrow = std::uint32_t;
   if (edges.is_wide) {
     reinterpret_cast<SortedEdge*>(edges.data)[place] = edge;
@@ -27,39 +27,37 @@ ALLFOLD_ANYWHERE void put_edge(const SortedEdge& edge, const graph::EdgeArray& e
 }
 
 /// A negative index becomes one of 2^63 or more.
-ALLFOLD_ANYWHERE std::uint64_t index_at(const graph::Indices& array, std::uint64_t position) {
+__device__ __forceinline__ std::uint64_t index_at(const graph::Indices& array,
+                                                  std::uint64_t position) {
   return static_cast<std::uint64_t>(array.type == Scalar::int32
                                         ? static_cast<const std::int32_t*>(array.data)[position]
                                         : static_cast<const std::int64_t*>(array.data)[position]);
 }
 
-ALLFOLD_ANYWHERE SortedEdge given_edge(const graph::Edges& given, std::uint64_t position) {
+__device__ __forceinline__ SortedEdge given_edge(const graph::Edges& given,
+                                                 std::uint64_t position) {
   return {index_at(given.row, position), index_at(given.column, position),
           index_at(given.type, position), position};
 }
 
-ALLFOLD_ANYWHERE bool is_inside(const SortedEdge& edge, const graph::Shape& shape) {
+__device__ __forceinline__ bool is_inside(const SortedEdge& edge, const graph::Shape& shape) {
   return ((edge.key | edge.first | edge.second) >> 63) == 0 && edge.key < shape.rows &&
          edge.first < shape.columns && edge.second < shape.relations;
 }
 
-ALLFOLD_ANYWHERE SortedEdge keyed_by(graph::SortKey by, const SortedEdge& by_row) {
+__device__ __forceinline__ SortedEdge keyed_by(graph::SortKey by, const SortedEdge& by_row) {
   if (by == graph::SortKey::row) return by_row;
   if (by == graph::SortKey::column)
     return {by_row.first, by_row.key, by_row.second, by_row.position};
   return {by_row.second, by_row.key, by_row.first, by_row.position};
 }
 
-ALLFOLD_ANYWHERE void report_fault(std::uint64_t* fault, std::uint64_t position) {
-#ifdef __CUDA_ARCH__
+__device__ __forceinline__ void report_fault(std::uint64_t* fault, std::uint64_t position) {
   atomicMin(reinterpret_cast<unsigned long long*>(fault), position);
-#else
-  if (position < *fault) *fault = position;
-#endif
 }
 
 /// Gives false at a fault.
-ALLFOLD_ANYWHERE bool index_edge(const graph::IndexJob& job, std::uint64_t place) {
+__device__ __forceinline__ bool index_edge(const graph::IndexJob& job, std::uint64_t place) {
   using Work = graph::IndexJob::Work;
   if (job.work == Work::take_in) {
     const SortedEdge edge = given_edge(job.given, place);
@@ -81,7 +79,7 @@ ALLFOLD_ANYWHERE bool index_edge(const graph::IndexJob& job, std::uint64_t place
   return true;
 }
 
-ALLFOLD_ANYWHERE void index_edges(const graph::IndexJob& job, Thread thread) {
+__device__ __forceinline__ void index_edges(const graph::IndexJob& job, Thread thread) {
   for (std::uint64_t place = thread.index; place < job.by_row.size; place += thread.count) {
     if (!index_edge(job, place)) return report_fault(job.fault, place);
   }

@@ -10,9 +10,9 @@ using graph::Mul;
 
 /// The unit whose lanes are `compute(lane)`.
 template <class Values, class Compute>
-ALLFOLD_ANYWHERE Values by_lane(Compute compute) {
+__device__ __forceinline__ Values by_lane(Compute compute) {
   Values result;
-  ALLFOLD_UNROLL
+#pragma unroll
   for (unsigned lane = 0; lane < sizeof result / sizeof result.values[0]; ++lane)
     result.values[lane] = compute(lane);
   return result;
@@ -20,8 +20,8 @@ ALLFOLD_ANYWHERE Values by_lane(Compute compute) {
 
 /// Gives the same bits if `a` and `b` change places.
 template <class Real, std::size_t lanes>
-ALLFOLD_ANYWHERE Wide<Real, lanes> product(Mul mul, const Wide<Real, lanes>& a,
-                                           const Wide<Real, lanes>& b) {
+__device__ __forceinline__ Wide<Real, lanes> product(Mul mul, const Wide<Real, lanes>& a,
+                                                     const Wide<Real, lanes>& b) {
   using Values = Wide<Real, lanes>;
   if (mul == Mul::mul)
     return by_lane<Values>([&](unsigned i) { return a.values[i] * b.values[i]; });
@@ -36,8 +36,9 @@ ALLFOLD_ANYWHERE Wide<Real, lanes> product(Mul mul, const Wide<Real, lanes>& a,
 }
 
 template <class Real, std::size_t lanes>
-ALLFOLD_ANYWHERE Wide<Real, lanes> fold_values(Aggregate how, const Wide<Real, lanes>& total,
-                                               const Wide<Real, lanes>& next) {
+__device__ __forceinline__ Wide<Real, lanes> fold_values(Aggregate how,
+                                                         const Wide<Real, lanes>& total,
+                                                         const Wide<Real, lanes>& next) {
   using Values = Wide<Real, lanes>;
   if (how != Aggregate::min && how != Aggregate::max)
     return by_lane<Values>([&](unsigned i) { return total.values[i] + next.values[i]; });
@@ -51,7 +52,7 @@ ALLFOLD_ANYWHERE Wide<Real, lanes> fold_values(Aggregate how, const Wide<Real, l
 
 /// An aggregate that nothing uses has the gradient 0, which an infinite `term` must not make NaN.
 template <class Real>
-ALLFOLD_ANYWHERE Real times_gradient(Real gradient, Real term) {
+__device__ __forceinline__ Real times_gradient(Real gradient, Real term) {
   return gradient == 0 ? Real{} : gradient * term;
 }
 
@@ -74,18 +75,18 @@ struct Forward {
   const U& unit;
   std::uint64_t key;
 
-  [[nodiscard]] ALLFOLD_ANYWHERE Aggregate fold_of(unsigned slot) const {
+  [[nodiscard]] __device__ __forceinline__ Aggregate fold_of(unsigned slot) const {
     if (!is_pna) return job.task.aggregate;
     if (slot == graph::max_slot) return Aggregate::max;
     return slot == graph::min_slot ? Aggregate::min : Aggregate::add;
   }
 
-  [[nodiscard]] ALLFOLD_ANYWHERE Loaded fetch(const graph::SortedEdge& edge) const {
+  [[nodiscard]] __device__ __forceinline__ Loaded fetch(const graph::SortedEdge& edge) const {
     return {unit.fetch(job.task.input, edge.first), unit.fetch(job.task.relation, edge.second),
             U::weight(job.task, edge.position)};
   }
 
-  ALLFOLD_ANYWHERE void add(const Loaded& edge, Values* total) const {
+  __device__ __forceinline__ void add(const Loaded& edge, Values* total) const {
     const Values x = U::unpack(edge.input);
     const Values r = U::unpack(edge.relation);
     const Values p = product(job.task.mul, x, r);
@@ -95,7 +96,7 @@ struct Forward {
                  ? edge.weight * (r.values[i] * r.values[i] + x.values[i] * x.values[i])
                  : message.values[i] * p.values[i];
     });
-    ALLFOLD_UNROLL
+#pragma unroll
     for (unsigned slot = 0; slot < totals; ++slot) {
       if (slot == graph::squares_slot) {
         total[slot] = fold_values(Aggregate::add, total[slot], square);
@@ -105,12 +106,12 @@ struct Forward {
     }
   }
 
-  ALLFOLD_ANYWHERE void finish(Values* total, std::uint64_t degree) const {
+  __device__ __forceinline__ void finish(Values* total, std::uint64_t degree) const {
     if (!is_pna && job.task.aggregate == Aggregate::mean && degree != 0) {
       total[0] = by_lane<Values>(
           [&](unsigned i) { return total[0].values[i] / static_cast<typename U::Real>(degree); });
     }
-    ALLFOLD_UNROLL
+#pragma unroll
     for (unsigned slot = 0; slot < totals; ++slot) unit.write(total[slot], job.task.out[slot], key);
   }
 };
@@ -126,14 +127,14 @@ struct Upstream {
   typename U::Packed extremes[is_pna ? 2 : 1];
   Real degree;
 
-  ALLFOLD_ANYWHERE static bool needs_message(const graph::Task& task) {
+  __device__ __forceinline__ static bool needs_message(const graph::Task& task) {
     return is_pna || task.aggregate == Aggregate::min || task.aggregate == Aggregate::max;
   }
 
-  ALLFOLD_ANYWHERE static Upstream fetch(const graph::GatherJob& job, const U& unit,
-                                         std::uint64_t row) {
+  __device__ __forceinline__ static Upstream fetch(const graph::GatherJob& job, const U& unit,
+                                                   std::uint64_t row) {
     Upstream from{};
-    ALLFOLD_UNROLL
+#pragma unroll
     for (unsigned slot = 0; slot < (is_pna ? graph::slots : 1); ++slot)
       from.gradients[slot] = unit.fetch(job.task.out_gradient[slot], row);
     if constexpr (is_pna) {
@@ -148,8 +149,9 @@ struct Upstream {
   }
 
   /// The gradient of the message `weight * (a MUL b)`, without that of the squares.
-  [[nodiscard]] ALLFOLD_ANYWHERE Values of_message(const graph::Task& task, Real weight,
-                                                   const Values& a, const Values& b) const {
+  [[nodiscard]] __device__ __forceinline__ Values of_message(const graph::Task& task, Real weight,
+                                                             const Values& a,
+                                                             const Values& b) const {
     const Values first = U::unpack(gradients[0]);
     if (!needs_message(task)) {
       if (task.aggregate == Aggregate::add) return first;
@@ -195,11 +197,11 @@ struct Backward {
                                ? unit.fetch(is_input ? job.task.input : job.task.relation, key)
                                : typename U::Packed{};
 
-  [[nodiscard]] ALLFOLD_ANYWHERE Aggregate fold_of(unsigned /*slot*/) const {
+  [[nodiscard]] __device__ __forceinline__ Aggregate fold_of(unsigned /*slot*/) const {
     return Aggregate::add;
   }
 
-  [[nodiscard]] ALLFOLD_ANYWHERE Loaded fetch(const graph::SortedEdge& edge) const {
+  [[nodiscard]] __device__ __forceinline__ Loaded fetch(const graph::SortedEdge& edge) const {
     Loaded loaded{
         Upstream<T, is_pna>::fetch(job, unit, edge.first), {}, U::weight(job.task, edge.position)};
     if (job.task.mul != Mul::add || Upstream<T, is_pna>::needs_message(job.task))
@@ -207,7 +209,7 @@ struct Backward {
     return loaded;
   }
 
-  ALLFOLD_ANYWHERE void add(const Loaded& edge, Values* total) const {
+  __device__ __forceinline__ void add(const Loaded& edge, Values* total) const {
     const Mul mul = job.task.mul;
     const Values a = U::unpack(own);
     const Values b = U::unpack(edge.other);
@@ -231,15 +233,16 @@ struct Backward {
     total[0] = fold_values(Aggregate::add, total[0], g);
   }
 
-  ALLFOLD_ANYWHERE void finish(Values* total, std::uint64_t /*degree*/) const {
+  __device__ __forceinline__ void finish(Values* total, std::uint64_t /*degree*/) const {
     unit.write(total[0], is_input ? job.task.input_gradient : job.task.relation_gradient, key);
   }
 };
 
 /// One unit's part in the gradient of the weight of an edge in the order by row.
 template <class T, bool is_pna>
-ALLFOLD_ANYWHERE auto weight_gradient_part(const graph::GatherJob& job, const Unit<T>& unit,
-                                           const graph::SortedEdge& edge) {
+__device__ __forceinline__ auto weight_gradient_part(const graph::GatherJob& job,
+                                                     const Unit<T>& unit,
+                                                     const graph::SortedEdge& edge) {
   using U = Unit<T>;
   const auto upstream = Upstream<T, is_pna>::fetch(job, unit, edge.key);
   const auto loaded = Forward<T, is_pna>{job, unit, edge.key}.fetch(edge);
@@ -248,7 +251,7 @@ ALLFOLD_ANYWHERE auto weight_gradient_part(const graph::GatherJob& job, const Un
   const auto p = product(job.task.mul, x, r);
   const auto g = upstream.of_message(job.task, loaded.weight, x, r);
   typename U::Real sum = 0;
-  ALLFOLD_UNROLL
+#pragma unroll
   for (unsigned i = 0; i < U::lanes; ++i) {
     sum += g.values[i] * p.values[i];
     if constexpr (is_pna) {

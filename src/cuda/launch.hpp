@@ -12,7 +12,9 @@ cudaError_t launch(const memory::DeviceJob& job, cudaStream_t stream);
 cudaError_t launch(const memory::CodecJob& job, cudaStream_t stream);
 cudaError_t launch(const graph::IndexJob& job, cudaStream_t stream);
 cudaError_t launch(const graph::GatherJob& job, cudaStream_t stream);
-/// Takes its scratch memory from `pool`.
-cudaError_t sort(const graph::SortJob& job, cudaMemPool_t pool, cudaStream_t stream);
+cudaError_t launch(const graph::SortJob& job, cudaStream_t stream);
+cudaError_t measure_scratch(const graph::SortJob& job, std::size_t& size);
+/// The part of a codec's job that takes each chunk, of which it has some.
+cudaError_t launch_chunks(const memory::CodecJob& job, cudaStream_t stream);
 
 }  // namespace allfold::cuda

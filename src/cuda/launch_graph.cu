@@ -6,21 +6,6 @@ namespace {
 
 using graph::Grid;
 
-/// All lanes of a warp call this together: blocks are whole warps, and a warp shares its loop.
-struct WholeWarp {
-  template <class Part>
-  ALLFOLD_ANYWHERE auto sum(Part part) const {
-#ifdef __CUDA_ARCH__
-    auto total = part(threadIdx.x % Grid::warp_size);
-    for (unsigned distance = Grid::warp_size / 2; distance > 0; distance /= 2)
-      total += __shfl_down_sync(0xffffffffU, total, distance);
-    return total;
-#else
-    return part(0);  // Only the device calls this.
-#endif
-  }
-};
-
 __device__ Thread this_thread() {
   return {std::uint64_t{blockIdx.x} * Grid::block_size + threadIdx.x,
           std::uint64_t{gridDim.x} * Grid::block_size};
@@ -34,7 +19,7 @@ __global__ void __launch_bounds__(Grid::block_size)
 template <class Body>
 __global__ void __launch_bounds__(Grid::block_size)
     run_gather(const __grid_constant__ graph::GatherJob job) {
-  Body{}(job, this_thread(), blockIdx.y, WholeWarp{});
+  Body{}(job, this_thread(), blockIdx.y);
 }
 
 cudaLaunchConfig_t config_of(Grid grid, cudaStream_t stream) {

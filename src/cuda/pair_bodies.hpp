@@ -11,7 +11,7 @@ struct Order {
   std::uint64_t infinity;  ///< 0 for an integer.
   bool prefers_higher;
 
-  [[nodiscard]] ALLFOLD_ANYWHERE std::uint64_t key(std::uint64_t bits) const {
+  [[nodiscard]] __device__ __forceinline__ std::uint64_t key(std::uint64_t bits) const {
     if (infinity == 0) return prefers_higher ? ~(bits ^ sign) : bits ^ sign;
     constexpr std::uint64_t zero = std::uint64_t{1} << 63;
     const std::uint64_t magnitude = bits & ~sign;
@@ -32,7 +32,7 @@ struct SelectPairs {
   Order value_order;
   Order index_order;
 
-  ALLFOLD_ANYWHERE void operator()(const Strip& strip, Thread thread) const {
+  __device__ __forceinline__ void operator()(const Strip& strip, Thread thread) const {
     constexpr std::size_t width = pair_width<Value, Index>;
     const bool is_aligned =
         (address_bits(strip.left, strip.blocks) | address_bits(strip.right, strip.blocks) |
@@ -75,7 +75,7 @@ struct MovePairs {
   Spacing from;
   Spacing to;
 
-  ALLFOLD_ANYWHERE void operator()(const Strip& strip, Thread thread) const {
+  __device__ __forceinline__ void operator()(const Strip& strip, Thread thread) const {
     const bool is_aligned =
         (address_bits(strip.left, strip.blocks) | address_bits(strip.out, strip.blocks)) %
             sizeof(Word) ==

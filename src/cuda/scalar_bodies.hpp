@@ -10,7 +10,7 @@ template <BuiltinOp op, class T>
 struct Combine {
   static constexpr std::size_t element_size = sizeof(T);
 
-  ALLFOLD_ANYWHERE void operator()(const Strip& strip, Thread thread) const {
+  __device__ __forceinline__ void operator()(const Strip& strip, Thread thread) const {
     constexpr std::size_t lanes = widest / sizeof(T);
     using Vector = Wide<T, lanes>;
     const std::uint64_t bits = address_bits(strip.left, strip.blocks) |
@@ -39,7 +39,7 @@ struct Combine {
 struct MoveBytes {
   static constexpr std::size_t element_size = 1;
 
-  ALLFOLD_ANYWHERE void operator()(const Strip& strip, Thread thread) const {
+  __device__ __forceinline__ void operator()(const Strip& strip, Thread thread) const {
     const std::uint64_t bits =
         address_bits(strip.left, strip.blocks) | address_bits(strip.out, strip.blocks);
     std::uint64_t done = 0;
@@ -52,8 +52,8 @@ struct MoveBytes {
 
   /// Moves as many whole words as are left in each block, if they are aligned.
   template <class Word>
-  ALLFOLD_ANYWHERE static void move_words(const Strip& strip, Thread thread, std::uint64_t bits,
-                                          std::uint64_t& done) {
+  __device__ __forceinline__ static void move_words(const Strip& strip, Thread thread,
+                                                    std::uint64_t bits, std::uint64_t& done) {
     const std::uint64_t words = bits % sizeof(Word) == 0 ? (strip.length - done) / sizeof(Word) : 0;
     for_each_place(strip.blocks, words, thread, [&](std::uint64_t block, std::uint64_t index) {
       const std::uint64_t at = done + index * sizeof(Word);
@@ -68,7 +68,7 @@ template <class From, class To>
 struct Convert {
   static constexpr std::size_t element_size = widest;
 
-  ALLFOLD_ANYWHERE void operator()(const Strip& strip, Thread thread) const {
+  __device__ __forceinline__ void operator()(const Strip& strip, Thread thread) const {
     const bool is_aligned = address_bits(strip.left, strip.blocks) % sizeof(From) == 0 &&
                             address_bits(strip.out, strip.blocks) % sizeof(To) == 0;
     for_each_place(strip.blocks, strip.length, thread,

@@ -71,13 +71,22 @@ bool is_tuned_away(const Facts& team, const Signature& call, Form form) {
          (form == Form::bytes || (form == Form::elements && call.is_trusted_elsewhere));
 }
 
-/// Without IPC a mover gains nothing. The first vote may set the devices up, which waits for all.
 bool asks_devices(const Facts& team, const Signature& call, Form form) {
-  if (call.timing != Timing::blocking || call.averages || call.kind == Collective::alltoall)
+  const DeviceTuning& tuning = team.options->devices;
+  if (call.whole < tuning.threshold || call.averages || call.kind == Collective::alltoall)
     return false;
-  if (form == Form::bytes) return team.options->devices.tries_ipc;
-  return call.whole >= team.options->devices.threshold &&
-         (form == Form::elements || form == Form::widened) && memory::device_computes(call.element);
+  switch (form) {
+    // Without IPC a mover gains nothing. In the drop-in its ranks may state different sizes.
+    case Form::bytes:
+      return tuning.tries_ipc && call.client == Client::library &&
+             !has_private_sizes(call.kind, call.shares_vary);
+    case Form::elements:
+    case Form::widened: return memory::device_computes(call.element);
+    case Form::reproducible: return call.operands == 2;
+    case Form::reproducible_at_once:
+      return std::cmp_less_equal(call.operands, memory::DeviceJob::max_strips);
+    default: return false;
+  }
 }
 
 bool try_node(const Facts& team, const Signature& call, Route& route) {
@@ -159,6 +168,9 @@ Signature token_for(const Signature& call) {
   const bool may_forward = is_drop_in && !route.compresses;
   if (may_forward && !is_barrier && is_tuned_away(team, call, route.form))
     return forward(Reason::mpi_is_faster);
+  // A rank knows only where its own buffers lie, and a vote would slow every call down.
+  if (may_forward && !is_barrier && only_moves(call.kind) && team.moves_device_memory)
+    return forward(Reason::cuda_aware_mpi);
 
   if (!try_node(team, call, route)) {
     route.path = Path::messages;

@@ -40,6 +40,7 @@ struct Facts {
   const node::Channel* channel = nullptr;
   LinkState link = LinkState::unopened;
   bool is_thread_safe = false;
+  bool moves_device_memory = false;  ///< Whether the MPI does so itself, on a rank that has a GPU.
 };
 
 /// The drop-in leaves shorter messages uncompressed: they gain too little.

@@ -21,6 +21,7 @@ enum class Reason : std::uint8_t {
   not_started,
   profiled,
   other_job,
+  cuda_aware_mpi,
 };
 
 /// The wire form of a call's data.

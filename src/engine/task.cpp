@@ -76,28 +76,36 @@ void Task::follow_path_with_payloads() {
   });
 }
 
-void Task::run_with_preface(const Startup& startup) {
-  std::optional<memory::ProfiledRange> range;
-  if (payloads_.staged() != nullptr) range.emplace("allfold collective");
+void Task::run_with_preface() {
   payloads_.outermost().start();
+  try_other_routes();
+}
+
+void Task::try_other_routes() {
+  std::optional<memory::ProfiledRange> range;
+  if (payloads_.staged() != nullptr && !team_->is_polled()) range.emplace("allfold collective");
   if (route_.compresses && try_streams(*team_, *call_, terms_, *signature_, route_.polls)) return;
   if (route_.asks_devices &&
-      team_->devices().try_perform(*call_, *signature_, route_.form, payloads_.staged(), startup)) {
+      team_->devices().try_perform(*call_, *signature_, route_.form, payloads_.staged()))
     return;
-  }
   follow_path();
 }
 
 void Task::start() {
   if (route_.path == Path::local) return copy_locally();
-  payloads_.outermost().start();
+  if (const memory::StagedPayload* staged = payloads_.staged())
+    inputs_ready_ = staged->mark_streams();
   team_->backlog().add(*this);
 }
 
 void Task::run_in_background() noexcept {
   try {
-    if (!route_.compresses || !try_streams(*team_, *call_, terms_, *signature_, route_.polls))
-      follow_path();
+    // The first look comes after `start` has returned, as what follows waits for the GPU.
+    for (; !inputs_ready_.empty(); inputs_ready_.pop_back()) {
+      do team_->hand_back(-1, 1);
+      while (!inputs_ready_.back().has_passed());
+    }
+    try_other_routes();
   } catch (...) {
     failure_ = std::current_exception();
   }

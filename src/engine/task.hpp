@@ -6,6 +6,7 @@
 #include "engine/network/cursor.hpp"
 #include "engine/payloads.hpp"
 #include "engine/team.hpp"
+#include "memory/device/stream_memory.hpp"
 #include "node/short_fold.hpp"
 
 namespace allfold::engine {
@@ -20,10 +21,10 @@ class Task {
   ~Task();
 
   /// Takes the call to its end, on the caller's stack.
-  [[gnu::always_inline]] void run(const Startup& startup) {
+  [[gnu::always_inline]] void run() {
     if (route_.path == Path::local) return copy_locally();
     team_->backlog().finish();
-    needs_preface_ ? run_with_preface(startup) : follow_path();
+    needs_preface_ ? run_with_preface() : follow_path();
   }
 
   /// Lets the call go as far as it can without waiting. It comes after the team's earlier ones.
@@ -54,7 +55,8 @@ class Task {
   struct Token;
 
   void follow_path_with_payloads();
-  void run_with_preface(const Startup& startup);
+  void run_with_preface();
+  void try_other_routes();
   void run_in_background() noexcept;
   void copy_locally();
   void prepare_path();
@@ -72,6 +74,7 @@ class Task {
   std::optional<Cursor> cursor_;
   std::shared_ptr<const schedule::Schedule> schedule_;
 
+  std::vector<memory::Milestone> inputs_ready_;
   Task* next_ = nullptr;  // In the backlog.
   std::atomic<bool> has_ended_{true};
   std::exception_ptr failure_;

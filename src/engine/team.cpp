@@ -16,12 +16,13 @@ std::unique_ptr<Team> Team::connect(const Startup& startup) {
   allocate_everywhere(startup, [&] { team = std::make_unique<Team>(startup, nodes); });
 
   static constinit std::atomic<std::uint64_t> teams_made{0};
-  std::array<std::int64_t, 2> shared{
+  std::array<std::int64_t, 3> shared{
       static_cast<std::int64_t>(mix(mix(startup.host(), getpid()), ++teams_made) >> 2) + 1,
-      startup.is_thread_safe() ? 1 : 0};
+      startup.is_thread_safe() ? 1 : 0, startup.moves_device_memory() ? -1 : 0};
   startup.keep_lowest(shared);
   team->id_ = shared[0];
   team->is_thread_safe_ = shared[1] != 0;
+  team->moves_device_memory_ = shared[2] != 0;
 
   if (team->map_.nodes() < team->ranks()) team->node_ = SharedNode::connect(startup, nodes, *team);
   if (node::Channel* channel = team->channel()) team->backlog_.show_on(*channel);
@@ -36,7 +37,8 @@ Team::Team(const Startup& startup, std::vector<int> nodes)
 Team::~Team() = default;
 
 Facts Team::facts() const {
-  return {ranks(), Reason::served, &options, &map_, channel(), link_state_, is_thread_safe_};
+  return {ranks(),   Reason::served, &options,        &map_,
+          channel(), link_state_,    is_thread_safe_, moves_device_memory_};
 }
 
 bool Team::is_broken() const {

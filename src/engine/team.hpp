@@ -80,6 +80,7 @@ class Team final : public node::Waiter {
   Stamp stamp_;
   std::int64_t id_ = 0;
   bool is_thread_safe_ = false;
+  bool moves_device_memory_ = false;
   LinkState link_state_ = LinkState::unopened;
   schedule::NodeMap map_;
   std::function<void()> progress_;

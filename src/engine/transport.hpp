@@ -67,6 +67,8 @@ class Startup {
   [[nodiscard]] virtual node::Domains domains() const { return node::own_domains(); }
   /// Whether a second thread may use the transport while the program does anything else.
   [[nodiscard]] virtual bool is_thread_safe() const = 0;
+  /// Whether this rank has a GPU, and an MPI that takes its memory.
+  [[nodiscard]] virtual bool moves_device_memory() const { return false; }
   /// A function that lets the program's own messages advance. It outlives this object.
   [[nodiscard]] virtual std::function<void()> make_progress_function() const = 0;
 

@@ -87,7 +87,7 @@ void Group::follow_route(ArrayCall& call) {
   const engine::Route route = team_->route_for(call.signature, members_);
   if (!route.is_served())
     fail(ErrorCode::out_of_memory, "a rank has no memory for the group's messages");
-  engine::Task{team_.get(), call.call, call.terms, call.signature, route}.run(members_);
+  engine::Task{team_.get(), call.call, call.terms, call.signature, route}.run();
 }
 
 void Group::keep_waiting(int peer, bool is_first_look) {

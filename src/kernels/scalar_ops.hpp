@@ -79,7 +79,10 @@ constexpr T canonical_nan() {
 template <BuiltinOp op, class T>
 constexpr T extreme(T left, T right) {
   if constexpr (Float16Bit<T>) {
-    return T::from_float(extreme<op>(static_cast<float>(left), static_cast<float>(right)));
+    const float result = extreme<op>(static_cast<float>(left), static_cast<float>(right));
+    // A GPU's conversion has a NaN of its own.
+    constexpr T nan = T::from_float(canonical_nan<float>());
+    return __builtin_isnan(result) ? nan : T::from_float(result);
   } else if constexpr (std::integral<T>) {
     return (left < right) == (op == min) ? left : right;
   } else {

@@ -10,11 +10,6 @@ namespace {
 /// Elements that lie apart pass through this on their way to a conversion or from one.
 using ElementBatch = std::array<std::byte, 4096>;
 
-Scalar real_part_of(Scalar scalar) {
-  if (scalar == Scalar::complex64) return Scalar::float32;
-  return scalar == Scalar::complex128 ? Scalar::float64 : scalar;
-}
-
 std::size_t reals_in(Scalar scalar) { return scalar == real_part_of(scalar) ? 1 : 2; }
 
 }  // namespace

@@ -7,6 +7,11 @@
 
 namespace allfold::memory {
 
+constexpr Scalar real_part_of(Scalar scalar) {
+  if (scalar == Scalar::complex64) return Scalar::float32;
+  return scalar == Scalar::complex128 ? Scalar::float64 : scalar;
+}
+
 /// For reductions of floats that must round only once, or give the same bits in any order. A unit
 /// is one element, in a form that may be wider than the element.
 class SumPayload final : public Payload {

@@ -51,7 +51,7 @@ template <class Arguments>
 template <class Arguments>
 [[gnu::flatten]] Reason perform_anew(const Arguments& given, const Caller& caller) {
   return admit(given, caller, [&](const Arguments& arguments, CommunicatorState& comm) {
-    const auto run = [&](PreparedCall& call) { return call.run(comm.ranks()), call.reason(); };
+    const auto run = [&](PreparedCall& call) { return call.run(), call.reason(); };
     if (comm.may_recall() && comm.recent_calls.admits())
       return run(*prepare_to_keep(arguments, caller, comm));
     PreparedCall call{arguments, caller, comm};

@@ -38,7 +38,7 @@ template <class Arguments>
 [[gnu::always_inline]] inline Reason perform(const Arguments& arguments, const Caller& caller) {
   CommunicatorState* comm = CommunicatorState::known(caller.comm);
   if (const auto* known = recall(arguments, caller, comm)) [[likely]] {
-    (*known)->run(comm->ranks());
+    (*known)->run();
     return (*known)->reason();
   }
   // Copies, so that the lines above need no argument in memory.

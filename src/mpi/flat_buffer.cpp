@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 
 namespace allfold::mpi {
-namespace {
 
 bool mpi_is_cuda_aware() {
   static const bool is_aware = [] {
@@ -12,8 +11,6 @@ bool mpi_is_cuda_aware() {
   }();
   return is_aware;
 }
-
-}  // namespace
 
 FlatBuffer::FlatBuffer(const Blocks& blocks, Bytes unit, NativeAmount& amount)
     : blocks_{blocks},

@@ -6,6 +6,8 @@
 
 namespace allfold::mpi {
 
+bool mpi_is_cuda_aware();
+
 /// One buffer of a mover, and its blocks.
 struct Blocks {
   ConstBuffer whole;

@@ -61,9 +61,9 @@ class PreparedCall {
     return true;
   }
 
-  [[gnu::always_inline]] void run(const Ranks& ranks) {
+  [[gnu::always_inline]] void run() {
     auto* task = std::get_if<engine::Task>(&carrier_);
-    task != nullptr ? task->run(ranks) : std::get<Forwarded>(carrier_).run();
+    task != nullptr ? task->run() : std::get<Forwarded>(carrier_).run();
     checked_.require_own_block_to_fit();
   }
   void start();

@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "engine/topology.hpp"
+#include "mpi/flat_buffer.hpp"
 #include "mpi/mpich_rules.hpp"
 #include "mpi/private_self.hpp"
 #include "mpi/progress.hpp"
@@ -74,6 +75,10 @@ bool Ranks::is_thread_safe() const {
   int level = MPI_THREAD_SINGLE;
   if (world_is_running()) check(PMPI_Query_thread(&level));
   return level == MPI_THREAD_MULTIPLE;
+}
+
+bool Ranks::moves_device_memory() const {
+  return mpi_is_cuda_aware() && memory::device() != nullptr;
 }
 
 std::function<void()> Ranks::make_progress_function() const {

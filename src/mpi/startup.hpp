@@ -15,6 +15,7 @@ class Ranks final : public engine::Startup {
 
   [[nodiscard]] std::uint64_t host() const override;
   [[nodiscard]] bool is_thread_safe() const override;
+  [[nodiscard]] bool moves_device_memory() const override;
   [[nodiscard]] std::function<void()> make_progress_function() const override;
   void keep_lowest(std::span<std::int64_t> values) const override;
   void allgather(std::span<const std::byte> own, void* all) const override;

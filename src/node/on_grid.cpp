@@ -69,7 +69,8 @@ void fold_piece_on_grid(Channel& channel, memory::Payload& payload, const Call& 
       const Piece part = row.part(index);
       const std::byte* result = part_at(row.rank(index), part);
       if (level == 0) {
-        Sink{payload, call.receive, call.in_place}.store({piece.first + part.first, part.count}, result);
+        Sink{payload, call.receive, call.in_place}.store({piece.first + part.first, part.count},
+                                                         result);
       } else if (turn != 0) {
         payload.copy({result, part.count * unit}, slot + part.first * unit);
       }

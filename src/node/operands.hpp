@@ -83,7 +83,8 @@ class Sink {
       : payload_{&payload},
         buffer_{buffer},
         view_{payload.view(buffer)},
-        streams_{view_ != nullptr && !payload.has_padding() && buffer.size() >= stream_from && !is_also_read} {}
+        streams_{view_ != nullptr && !payload.has_padding() && buffer.size() >= stream_from &&
+                 !is_also_read} {}
 
   [[nodiscard]] bool streams() const { return streams_; }
 

@@ -42,6 +42,8 @@ constexpr auto reasons = std::to_array<ReasonText>({
     {"not_started", "MPI was not started through the drop-in"},
     {"profiled", "a profiler wraps a function that the drop-in must see"},
     {"other_job", "the communicator has processes of another job"},
+    {"cuda_aware_mpi",
+     "the MPI moves GPU memory itself; with only host buffers, set ALLFOLD_CUDA=0"},
 });
 
 struct Tally {

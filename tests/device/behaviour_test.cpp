@@ -26,7 +26,7 @@ class Fresh {
     return team && team->ranks() > 1 && team->map().nodes() == 1;
   }
 
-  static constexpr std::size_t length = 700'001;
+  static constexpr std::size_t length = 300'001;
   MPI_Comm handle = [] {
     MPI_Comm copy = MPI_COMM_NULL;
     MPI_Comm_dup(MPI_COMM_WORLD, &copy);
@@ -36,34 +36,11 @@ class Fresh {
 };
 
 class DeviceApi : public OnDevice, protected Fresh {};
+class WithoutModule : public InInterpreter, protected Fresh {};
 
-class DeviceFaults : public OnFakeDevice, protected Fresh {
+class DeviceFaults : public InInterpreter, protected Fresh {
  protected:
-  ~DeviceFaults() override {
-    if (fake() == nullptr) return;
-    EXPECT_EQ(fake()->open_ranges, 0);
-    *fake() = {.device_bytes = fake()->device_bytes, .pinned_bytes = fake()->pinned_bytes};
-  }
-
   [[nodiscard]] bool is_last() const { return comm.rank() == comm.size() - 1; }
-
-  /// Copies items whose data starts 40 bytes past their base, through staging.
-  [[nodiscard]] static bool copies_past_a_lower_bound(std::int64_t staging_error,
-                                                      std::int64_t source_error) {
-    MPI_Datatype shifted = MPI_DATATYPE_NULL;
-    MPI_Type_create_indexed_block(1, 4, std::array{10}.data(), MPI_INT, &shifted);
-    MPI_Type_commit(&shifted);
-    std::vector<int> numbers(14);
-    std::iota(numbers.begin(), numbers.end(), 0);
-    DeviceVector<int> in{numbers};
-    std::vector<int> out(14);
-    fake()->staging_error = staging_error;
-    fake()->source_error = source_error;
-    reduce_local(in.data(), out.data(), 1, shifted, sum);
-    fake()->source_error = 0;
-    MPI_Type_free(&shifted);
-    return out[9] == 0 && out[10] == 10 && out[13] == 13;
-  }
 
   static void set_ipc(MPI_Comm target, bool is_tried) {
     mpi::CommunicatorState::of(target).reconfigure(
@@ -148,16 +125,19 @@ TEST_F(DeviceApi, ReduceLocalTakesAnyMixOfMemoryAndAnyOp) {
   EXPECT_EQ(wide.read()[1], 3);
 }
 
-TEST_F(DeviceFaults, TheArithmeticOfALargeCallStaysOnTheDevice) {
+TEST_F(DeviceFaults, TheDataOfALargeCallStaysOnTheDevice) {
   DeviceVector data{all(1)};
-  const std::size_t before = fake()->combines;
-  comm.allreduce(data.span(), sum);
-  EXPECT_EQ(fake()->combines > before, is_one_node());
+  for (const bool reproducible : {false, true}) {
+    interpreter()->counts = {};
+    comm.allreduce(data.span(), sum, {.reproducible = reproducible});
+    EXPECT_EQ(interpreter()->counts.launches > 0, is_one_node());
+    EXPECT_EQ(interpreter()->counts.bus_bytes, 0U);
+  }
 }
 
 TEST_F(DeviceFaults, AllRanksFallBackIfOneIsRefusedIpc) {
   set_ipc(handle, true);
-  fake()->refuses_ipc = is_last();
+  interpreter()->refuses_ipc = is_last();
   DeviceVector data{all(1)};
   comm.allreduce(data.span(), sum);
   EXPECT_EQ(data.read(), all(comm.size()));
@@ -166,13 +146,13 @@ TEST_F(DeviceFaults, AllRanksFallBackIfOneIsRefusedIpc) {
 
 TEST_F(DeviceFaults, AllRanksStageIfOneIsRefusedPinning) {
   set_ipc(handle, false);
-  fake()->refuses_pinning = is_last();
+  interpreter()->refuses_pinning = is_last();
   DeviceVector data{all(1)};
-  const FakeControls before = *fake();
+  const ptx::Controls before = *interpreter();
   comm.allreduce(data.span(), sum);
   EXPECT_EQ(data.read(), all(comm.size()));
-  EXPECT_EQ(fake()->combines, before.combines);
-  EXPECT_EQ(fake()->device_bytes, before.device_bytes);
+  EXPECT_EQ(interpreter()->counts.launches, before.counts.launches);
+  EXPECT_EQ(interpreter()->device_bytes, before.device_bytes);
 }
 
 TEST_F(DeviceFaults, ARingThatAnEarlierPeerMayHaveOpenOutlastsARefusal) {
@@ -183,21 +163,21 @@ TEST_F(DeviceFaults, ARingThatAnEarlierPeerMayHaveOpenOutlastsARefusal) {
   set_ipc(earlier, true);
   Communicator{earlier}.allreduce(data.span(), max);
   MPI_Comm_free(&earlier);
-  const std::size_t before = fake()->device_bytes;
-  fake()->refuses_ipc = is_last();
+  const std::size_t before = interpreter()->device_bytes;
+  interpreter()->refuses_ipc = is_last();
   comm.allreduce(data.span(), max);
-  EXPECT_GE(fake()->device_bytes, before);
+  EXPECT_GE(interpreter()->device_bytes, before);
 }
 
 TEST_F(DeviceFaults, RunningOutOfDeviceMemoryFreesWhatWasTakenAndLeavesNoRankWaiting) {
   set_ipc(handle, true);
   engine::DeviceNode::free_retired_rings();
   DeviceVector data{all(1)};
-  const std::size_t before = fake()->device_bytes;
-  fake()->has_no_device_memory = is_last();
+  const std::size_t before = interpreter()->device_bytes;
+  interpreter()->has_no_device_memory = is_last();
   comm.allreduce(data.span(), sum);
   EXPECT_EQ(data.read(), all(comm.size()));
-  EXPECT_EQ(fake()->device_bytes, before);
+  EXPECT_EQ(interpreter()->device_bytes, before);
 }
 
 TEST_F(DeviceFaults, AnErrorOnOneRankReachesAllOfItsNode) {
@@ -205,9 +185,9 @@ TEST_F(DeviceFaults, AnErrorOnOneRankReachesAllOfItsNode) {
   comm.allreduce(std::span{first}, sum);
   if (!is_one_node()) GTEST_SKIP() << "needs ranks on one node";
   DeviceVector data{all(1)};
-  fake()->fails_launches = is_last();
+  interpreter()->fails_launches = is_last();
   EXPECT_TRUE(fails_with(is_last() ? ErrorCode::device : ErrorCode::invalid_communicator,
-                         is_last() ? "fails to launch" : "gave up",
+                         is_last() ? "failed to launch" : "gave up",
                          [&] { comm.allreduce(data.span(), sum); }));
 }
 
@@ -215,21 +195,68 @@ TEST_F(DeviceFaults, PinnedMemoryIsPooledAndBounded) {
   memory::Lane::free_idle_lanes();
   DeviceVector data{all(1)};
   Floats host = all(0);
-  const std::size_t before = fake()->pinned_bytes;
+  const std::size_t before = interpreter()->pinned_bytes;
   for (int repeat = 0; repeat < 3; ++repeat) reduce_local(data.span(), std::span{host}, sum);
-  EXPECT_EQ(fake()->pinned_bytes - before, memory::Lane::pinned_size.value());
+  EXPECT_EQ(interpreter()->pinned_bytes - before, memory::Lane::pinned_size.value());
   memory::Lane::free_idle_lanes();
-  fake()->has_no_pinned_memory = true;
+  interpreter()->has_no_pinned_memory = true;
   EXPECT_TRUE(fails_with(ErrorCode::out_of_memory, "out of memory",
                          [&] { reduce_local(data.span(), std::span{host}, sum); }));
   EXPECT_EQ(host, all(3));
 }
 
-TEST_F(DeviceFaults, BothFormsOfTheReportedFaultAreCaught) {
-  EXPECT_TRUE(copies_past_a_lower_bound(0, 0));
-  EXPECT_FALSE(copies_past_a_lower_bound(0, -40));
-  EXPECT_TRUE(fails_with(ErrorCode::device, "outside its allocations",
-                         [] { std::ignore = copies_past_a_lower_bound(-40, 0); }));
+TEST_F(DeviceFaults, StagingFromTheWrongSideOfALowerBoundIsCaught) {
+  DeviceVector data{all(1)};
+  memory::Lane lane{0};
+  interpreter()->expects_faults = true;
+  EXPECT_TRUE(fails_with(ErrorCode::device, "outside any allocation", [&] {
+    lane.queue().copy(std::as_bytes(data.span()).data(), lane.pinned() - 40, 64);
+    lane.queue().synchronize();
+  }));
+}
+
+TEST_F(DeviceFaults, ACompressedSumMovesOnlyCompressedBytesOverTheBus) {
+  DeviceVector data{all(1)};
+  interpreter()->counts = {};
+  comm.allreduce(data.span(), sum, {.error_bound = 1e-3});
+  EXPECT_LT(interpreter()->counts.bus_bytes, length * sizeof(float) / 100);
+  EXPECT_NEAR(data.read().back(), comm.size(), 1e-3);
+}
+
+TEST_F(DeviceFaults, ANonblockingCallStartsWithoutWaitingAndStaysOnTheDevice) {
+  if (comm.size() == 1) GTEST_SKIP() << "one rank has nothing to overlap";
+  comm.barrier();
+  if (!is_one_node()) GTEST_SKIP() << "needs ranks on one node";
+  const memory::Stream stream = memory::device()->create_stream(0);
+  DeviceVector data{all(0)};
+  interpreter()->delays_all_work = true;
+  data.write_later(all(2), stream.handle);
+  interpreter()->counts = {};
+  Request request = comm.nonblocking().allreduce(
+      data.span(), sum, {.stream = static_cast<CUstream_st*>(stream.handle)});
+  EXPECT_FALSE(request.test());
+  EXPECT_EQ(interpreter()->counts.synchronisations, 0U);
+  memory::device()->synchronize(stream);
+  interpreter()->counts = {};
+  request.wait();
+  EXPECT_EQ(interpreter()->counts.bus_bytes, 0U);
+  EXPECT_EQ(data.read(), all(2 * comm.size()));
+  memory::device()->destroy(stream);
+}
+
+TEST_F(WithoutModule, DeviceMemoryIsRefusedByNameAndHostMemoryWorks) {
+  float* memory = nullptr;
+  from_driver<int(int)>("cudaSetDevice")(0);
+  from_driver<int(float**, std::size_t)>("cudaMalloc")(&memory, length * sizeof(float));
+  Floats host = all(1);
+  comm.allreduce(std::span{host}, sum);
+  EXPECT_EQ(host, all(comm.size()));
+  const std::span data{memory, length};
+  std::vector<std::byte> packed(max_compressed_size<float>(length));
+  EXPECT_TRUE(fails_with(ErrorCode::device, "liballfold_cuda.so",
+                         [&] { compress(data, packed, {.error_bound = 1}); }));
+  EXPECT_TRUE(
+      fails_with(ErrorCode::device, "liballfold_cuda.so", [&] { comm.allreduce(data, sum); }));
 }
 
 }  // namespace

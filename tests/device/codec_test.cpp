@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "allfold/compress.hpp"
-#include "cuda/codec_bodies.hpp"
+#include "core/floats.hpp"
 #include "device_twin.hpp"
 #include "memory/device/device_coder.hpp"
 #include "support/expect_error.hpp"
@@ -67,6 +67,10 @@ class DeviceCodec : public OnDevice {
     return stream;
   }
 
+  static memory::DeviceCoder coder_for(const codec::Grid& grid, Count count) {
+    return {0, memory::Reach::Order::at_once, grid, count};
+  }
+
   static constexpr double fill = -999;
   Random random{5};
 };
@@ -81,7 +85,7 @@ TEST_F(DeviceCodec, EveryStepGivesTheBytesOfTheCpu) {
     const Count count{trial < 4 ? static_cast<std::size_t>(trial)
                                 : draw<std::size_t>(random, 1, trial % 11 == 0 ? 90'000 : 13'000)};
     const BuiltinOp op = std::array{sum, sum, min, max}.at(draw(random, 0, 3));
-    const std::size_t lead = draw<std::size_t>(random, 15, 16);
+    const std::size_t lead = std::array<std::size_t, 4>{15, 16, 16, 12}.at(draw(random, 0, 3));
     const Octets values = field(grid.scalar, count.value());
     const Octets left = encoded(grid, field(grid.scalar, count.value()));
     const Octets right = encoded(grid, values);
@@ -89,31 +93,31 @@ TEST_F(DeviceCodec, EveryStepGivesTheBytesOfTheCpu) {
     DeviceBytes out{combined, lead};
     combined.resize(codec::combine(grid, op, count, left, right, combined).value());
 
-    memory::DeviceCoder coder{0, grid, count};
+    const auto coder = [&] { return coder_for(grid, count); };
     DeviceBytes plain{values, lead};
     DeviceBytes streams[]{DeviceBytes{left, lead}, DeviceBytes{right, lead},
                           DeviceBytes{combined, lead}};
-    EXPECT_TRUE(coder.find_extremes(plain.span()) ==
+    EXPECT_TRUE(coder().find_extremes(plain.span()) ==
                 codec::find_extremes(grid.scalar, values, grid.fill));
     DeviceBytes tight{Octets(codec::max_stream_size(grid, count).value()), lead};
-    ASSERT_TRUE(tight.read(coder.encode(plain.span(), tight.span())) == right);
-    ASSERT_TRUE(out.read(coder.combine(op, {streams[0].span(), true}, {streams[1].span(), true},
-                                       out.span())) == combined);
-    ASSERT_TRUE(out.read(coder.combine(op, {streams[0].span(), true}, {plain.span(), false},
-                                       out.span())) == combined);
+    ASSERT_TRUE(tight.read(coder().encode(plain.span(), tight.span())) == right);
+    ASSERT_TRUE(out.read(coder().combine(op, {streams[0].span(), true}, {streams[1].span(), true},
+                                         out.span())) == combined);
+    ASSERT_TRUE(out.read(coder().combine(op, {streams[0].span(), true}, {plain.span(), false},
+                                         out.span())) == combined);
 
     Octets decoded(values.size());
     codec::decode(grid, right, decoded);
-    coder.decode(streams[1].span(), plain.span());
+    coder().decode({streams[1].span(), true}, plain.span());
     ASSERT_TRUE(plain.read(Bytes{values.size()}) == decoded);
     codec::decode(grid, combined, decoded);
-    coder.decode_combined(op, {streams[0].span(), true}, {streams[1].span(), true}, plain.span());
+    coder().decode_combined(op, {streams[0].span(), true}, {streams[1].span(), true}, plain.span());
     ASSERT_TRUE(plain.read(Bytes{values.size()}) == decoded);
   }
 }
 
 TEST_F(DeviceCodec, ThePublicFunctionsTakeAnyMixOfMemory) {
-  constexpr std::size_t count = 1'300'000;  // Long enough to be hashed in several pieces.
+  constexpr std::size_t count = 800'000;  // Longer than the pinned memory that it passes through.
   const CompressOptions options{.relative_bound = 0, .fill = fill};
   Octets values(count * sizeof(float));
   std::ranges::generate(values, [&] { return static_cast<std::byte>(random() % 64); });
@@ -138,9 +142,50 @@ TEST_F(DeviceCodec, ThePublicFunctionsTakeAnyMixOfMemory) {
   EXPECT_NEAR(sums.read()[1], 4, 0.1);
 }
 
+TEST_F(DeviceCodec, ChecksumsOfEveryLengthAreTheCpusAndAreChecked) {
+  std::vector<std::size_t> counts{254, 255, 256, 271, 511, 512, 16379, 16380, 16381, 16400, 40'000};
+  for (std::size_t count = 0; count < 80; ++count) counts.push_back(count);
+  for (const std::size_t count : counts) {
+    Octets values(count *
+                  sizeof(float));  // They stay raw, so the stream has one word more for each chunk.
+    std::ranges::generate(values, [&] { return static_cast<std::byte>(random()); });
+    Octets packed(max_compressed_size<float>(count));
+    DeviceBytes on_device{packed, 16 - count % 3};
+    packed.resize(compress(values.data(), count, Scalar::float32, packed, {.error_bound = 0}));
+    const std::size_t size =
+        compress(values.data(), count, Scalar::float32, on_device.span(), {.error_bound = 0});
+    ASSERT_TRUE(on_device.read(Bytes{size}) == packed) << count;
+    if (count == 0) continue;
+    packed.back() ^= std::byte{1};
+    const Octets before(values.size());
+    DeviceBytes out{before};
+    ASSERT_TRUE(fails_with(ErrorCode::io, "checksum",
+                           [&] { decompress(packed, out.span().data(), count, Scalar::float32); }));
+    ASSERT_TRUE(out.read(Bytes{before.size()}) == before);
+  }
+}
+
+TEST_F(DeviceCodec, WideDifferencesAndManyRunsGiveTheBytesOfTheCpu) {
+  const codec::Grid grid{Scalar::float64, 1e-9};
+  constexpr std::size_t count = 70 * codec::chunk_length + 5;
+  Octets values(count * sizeof(double));
+  for (std::size_t index = 0; index < count; ++index) {
+    const auto width = static_cast<int>(index / codec::chunk_length % 7 * 7);
+    codec::write_at(2e-9 * static_cast<double>(random() % (std::uint64_t{1} << width)),
+                    values.data(), index);
+  }
+  const Octets stream = encoded(grid, values);
+  DeviceBytes out{Octets(codec::max_stream_size(grid, Count{count}).value())};
+  ASSERT_TRUE(out.read(coder_for(grid, Count{count}).encode(values, out.span())) == stream);
+  Octets decoded(values.size());
+  coder_for(grid, Count{count}).decode({stream, true}, decoded);
+  codec::decode(grid, stream, values);
+  EXPECT_TRUE(decoded == values);
+}
+
 TEST_F(DeviceCodec, ValuesThatLookLikeHeadersDoNotMisleadTheSearch) {
   const codec::Grid grid{Scalar::float32, 0};
-  constexpr std::size_t count = 10 * codec::chunk_length;
+  constexpr std::size_t count = 35 * codec::chunk_length;
   Octets values(count * sizeof(float));
   for (std::size_t index = 0; index < count; ++index) {
     codec::write_at(static_cast<std::uint32_t>(0x0fff0004 + 4 * (random() % 500)), values.data(),
@@ -148,7 +193,7 @@ TEST_F(DeviceCodec, ValuesThatLookLikeHeadersDoNotMisleadTheSearch) {
   }
   DeviceBytes stream{encoded(grid, values)};
   DeviceBytes out{Octets(values.size())};
-  memory::DeviceCoder{0, grid, Count{count}}.decode(stream.span(), out.span());
+  coder_for(grid, Count{count}).decode({stream.span(), true}, out.span());
   EXPECT_TRUE(out.read(Bytes{values.size()}) == values);
 }
 
@@ -165,7 +210,7 @@ TEST_F(DeviceCodec, AnAlteredStreamIsRefusedOrDecodedAsOnTheCpu) {
     DeviceBytes altered{stream};
     DeviceBytes out{values};
     const auto on_device = [&] {
-      memory::DeviceCoder{0, grid, count}.decode(altered.span(), out.span());
+      coder_for(grid, count).decode({altered.span(), true}, out.span());
     };
     if (fails_with(ErrorCode::io, "", [&] { codec::decode(grid, stream, values); })) {
       ASSERT_TRUE(fails_with(ErrorCode::io, "damaged", on_device)) << trial;

@@ -1,7 +1,5 @@
 #include "device_twin.hpp"
 
-#include <dlfcn.h>
-
 #include <cstring>
 
 namespace allfold::testing {
@@ -9,11 +7,9 @@ namespace allfold::testing {
 using memory::device;
 using memory::MemoryKind;
 
-FakeControls* fake() {
-  static void* const entry =
-      device() == nullptr ? nullptr
-                          : dlsym(dlopen("liballfold_cuda.so", RTLD_NOW), "allfold_fake_controls");
-  return entry == nullptr ? nullptr : reinterpret_cast<FakeControls* (*)()>(entry)();
+ptx::Controls* interpreter() {
+  static auto* const entry = from_driver<ptx::Controls*()>("allfold_ptx_controls");
+  return entry == nullptr ? nullptr : entry();
 }
 
 DeviceTwin::DeviceTwin(std::span<std::byte> host, MemoryKind kind)

@@ -1,27 +1,39 @@
 #pragma once
 
+#include <dlfcn.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
 
-#include "fake_controls.hpp"
+#include "../ptx/controls.hpp"
 #include "memory/device/resources.hpp"
 
 namespace allfold::testing {
 
 /// Null on a real GPU.
-FakeControls* fake();
+ptx::Controls* interpreter();
 
-/// The tests run on whichever module is found first: the fake, or with `./dev gpu` the real one.
+/// A function of the driver, or null.
+template <class Function>
+Function* from_driver(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), name));
+}
+
+/// The tests run on whichever driver is found first: the interpreter's, or with `./dev gpu` the
+/// real one.
 class OnDevice : public ::testing::Test {
  protected:
   void SetUp() override { ASSERT_NE(memory::device(), nullptr) << "there is no device"; }
+  ~OnDevice() override {
+    if (ptx::Controls* controls = interpreter())
+      *controls = {.device_bytes = controls->device_bytes, .pinned_bytes = controls->pinned_bytes};
+  }
 };
 
-class OnFakeDevice : public ::testing::Test {
+class InInterpreter : public OnDevice {
  protected:
   void SetUp() override {
-    if (fake() == nullptr) GTEST_SKIP() << "needs the fake device";
+    if (interpreter() == nullptr) GTEST_SKIP() << "needs the interpreter";
   }
 };
 

@@ -3,6 +3,16 @@
 
 #include "device_twin.hpp"
 
+// Debian's MPIs are not CUDA-aware, so one rank can pretend that its own is.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] int MPIX_Query_cuda_support() {
+  allfold::memory::device();  // The drop-in's own search would find the real module first.
+  int rank = 0;
+  PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  const char* chosen = std::getenv("TEST_CUDA_AWARE_RANK");
+  return chosen != nullptr && chosen == std::to_string(rank) ? 1 : 0;
+}
+
 namespace allfold::testing {
 namespace {
 
@@ -38,6 +48,18 @@ TEST_F(DeviceDropIn, ReductionsWorkOnOldAndYoungCommunicators) {
     EXPECT_EQ(rank == 1 ? out.read() : host, Ints(2, rank + 1));
   }
   MPI_Comm_free(&young);
+}
+
+using CudaAwareMpi = DeviceDropIn;
+
+// The report must show that all ranks forwarded the bcast, and served the allreduce.
+TEST_F(CudaAwareMpi, KeepsItsMovers) {
+  Ints host(100'000, rank);
+  DeviceVector device{host};
+  MPI_Bcast(rank == 1 ? host.data() : device.data(), 100'000, MPI_INT, 2, MPI_COMM_WORLD);
+  EXPECT_EQ(rank == 1 ? host : device.read(), Ints(100'000, 2));
+  MPI_Allreduce(MPI_IN_PLACE, device.data(), 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+  EXPECT_EQ(device.read()[0], 1);
 }
 
 TEST_F(DeviceDropIn, AnIntercommunicatorIsStaged) {

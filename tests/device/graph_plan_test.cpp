@@ -15,8 +15,6 @@ class DeviceGraphPlan : public OnDevice {
       memory::device()->synchronize(stream);
       memory::device()->destroy(stream);
     }
-    if (fake() == nullptr) return;
-    fake()->delays_all_work = fake()->has_no_device_memory = fake()->fails_launches = false;
   }
 
   CUstream_st* new_stream() {
@@ -27,7 +25,7 @@ class DeviceGraphPlan : public OnDevice {
   static std::size_t bytes_in_use() {
     memory::device()->synchronize({nullptr, 0});
     memory::device()->synchronize(memory::release_stream(0));
-    return fake()->device_bytes;
+    return interpreter()->device_bytes;
   }
 
   const graph::Shape shape{20, 15, 4};
@@ -101,7 +99,7 @@ TEST_F(DeviceGraphPlan, ServesOtherStreamsAndMayGoWhileTheirWorkIsPending) {
   GraphCase second{edges, {.aggregate = graph::Aggregate::max}};
   GraphCase last{edges, {.aggregate = graph::Aggregate::mean}};
   const std::array streams{new_stream(), new_stream(), new_stream(), new_stream()};
-  if (fake() != nullptr) fake()->delays_all_work = true;
+  if (interpreter() != nullptr) interpreter()->delays_all_work = true;
   {
     const graph::Plan plan{TwinEdges{shape, ids}.on_device, shape, {.stream = streams[0]}};
     first.start_on_device(plan, streams[1]);
@@ -112,6 +110,38 @@ TEST_F(DeviceGraphPlan, ServesOtherStreamsAndMayGoWhileTheirWorkIsPending) {
   memory::device()->synchronize(memory::release_stream(0));
   EXPECT_TRUE(first.device_agrees(streams[1]));
   EXPECT_TRUE(last.device_agrees(streams[3]));
+}
+
+TEST_F(DeviceGraphPlan, ACapturedGraphKeepsItsPlan) {
+  const TwinEdges edges{shape, ids};
+  GraphCase call{edges, {}};
+  CUstream_st* stream = new_stream();
+  const auto driver = [](const char* name, auto... arguments) {
+    EXPECT_EQ(from_driver<int(decltype(arguments)...)>(name)(arguments...), 0) << name;
+  };
+  const std::size_t before = interpreter() != nullptr ? bytes_in_use() : 0;
+  void* graph = nullptr;
+  void* runnable = nullptr;
+  {
+    const graph::Plan plan{edges.on_device, shape};
+    const graph::Plan unused{edges.on_device, shape};
+    driver("cuStreamBeginCapture_v2", stream, 0);
+    EXPECT_TRUE(fails_with(ErrorCode::invalid_argument, "captured", [&] {
+      std::ignore = plan.matches(edges.on_device, {.stream = stream});
+    }));
+    call.start_on_device(plan, stream);
+  }
+  driver("cuStreamEndCapture", stream, &graph);
+  driver("cuGraphInstantiateWithFlags", &runnable, graph, 0ULL);
+  driver("cuGraphDestroy", graph);
+  const auto use_other_memory = [&] { const graph::Plan other{edges.on_device, shape}; };
+  use_other_memory();
+  memory::device()->synchronize(memory::release_stream(0));
+  driver("cuGraphLaunch", runnable, stream);
+  EXPECT_TRUE(call.device_agrees(stream));
+  driver("cuGraphExecDestroy", runnable);
+  use_other_memory();
+  EXPECT_TRUE(interpreter() == nullptr || bytes_in_use() == before);
 }
 
 TEST_F(DeviceGraphPlan, ThreadsShareOne) {
@@ -131,7 +161,7 @@ TEST_F(DeviceGraphPlan, ThreadsShareOne) {
 }
 
 TEST_F(DeviceGraphPlan, BuildsOrdersOnlyWhenNeededAndGivesAllMemoryBack) {
-  if (fake() == nullptr) GTEST_SKIP() << "needs the fake device";
+  if (interpreter() == nullptr) GTEST_SKIP() << "needs the interpreter";
   const TwinEdges edges{shape, ids};
   GraphCase forward{edges, {.wanted = 1}};
   GraphCase backward{edges, {}};
@@ -142,21 +172,21 @@ TEST_F(DeviceGraphPlan, BuildsOrdersOnlyWhenNeededAndGivesAllMemoryBack) {
     forward.start_on_device(plan);
     EXPECT_EQ(bytes_in_use() - before, one_order);
     backward.start_on_device(plan);
-    EXPECT_EQ(bytes_in_use() - before, 3 * one_order);
+    EXPECT_EQ(bytes_in_use() - before, plan.memory());
     EXPECT_EQ(plan.memory(), 3 * 400 * 16 + (21 + 16 + 5) * 8);
   }
   EXPECT_EQ(bytes_in_use(), before);
 }
 
 TEST_F(DeviceGraphPlan, SurvivesAFailedCall) {
-  if (fake() == nullptr) GTEST_SKIP() << "needs the fake device";
+  if (interpreter() == nullptr) GTEST_SKIP() << "needs the interpreter";
   const TwinEdges edges{shape, ids};
   GraphCase call{edges, {}};
   const graph::Plan plan{edges.on_device, shape};
   const std::size_t before = bytes_in_use();
   for (const auto& [fault, code] :
-       {std::pair{&fake()->has_no_device_memory, ErrorCode::out_of_memory},
-        {&fake()->fails_launches, ErrorCode::device}}) {
+       {std::pair{&interpreter()->has_no_device_memory, ErrorCode::out_of_memory},
+        {&interpreter()->fails_launches, ErrorCode::device}}) {
     *fault = true;
     EXPECT_TRUE(fails_with(code, "Plan", [&] { const graph::Plan other{edges.on_device, shape}; }));
     EXPECT_TRUE(fails_with(code, "rspmm", [&] { call.start_on_device(plan); }));

@@ -126,7 +126,7 @@ TEST_F(DeviceGraphKernels, TilesStridesAndWideIndicesChangeNoBit) {
   }
 }
 
-// Only the pages of the one row are touched, so on the fake device this takes no memory.
+// Only the pages of the one row are touched, so in the interpreter this takes no memory.
 TEST_F(DeviceGraphKernels, ReadsARowPastElementTwoToThe32) {
   constexpr std::size_t width = 1024;
   constexpr std::int64_t last = (std::int64_t{1} << 32) / width + 1;

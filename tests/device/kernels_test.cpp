@@ -1,7 +1,5 @@
-// The device's kernels against the CPU's plain reference. On the fake device, these are the kernel
-// bodies under the sanitizers, with every block checked against its allocation.
+// The device's kernels against the CPU's plain reference.
 #include "../kernels/operands.hpp"
-#include "cuda/bodies.hpp"
 #include "device_twin.hpp"
 #include "kernels/combine.hpp"
 #include "kernels/pack.hpp"
@@ -98,23 +96,43 @@ TEST_F(DeviceKernels, PackUnpackAndCombineMatchTheCpuOnRandomLayouts) {
   }
 }
 
-TEST(DeviceLaunch, PlacesPastFourBillionAreVisitedOnce) {
-  constexpr std::uint64_t many = (std::uint64_t{1} << 33) + 5;
-  constexpr std::uint64_t threads = std::uint64_t{1} << 32;
-  for (const std::uint64_t length : {many, std::uint64_t{1}, std::uint64_t{13}}) {
-    std::vector<std::uint64_t> visited;
-    cuda::for_each_place(many / length, length, {4, threads},
-                         [&](std::uint64_t block, std::uint64_t index) {
-                           visited.push_back(block * length + index);
-                         });
-    std::vector<std::uint64_t> expected;
-    for (std::uint64_t place = 4; place < many / length * length; place += threads)
-      expected.push_back(place);
-    EXPECT_EQ(visited, expected);
+TEST_F(DeviceKernels, ReproducibleSumsMatchTheReference) {
+  memory::DeviceQueue queue{0};
+  for (const Scalar real : {Scalar::float16, Scalar::bfloat16, Scalar::float32, Scalar::float64}) {
+    const auto& sums = kernels::kernels_for("reference").sums().of(real);
+    for (const std::size_t arrays : {2, 3, 7}) {
+      if (arrays > 2 && sums.add_all == nullptr) continue;
+      constexpr std::size_t count = 999;
+      const std::size_t size = count * size_of({real}).value();
+      Memory all(arrays * size);
+      fill_operands(random, {real}, all);
+      const DeviceTwin twin{all, MemoryKind::device};
+      std::vector<const std::byte*> operands;
+      for (std::size_t array = 0; array < arrays; ++array) operands.push_back(&all[array * size]);
+      Memory expected = all;
+      arrays == 2 ? sums.add_pair(operands[0], operands[1], expected.data(), count)
+                  : sums.add_all(operands, expected.data(), count);
+      for (const std::byte*& operand : operands) operand = twin.at(operand);
+      queue.add_reproducibly(real, operands, twin.at(all.data()), Count{count});
+      queue.synchronize();
+      twin.download();
+      ASSERT_TRUE(all == expected) << arrays << " arrays of " << name_of({real});
+    }
   }
-  memory::DeviceJob job{.strip_count = 1};
-  job.strips[0] = {.blocks = many, .length = 1 << 20};
-  EXPECT_EQ(cuda::blocks_per_strip<cuda::MoveBytes>(job), 1U << 13);
+}
+
+// Only the pages of the blocks are touched, so in the interpreter this takes no memory.
+TEST_F(DeviceKernels, BlocksMayLieBeyondFourGigabytes) {
+  constexpr std::int64_t stride = (std::int64_t{1} << 31) + 4;
+  const Layout layout = Layout::of(element_of<int>).resized(Offset{}, Offset{stride});
+  const auto spread = memory::allocate_with_device({MemoryKind::device}, Bytes{2 * stride + 4});
+  DeviceVector<int> numbers{{1, 2, 3}};
+  auto* flat = reinterpret_cast<std::byte*>(numbers.data());
+  memory::DeviceQueue queue{0};
+  queue.write(flat, Flat::packed, {spread.get(), Count{3}, &layout}, {Bytes{}, Bytes{12}});
+  queue.copy(spread.get() + 2 * stride, flat, sizeof(int));
+  queue.synchronize();
+  EXPECT_EQ(numbers.read()[0], 3);
 }
 
 }  // namespace

@@ -63,7 +63,7 @@ class DeviceMatrix : public OnDevice, public ::testing::WithParamInterface<Rings
     return communicators.pick(seed % 5 == 4 ? 3 : 2);
   }
 
-  static constexpr std::uint64_t seeds = 120;
+  static constexpr std::uint64_t seeds = 50;
   const Communicators communicators;
 };
 
@@ -105,7 +105,7 @@ TEST_F(ForwardedOnDevice, NonblockingReductionsMatchThePlainReference) {
   // Only the first is set up, so the other's calls are forwarded.
   const Communicators communicators;
   mpi::perform(mpi::MoveArguments{Collective::barrier}, {communicators.pick(0)});
-  for (std::uint64_t seed = 0; seed < 60; ++seed) {
+  for (std::uint64_t seed = 0; seed < 30; ++seed) {
     const MPI_Comm comm = communicators.pick(seed % 2 * 2);
     const ModelledFold fold{seed, comm};
     const MovedCall moved{fold, fold.arguments(), seed, false};

@@ -62,7 +62,8 @@ TEST_F(DeviceWindow, ScalarsThatTheMpiCouldCombineComeFromTheDeviceToo) {
 TEST_F(DeviceWindow, ADynamicWindowLeavesItsDeviceRegionsToTheMpi) {
   using namespace mpi::rma;
   const Communicator world{MPI_COMM_WORLD};
-  if (fake() == nullptr) GTEST_SKIP() << "the MPI may be unable to attach a real GPU's memory";
+  if (interpreter() == nullptr)
+    GTEST_SKIP() << "the MPI may be unable to attach a real GPU's memory";
   const auto window =
       WindowState::create({Owner::program, Flavor::dynamic, MPI_COMM_WORLD, nullptr, 0, 1});
   DeviceVector<short> on_device{{0}};

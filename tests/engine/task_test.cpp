@@ -89,7 +89,7 @@ TEST_P(Placed, EveryMixOfFeaturesMatchesThePlainReference) {
                                .emplace(team, startup, call_for(kept, team.rank()),
                                         engine::Terms{op, kept.averages, kept.options, kept.timing})
                                .task;
-      kept.timing == Timing::blocking ? task.run(startup) : task.start();
+      kept.timing == Timing::blocking ? task.run() : task.start();
       if (running.size() > 3) end_oldest();
     }
     while (!running.empty()) end_oldest();
@@ -122,7 +122,7 @@ TEST_P(Placed, RanksOnDifferentRoutesAllGetAnError) {
       PlannedCall planned{team, startup, allreduce_of(data), terms};
       EXPECT_THROW(
           {
-            timing == Timing::blocking ? planned.task.run(startup) : planned.task.start();
+            timing == Timing::blocking ? planned.task.run() : planned.task.start();
             planned.wait();
           },
           Error);
@@ -138,8 +138,9 @@ TEST(Engine, NoRankTakesAVoteOrATokenForData) {
       std::vector<std::uint8_t> data(1 << 20);
       const auto add = [&](std::size_t length) {
         const Buffer buffer{data.data(), Count{length}, &one_byte};
-        const Call call{.kind = Collective::allreduce, .send = buffer, .receive = buffer, .in_place = true};
-        PlannedCall{team, startup, call, {.op = sum}}.task.run(startup);
+        const Call call{
+            .kind = Collective::allreduce, .send = buffer, .receive = buffer, .in_place = true};
+        PlannedCall{team, startup, call, {.op = sum}}.task.run();
       };
       add(1);
       EXPECT_THROW(add(team.rank() == 0 ? 1 : other_length), Error);
@@ -156,7 +157,7 @@ TEST(Engine, ACompressedSumHasTheSameBitsOnAnyNodes) {
       for (std::size_t at = 0; at < data.size(); ++at)
         data[at] = std::sin(static_cast<double>(at) / 99 + team.rank());
       PlannedCall{team, startup, allreduce_of(data), {.op = sum, .options = {.error_bound = 1e-3}}}
-          .task.run(startup);
+          .task.run();
       EXPECT_EQ(team.calls(), 1) << "a poll came first";
       if (team.rank() == 0) results.push_back(data);
     });

@@ -7,7 +7,8 @@ import torch
 from rspmm_reference import problem, with_gradients
 from torch.testing import assert_close
 
-from allfold.torch import generalized_rspmm, pna
+import allfold
+from allfold.torch import Plan, generalized_rspmm, pna
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -57,3 +58,33 @@ def test_a_bad_index_is_named_and_the_gpu_goes_on_working():
         generalized_rspmm(*arguments)
     arguments[1].copy_(good)
     assert torch.equal(generalized_rspmm(*arguments), expected)
+
+
+def test_plans_and_scratch_memory_come_from_pytorchs_allocator():
+    edge_index, edge_type, *_ = on_gpu(problem(nodes=50, edges=5000))
+    before = torch.cuda.memory_allocated()
+    plan = Plan(edge_index, edge_type, 50, 3)
+    assert torch.cuda.memory_allocated() - before >= 5000 * 16
+    del plan
+    assert torch.cuda.memory_allocated() == before
+
+
+def test_a_cuda_graph_outlives_its_plan():
+    edge_index, edge_type, *operands = on_gpu(problem(nodes=50, edges=5000, width=72))
+    expected = generalized_rspmm(edge_index, edge_type, *operands)
+    plan, other = (Plan(edge_index, edge_type, 50, 3) for _ in range(2))
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        out = generalized_rspmm(None, None, *operands, plan=plan)
+        del plan, other
+    Plan(edge_index.flip(0), edge_type.flip(0), 50, 3)  # It would take over freed memory.
+    graph.replay()
+    assert torch.equal(out, expected)
+
+
+def test_compression_of_a_tensor_gives_the_bytes_of_the_cpu():
+    field = torch.linspace(0, 100, 100_000).sin()
+    packed = allfold.compress(field.cuda(), error_bound=1e-3)
+    assert packed == allfold.compress(field, error_bound=1e-3)
+    allfold.decompress(packed, out=(restored := torch.empty_like(field, device="cuda")))
+    assert torch.equal(restored.cpu(), allfold.decompress(packed))

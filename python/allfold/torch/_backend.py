@@ -71,7 +71,7 @@ class AllfoldBackend(Backend):
     def getBackendName(self) -> str:  # noqa: N802
         return "allfold"
 
-    def getSequenceNumberForGroup(self) -> int:  # noqa: N802
+    def _get_sequence_number_for_group(self) -> int:
         return self.group.native.steps()
 
     def allreduce(self, tensors: list[Tensor], opts: Any) -> Work | None:

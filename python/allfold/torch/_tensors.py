@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
+from allfold._arrays import share_pytorchs_allocator
 from allfold.torch._memory import allocate
 
 
@@ -21,5 +22,7 @@ def export(tensor: Tensor | None) -> object:
 
 def launch(device: torch.device) -> tuple[int, int]:
     """The number of threads and the stream that PyTorch would use."""
-    stream = torch.cuda.current_stream(device).cuda_stream if device.type == "cuda" else 0
-    return torch.get_num_threads(), stream
+    if device.type != "cuda":
+        return torch.get_num_threads(), 0
+    share_pytorchs_allocator()
+    return 1, torch.cuda.current_stream(device).cuda_stream

@@ -43,12 +43,12 @@ Word balance_of(const Call& call, int rank, int ranks) {
 }
 
 /// Compresses a few chunks from all over the input.
-void take_samples(Ballot& ballot, const Call& call, memory::Payload& plain, const codec::Grid& grid,
-                  int ranks) {
+void take_samples(Ballot& ballot, const Call& call, memory::Payload& plain,
+                  const StreamCoder& coder, int ranks) {
   constexpr std::size_t samples = 8;
   constexpr Count longest{codec::chunk_length};
   const memory::Allocation values{longest * plain.unit_size()};
-  const memory::Allocation stream{codec::max_stream_size(grid, longest)};
+  const memory::Allocation stream{coder.capacity(longest)};
   for (std::size_t sample = 0; sample < samples; ++sample) {
     const ConstBuffer input = only_moves(call.kind) && traits_of(call.kind).send.is_divided
                                   ? call.send_block(static_cast<int>(sample * ranks / samples))
@@ -57,9 +57,12 @@ void take_samples(Ballot& ballot, const Call& call, memory::Payload& plain, cons
     if (length.is_zero()) continue;
     const Count first{(plain.units_in(input) - length).value() / (samples - 1) * sample};
     const auto taken = values.bytes().first((length * plain.unit_size()).value());
-    plain.encode(input, first, taken);
+    const std::byte* view = plain.view(input);
+    if (view == nullptr) plain.encode(input, first, taken);
+    const std::byte* units =
+        view != nullptr ? view + (first * plain.unit_size()).value() : taken.data();
     ballot.sampled += taken.size();
-    ballot.sampled_as_streams += codec::encode(grid, taken, stream.bytes()).value();
+    ballot.sampled_as_streams += coder.encode(units, length, stream.bytes()).value();
   }
 }
 
@@ -81,7 +84,7 @@ Ballot add_up(Team& team, const Ballot& own, const Terms& terms) {
 }  // namespace
 
 Census take_poll(Team& team, const Call& call, const Terms& terms, const Signature& signature,
-                 memory::Payload& plain) {
+                 memory::Payload& plain, const StreamCoder& coder) {
   const Scalar scalar = scalar_in(call);
   Ballot own{.signature = signature.hash(),
              .balance = balance_of(call, team.rank(), team.ranks()),
@@ -90,7 +93,7 @@ Census take_poll(Team& team, const Call& call, const Terms& terms, const Signatu
   std::ranges::transform(polled_scalars, own.holders.begin(),
                          [&](Scalar one) { return one == scalar ? 1 : 0; });
   if (scalar != Scalar::byte && call.send.size().times(team.ranks()) >= least_sampled_size)
-    take_samples(own, call, plain, grid_for(signature, scalar), team.ranks());
+    take_samples(own, call, plain, coder, team.ranks());
 
   const Ballot total = add_up(team, own, terms);
   const Word ranks = team.ranks();

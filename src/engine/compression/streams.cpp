@@ -7,6 +7,7 @@
 #include "engine/compression/poll.hpp"
 #include "engine/network/executor.hpp"
 #include "engine/payloads.hpp"
+#include "memory/device/device_coder.hpp"
 #include "memory/fill_payload.hpp"
 
 namespace allfold::engine {
@@ -20,8 +21,9 @@ constinit std::atomic<std::size_t> plain_bytes{0};
 /// hash of those, and of which call this is.
 class BoundedCoder final : public StreamCoder {
  public:
-  BoundedCoder(const codec::Grid& grid, BuiltinOp op, int threads, std::uint64_t seal)
-      : grid_{grid}, op_{op}, threads_{threads}, seal_{seal} {}
+  /// `gpu` does the work, unless it is -1. The streams lie in host memory either way.
+  BoundedCoder(const codec::Grid& grid, BuiltinOp op, int threads, int gpu, std::uint64_t seal)
+      : grid_{grid}, op_{op}, threads_{threads}, gpu_{gpu}, seal_{seal} {}
 
   [[nodiscard]] Bytes capacity(Count count) const override {
     const Bytes single = codec::max_stream_size(grid_, count);
@@ -33,24 +35,37 @@ class BoundedCoder final : public StreamCoder {
            std::memcmp(stream.last(sizeof seal_).data(), &seal_, sizeof seal_) == 0;
   }
   Bytes encode(const std::byte* units, Count count, Room out) const override {
-    return seal(out, codec::encode(grid_, {units, size(count)}, out, threads_));
+    const std::span values{units, size(count)};
+    return seal(out, gpu_ < 0 ? codec::encode(grid_, values, out, threads_)
+                              : on_gpu(count).encode(values, out));
   }
   Bytes combine(Stream left, Stream right, Count count, Room out) const override {
-    return seal(out, codec::combine(grid_, op_, count, open(left), open(right), out, threads_));
+    return seal(
+        out, gpu_ < 0 ? codec::combine(grid_, op_, count, open(left), open(right), out, threads_)
+                      : on_gpu(count).combine(op_, {open(left), true}, {open(right), true}, out));
   }
   Bytes combine_with_units(Stream stream, const std::byte* units, Count count,
                            Room out) const override {
-    return seal(out, codec::combine_with_values(grid_, op_, open(stream), {units, size(count)}, out,
-                                                threads_));
+    const std::span values{units, size(count)};
+    return seal(
+        out, gpu_ < 0 ? codec::combine_with_values(grid_, op_, open(stream), values, out, threads_)
+                      : on_gpu(count).combine(op_, {open(stream), true}, {values, false}, out));
   }
   void decode(Stream stream, std::byte* units, Count count) const override {
-    codec::decode(grid_, open(stream), {units, size(count)}, threads_);
+    const std::span values{units, size(count)};
+    gpu_ < 0 ? codec::decode(grid_, open(stream), values, threads_)
+             : on_gpu(count).decode({open(stream), true}, values);
   }
   void decode_combined(Stream left, Stream right, std::byte* units, Count count) const override {
-    codec::decode_combined(grid_, op_, open(left), open(right), {units, size(count)}, threads_);
+    const std::span values{units, size(count)};
+    gpu_ < 0 ? codec::decode_combined(grid_, op_, open(left), open(right), values, threads_)
+             : on_gpu(count).decode_combined(op_, {open(left), true}, {open(right), true}, values);
   }
 
  private:
+  [[nodiscard]] memory::DeviceCoder on_gpu(Count count) const {
+    return {gpu_, memory::Reach::Order::at_once, grid_, count};
+  }
   [[nodiscard]] std::size_t size(Count count) const {
     return (count * size_of({grid_.scalar})).value();
   }
@@ -63,8 +78,22 @@ class BoundedCoder final : public StreamCoder {
   codec::Grid grid_;
   BuiltinOp op_;
   int threads_;
+  int gpu_;
   std::uint64_t seal_;
 };
+
+/// The GPU whose codec can work straight on the call's buffers, or -1.
+int gpu_for(const Payloads& plain, const Call& call) {
+  const memory::StagedPayload* staged = plain.staged();
+  if (staged == nullptr) return -1;
+  for (const ConstBuffer& buffer : {call.send, ConstBuffer(call.receive)}) {
+    if (!buffer.count.is_zero() && staged->inner().view(buffer) == nullptr) return -1;
+  }
+  for (const memory::Residence where : {staged->sides().send, staged->sides().receive}) {
+    if (where.is_on_device()) return where.ordinal;
+  }
+  return -1;
+}
 
 }  // namespace
 
@@ -77,7 +106,12 @@ bool try_streams(Team& team, const Call& call, const Terms& terms, const Signatu
   const Payloads plain{has_floats ? Form::elements : Form::bytes, floats, terms, call,
                        team.ranks()};
 
-  if (polls) census = take_poll(team, call, terms, signature, plain.outermost());
+  const int gpu = has_floats ? gpu_for(plain, call) : -1;
+  memory::Payload& payload = gpu < 0 ? plain.outermost() : plain.staged()->inner();
+  if (polls) {
+    const BoundedCoder sampler{grid_for(signature, census.scalar), no_op, 1, gpu, 0};
+    census = take_poll(team, call, terms, signature, payload, sampler);
+  }
   if (signature.client == Client::library && census.scalar == Scalar::byte)
     refuse_compressed_type();
   if (signature.client == Client::library && !census.ranks_agree) {
@@ -91,10 +125,10 @@ bool try_streams(Team& team, const Call& call, const Terms& terms, const Signatu
   team.begin_call(call.stamp.with(signature.size.value()));
   if (!has_floats) return true;  // This rank's shares are all empty.
   const BoundedCoder coder{
-      grid_for(signature, census.scalar), signature.op.value_or(no_op), terms.options.threads,
+      grid_for(signature, census.scalar), signature.op.value_or(no_op), terms.options.threads, gpu,
       mix(mix(signature.hash(), team.calls()), static_cast<std::uint64_t>(census.scalar))};
   plain.use([&] {
-    Cursor cursor{plain.outermost(), call, team.rank(), team.ranks()};
+    Cursor cursor{payload, call, team.rank(), team.ranks()};
     const Traffic traffic = execute(team, *choice, cursor, coder);
     ++compressed_calls;
     bytes_sent += traffic.sent;

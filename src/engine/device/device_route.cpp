@@ -1,5 +1,6 @@
 #include "engine/device/device_route.hpp"
 
+#include "engine/device/channel_startup.hpp"
 #include "engine/team.hpp"
 #include "node/collectives.hpp"
 
@@ -20,7 +21,6 @@ int DeviceRoute::ordinal_for(const Call& call, const memory::StagedPayload* stag
 bool DeviceRoute::wins(Vote own, const Call& call, Bytes size) {
   node::Channel& channel = *team_.channel();
   Vote lowest = own;
-  Vote highest = own;
   // A rank whose call is too short for a vote must not take one for data.
   channel.run(call.stamp.with(0), [&] {
     channel.announce(size);
@@ -28,31 +28,27 @@ bool DeviceRoute::wins(Vote own, const Call& call, Bytes size) {
     *channel.claim(round) = static_cast<std::byte>(own);
     channel.publish(round);
     for (int rank = 0; rank < channel.ranks(); ++rank) {
-      // A mover's sizes may differ, and its ranks all vote.
-      only_moves(call.kind) ? void(channel.await_size(round.number, rank, rank)) : void(channel.await(round, rank));
-      const auto vote = static_cast<Vote>(*channel.slot(round, rank));
-      lowest = std::min(lowest, vote);
-      highest = std::max(highest, vote);
+      lowest = std::min(lowest, static_cast<Vote>(*channel.await(round, rank)));
     }
     channel.release(round);
   });
   is_given_up_ = lowest == Vote::has_no_device;
-  return lowest >= Vote::can && highest == Vote::wants;
+  return lowest == Vote::can;
 }
 
 bool DeviceRoute::try_perform(const Call& call, const Signature& signature, Form form,
-                              const memory::StagedPayload* staged, const Startup& startup) {
+                              const memory::StagedPayload* staged) {
   if (is_given_up_) return false;
   const int ordinal = ordinal_for(call, staged);
-  const bool is_large =
-      std::max(call.send.size(), call.receive.size()) >= team_.options.devices.threshold;
-  const Vote able = is_large ? Vote::wants : Vote::can;
-  if (!wins(memory::device() == nullptr ? Vote::has_no_device
-            : ordinal < 0               ? Vote::cannot
-                                        : able,
+  const bool has_device = memory::device() != nullptr && memory::device()->has_module();
+  if (!wins(!has_device   ? Vote::has_no_device
+            : ordinal < 0 ? Vote::cannot
+                          : Vote::can,
             call, signature.size))
     return false;
-  if (!node_) node_ = DeviceNode::connect(startup, team_.options.devices, team_, ordinal);
+  if (!node_)
+    node_ = DeviceNode::connect(ChannelStartup{*team_.channel()}, team_.options.devices, team_,
+                                ordinal);
   is_given_up_ = !node_;
   if (is_given_up_) return false;
 
@@ -62,7 +58,8 @@ bool DeviceRoute::try_perform(const Call& call, const Signature& signature, Form
                                   moves ? Element{Scalar::byte} : signature.element,
                                   moves                   ? Flat::packed
                                   : form == Form::widened ? Flat::widened
-                                                          : Flat::array};
+                                                          : Flat::array,
+                                  form == Form::reproducible || form == Form::reproducible_at_once};
   try {
     return node::try_perform(node_->channel(), payload, call);
   } catch (...) {

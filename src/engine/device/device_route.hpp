@@ -17,7 +17,7 @@ class DeviceRoute {
   /// Collective. `staged` is null if this rank's buffers are on the host. Gives false on all ranks,
   /// with nothing touched, unless the call is done.
   bool try_perform(const Call& call, const Signature& signature, Form form,
-                   const memory::StagedPayload* staged, const Startup& startup);
+                   const memory::StagedPayload* staged);
 
   /// Local. Gives the GPU's memory back. All ranks must do so before the team's next call.
   void reset() {
@@ -28,7 +28,7 @@ class DeviceRoute {
   [[nodiscard]] const DeviceNode* node() const { return node_.get(); }
 
  private:
-  enum class Vote : std::uint8_t { has_no_device, cannot, can, wants };
+  enum class Vote : std::uint8_t { has_no_device, cannot, can };
 
   /// The GPU that holds all of this rank's data, or -1.
   [[nodiscard]] int ordinal_for(const Call& call, const memory::StagedPayload* staged) const;

@@ -45,8 +45,7 @@ void combine_anywhere(Op op, const ConstBuffer& in, const Buffer& inout, const O
     return kernels::combine(op, layout, in.base, inout.base, inout.count);
   const memory::Residence source = memory::residence_of(in);
   const memory::Residence target = memory::residence_of(inout);
-  memory::await_user_stream(options.stream, source);
-  memory::await_user_stream(options.stream, target);
+  memory::await_user_stream(options.stream, source, target);
   if (!source.is_on_device() && !target.is_on_device())
     return kernels::combine(op, layout, in.base, inout.base, inout.count);
 

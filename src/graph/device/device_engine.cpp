@@ -38,10 +38,9 @@ std::optional<std::uint64_t> find_fault(IndexJob job, memory::Stream stream) {
   if (job.by_row.size == 0) return {};
   const auto lane = memory::Lane::lease(stream.ordinal);
   const auto fault = memory::allocate_scratch(stream, Bytes{sizeof none});
-  std::memcpy(lane->pinned(), &none, sizeof none);
   // On failure too, the copy must be over before another call gets the pinned memory.
   try {
-    memory::device()->copy(stream, lane->pinned(), fault.get(), sizeof none);
+    memory::device()->fill(stream, {fault.get(), sizeof none}, std::byte{0xff});
     job.fault = reinterpret_cast<std::uint64_t*>(fault.get());
     job.grid = grid_for(std::min(job.by_row.size, most_threads));
     memory::device()->launch(stream, DeviceJob{job});
@@ -53,7 +52,7 @@ std::optional<std::uint64_t> find_fault(IndexJob job, memory::Stream stream) {
   }
 }
 
-class DeviceEngine final : public Engine {
+class DeviceEngine final : public Engine, public std::enable_shared_from_this<DeviceEngine> {
  public:
   DeviceEngine(int ordinal, const Edges& edges, const Shape& shape, const Options& options)
       : ordinal_{ordinal},
@@ -62,7 +61,7 @@ class DeviceEngine final : public Engine {
               std::max({edges.row.size, shape.rows, shape.columns, shape.relations}) >
                   device_limits().narrow_index} {
     const memory::ProfiledRange range{"allfold graph plan"};
-    const memory::Stream stream = stream_of(options);
+    const memory::Stream stream = uncaptured_stream_of(options);
     const auto unsorted = memory::allocate_scratch(stream, edge_array_size(form_));
     const EdgeArray copy{unsorted.get(), form_.size, form_.is_wide};
     if (const auto bad = find_fault(
@@ -85,7 +84,7 @@ class DeviceEngine final : public Engine {
   }
 
   [[nodiscard]] bool matches(const Edges& edges, const Options& options) const override {
-    const memory::Stream stream = stream_of(options);
+    const memory::Stream stream = uncaptured_stream_of(options);
     return !find_fault({.work = IndexJob::Work::compare,
                         .by_row = by_row_->view_for(stream).edges,
                         .given = edges},
@@ -97,7 +96,7 @@ class DeviceEngine final : public Engine {
     const memory::ProfiledRange range{"allfold graph forward"};
     const memory::Stream stream = stream_of(options);
     const OrderView& by_row = by_row_->view_for(stream);
-    const memory::KeptMemoryUse use{stream};
+    const memory::KeptMemoryUse use{stream, shared_from_this()};
     gather({task, by_row, by_row.starts}, stream);
   }
 
@@ -105,13 +104,13 @@ class DeviceEngine final : public Engine {
     const memory::ProfiledRange range{"allfold graph backward"};
     const memory::Stream stream = stream_of(options);
     const OrderView& by_row = by_row_->view_for(stream);
-    const memory::KeptMemoryUse use{stream};
+    const memory::KeptMemoryUse use{stream, shared_from_this()};
     // Both orders come first, so that nothing is written if there is no memory for one.
     std::array<const OrderView*, 2> orders{};
     if (task.input_gradient != nullptr && task.width != 0)
-      orders[0] = &order_for(by_column_, by_row, SortKey::column, stream);
+      orders[0] = &order_for(by_column_, SortKey::column, stream);
     if (task.relation_gradient != nullptr && task.width != 0)
-      orders[1] = &order_for(by_type_, by_row, SortKey::type, stream);
+      orders[1] = &order_for(by_type_, SortKey::type, stream);
     for (const OrderView* order : orders) {
       if (order != nullptr) gather({task, *order, by_row.starts}, stream);
     }
@@ -124,12 +123,23 @@ class DeviceEngine final : public Engine {
     return {options.stream, ordinal_};
   }
 
-  const OrderView& order_for(std::optional<DeviceOrder>& order, const OrderView& by_row, SortKey by,
+  [[nodiscard]] memory::Stream uncaptured_stream_of(const Options& options) const {
+    if (!memory::device()->is_captured(stream_of(options))) return stream_of(options);
+    fail(ErrorCode::invalid_argument,
+         "edges cannot be checked while their stream is captured into a CUDA graph. Make the plan "
+         "beforehand, and pass it without edges");
+  }
+
+  const OrderView& order_for(std::optional<DeviceOrder>& order, SortKey by,
                              memory::Stream stream) const {
     const std::scoped_lock lock{mutex_};
-    if (!order)
-      order.emplace(by_row.edges, by, by == SortKey::column ? shape_.columns : shape_.relations,
-                    stream);
+    if (!order) {
+      // The order must exist whether or not a captured graph ever runs.
+      const memory::Stream builder =
+          memory::device()->is_captured(stream) ? memory::release_stream(ordinal_) : stream;
+      order.emplace(by_row_->view_for(builder).edges, by,
+                    by == SortKey::column ? shape_.columns : shape_.relations, builder);
+    }
     return order->view_for(stream);
   }
 
@@ -153,7 +163,7 @@ class DeviceEngine final : public Engine {
 
 std::shared_ptr<const Engine> make_device_engine(int ordinal, const Edges& edges,
                                                  const Shape& shape, const Options& options) {
-  return std::make_shared<const DeviceEngine>(ordinal, edges, shape, options);
+  return std::make_shared<DeviceEngine>(ordinal, edges, shape, options);
 }
 
 }  // namespace allfold::graph

@@ -34,8 +34,11 @@ DeviceOrder::DeviceOrder(const EdgeArray& by_row, SortKey by, std::uint64_t keys
                .places = array(1)};
   if (size != 0) memory::device()->launch(stream, DeviceJob{job});
   if (size > 1 && keys > 1) {
-    const SortJob sort{
+    SortJob sort{
         size, static_cast<int>(std::bit_width(keys - 1)), job.keys, job.places, array(2), array(3)};
+    const std::size_t room_size = memory::device()->scratch_size(stream, sort);
+    const auto room = memory::allocate_scratch(stream, Bytes{room_size});
+    sort.scratch = {room.get(), room_size};
     memory::device()->launch(stream, DeviceJob{sort});
     job.keys = sort.sorted_keys;
     job.places = sort.sorted_places;

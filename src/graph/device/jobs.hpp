@@ -2,6 +2,7 @@
 
 // The graph's kernel launches, as plain data. All addresses are the device's.
 
+#include <span>
 #include <variant>
 
 #include "graph/task.hpp"
@@ -71,6 +72,7 @@ struct SortJob {
   const std::uint64_t* places;
   std::uint64_t* sorted_keys;
   std::uint64_t* sorted_places;
+  std::span<std::byte> scratch;
 };
 
 /// What one thread takes of a matrix's row: its unit.

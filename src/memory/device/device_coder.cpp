@@ -6,10 +6,8 @@
 namespace allfold::memory {
 namespace {
 
-using CodecWork = CodecJob::Work;
-
-/// Longer than any chunk, so that one starts in every stretch but the last.
-constexpr std::size_t searched_stretch = 64 << 10;
+/// A longer run takes longer to follow, and a shorter one spends more of its time in guessing.
+constexpr std::size_t chunks_in_a_run = 16;
 
 [[noreturn]] void refuse_stream(std::string_view where) {
   fail(ErrorCode::io, "the compressed stream is damaged: {}", where);
@@ -17,133 +15,133 @@ constexpr std::size_t searched_stretch = 64 << 10;
 
 }  // namespace
 
-DeviceCoder::DeviceCoder(int ordinal, const codec::Grid& grid, Count values)
+DeviceCoder::DeviceCoder(int ordinal, Reach::Order order, const codec::Grid& grid, Count values,
+                         const HashSecret& secret)
     : grid_{grid},
-      job_{.scalar = grid.scalar, .quantiser = codec::quantiser_of(grid), .count = values.value()},
-      lane_{Lane::lease(ordinal)} {}
+      job_{.scalar = grid.scalar,
+           .quantiser = codec::quantiser_of(grid),
+           .count = values.value(),
+           .secret = secret},
+      reach_{ordinal, order} {
+  narrow<int>(job_.chunks(), "the number of chunks on a GPU");
+}
 
 void DeviceCoder::require_values(std::size_t size) const {
-  if (Bytes{size} != Count{job_.count} * size_of({job_.scalar})) {
+  if (Bytes{size} != Count{job_.count} * size_of({job_.scalar}))
     fail(ErrorCode::invalid_count, "{} bytes are not {} values", size, job_.count);
-  }
 }
 
-void DeviceCoder::prepare(BuiltinOp op, std::span<const Operand> operands) {
+void DeviceCoder::take(BuiltinOp op, std::initializer_list<Operand> operands) {
   if (operands.size() == 2) codec::require_op(op);
-  const std::size_t chunks = job_.chunks();
-  for (const Operand& operand : operands) {
-    if (!operand.is_stream) {
-      require_values(operand.bytes.size());
-    } else if (operand.bytes.size() / codec::header_size < chunks ||
-               divide_up(operand.bytes.size(), searched_stretch) > chunks) {
-      refuse_stream(
-          fmt::format("{} bytes cannot hold {} values", operand.bytes.size(), job_.count));
-    }
-  }
-  constexpr std::size_t shared_size =
-      std::max(sizeof(codec::Extremes), sizeof(ChunkRun) + 2 * sizeof(std::uint64_t));
-  const Bytes size = Bytes{sizeof(ChunkOutcome) + shared_size}.times(chunks);
-  if (size > Lane::pinned_size)
-    large_tables_ = allocate_with_device({MemoryKind::pinned, lane_->queue().ordinal()}, size);
   job_.op = op;
-  job_.outcomes =
-      reinterpret_cast<ChunkOutcome*>(large_tables_ ? large_tables_.get() : lane_->pinned());
-  job_.extremes = reinterpret_cast<codec::Extremes*>(job_.outcomes + chunks);
-  job_.runs = reinterpret_cast<ChunkRun*>(job_.outcomes + chunks);
-  std::fill_n(job_.outcomes, chunks, ChunkOutcome{});
-  for (std::size_t index = 0; index < operands.size(); ++index) {
-    const auto& [bytes, is_stream] = operands[index];
-    auto* starts = reinterpret_cast<std::uint64_t*>(job_.runs + chunks) + index * chunks;
-    job_.operands[index] = {bytes.data(), bytes.size(), is_stream ? starts : nullptr};
-    if (is_stream && chunks != 0) list_chunks(job_.operands[index]);
+  const std::size_t chunks = job_.chunks();
+  CodecJob::Operand* taken = job_.operands.data();
+  for (const auto& [bytes, is_stream, checksum] : operands) {
+    if (!is_stream) {
+      require_values(bytes.size());
+    } else if (bytes.size() / codec::header_size < chunks ||
+               divide_up(bytes.size(), UINT16_MAX) > chunks) {
+      refuse_stream(fmt::format("{} bytes cannot hold {} values", bytes.size(), job_.count));
+    }
+    *taken = {.data = reach_.input(bytes),
+              .size = bytes.size(),
+              .has_checksum = checksum.has_value(),
+              .checksum = checksum.value_or(0)};
+    if (is_stream) {
+      taken->run_size =
+          codec::padded(bytes.size() / std::max<std::size_t>(chunks / chunks_in_a_run, 1) + 1);
+      const std::size_t runs = divide_up(bytes.size(), taken->run_size);
+      taken->starts = reinterpret_cast<std::uint64_t*>(reach_.scratch(
+          Bytes{sizeof(std::uint64_t)}.times(chunks + 1) + Bytes{sizeof(ChunkRun)}.times(runs)));
+      taken->runs = reinterpret_cast<ChunkRun*>(taken->starts + chunks);
+    }
+    ++taken;
   }
 }
 
-void DeviceCoder::list_chunks(const CodecJob::Operand& stream) {
-  CodecJob search = job_;
-  search.operands[0] = stream;
-  search.run_size = searched_stretch;
-  if (!runs_join_up(search)) {
-    search.run_size = stream.size;  // One run from the start needs no guess.
-    if (!runs_join_up(search)) refuse_stream("its chunks do not add up to its values and its size");
-  }
-  search.work = CodecWork::list_chunks;
-  lane_->queue().launch(search);
-  lane_->queue().synchronize();
-}
-
-bool DeviceCoder::runs_join_up(CodecJob& search) {
-  search.work = CodecWork::find_chunks;
-  lane_->queue().launch(search);
-  lane_->queue().synchronize();
-  ChunkRun whole{};
-  for (ChunkRun& run : std::span{search.runs, search.run_count()}) {
-    if (run.begin != whole.end) return false;
-    run.chunks_before = whole.chunks;
-    whole.chunks += run.chunks;
-    whole.end = run.end;
-  }
-  return whole.end == search.operands[0].size && whole.chunks == search.chunks();
-}
-
-void DeviceCoder::run(CodecWork work) {
-  if (job_.count == 0) return;
+CodecReport DeviceCoder::run(CodecJob::Work work) {
   const ProfiledRange range{"allfold codec"};
   job_.work = work;
-  lane_->queue().launch(job_);
-  lane_->queue().synchronize();
-  for (std::size_t chunk = 0; chunk < job_.chunks(); ++chunk) {
-    if (job_.outcomes[chunk].status != codec::Status::ok)
-      refuse_stream(fmt::format("chunk {} is malformed", chunk));
+  const Bytes zeroed =
+      Bytes{sizeof(CodecReport)} +
+      Bytes{sizeof(std::uint64_t)}.times(work == CodecJob::Work::write ? job_.chunks() : 0);
+  std::byte* zeros = reach_.scratch(zeroed);
+  job_.report = reinterpret_cast<CodecReport*>(zeros);
+  job_.ends = reinterpret_cast<std::uint64_t*>(job_.report + 1);
+  DeviceQueue& queue = reach_.queue();
+  device()->fill(queue.stream(), {zeros, zeroed.value()}, std::byte{0});
+  queue.launch(job_);
+  queue.copy(zeros, reach_.notes(), sizeof(CodecReport));
+  queue.synchronize();
+
+  const auto report = codec::read_at<CodecReport>(reach_.notes());
+  for (const int operand : {0, 1}) {
+    const char* name = job_.op == no_op ? "" : operand == 0 ? "left: " : "right: ";
+    if (report.refusals.at(operand) == CodecReport::Refusal::checksum)
+      fail(ErrorCode::io, "{}the buffer is damaged: its checksum does not match", name);
+    if (report.refusals.at(operand) == CodecReport::Refusal::chunks)
+      refuse_stream("its chunks do not add up to its values and its size");
   }
+  if (report.has_a_bad_chunk) refuse_stream("a chunk is malformed");
+  if (report.lacks_room) refuse_stream("its integers exceed the limits of its grid");
+  return report;
 }
 
-// Each chunk is worked out twice, first for its size alone, so that none has to be moved
-// afterwards.
-Bytes DeviceCoder::write(std::span<std::byte> out, Bytes room_needed) {
-  codec::require_room(out, room_needed, Count{job_.count});
-  run(CodecWork::measure);
-  std::uint64_t end = 0;
-  for (ChunkOutcome& outcome : std::span{job_.outcomes, job_.chunks()})
-    end += std::exchange(outcome.place, end);
-  if (end > out.size()) refuse_stream("its integers exceed the limits of its grid");
-  job_.out = out.data();
-  run(CodecWork::write);
-  return Bytes{end};
+Bytes DeviceCoder::write(std::span<std::byte> out, Bytes room_needed,
+                         const std::optional<Seal>& seal) {
+  const std::size_t lead = seal ? Seal::size : 0;
+  codec::require_room(out, Bytes{lead} + room_needed, Count{job_.count});
+  job_.out = reach_.output(out.first(lead + room_needed.value())) + lead;
+  job_.room = room_needed.value();
+  job_.is_sealed = seal.has_value();
+  job_.seal = seal.value_or(Seal{});
+  const Bytes size{run(CodecJob::Work::write).size};
+  reach_.hand_back(Bytes{lead} + size);
+  return size;
 }
 
 void DeviceCoder::decode_into(std::span<std::byte> values) {
   require_values(values.size());
-  job_.out = values.data();
-  run(CodecWork::decode);
+  job_.out = reach_.output(values);
+  run(CodecJob::Work::decode);
+  reach_.hand_back(Bytes{values.size()});
 }
 
-Bytes DeviceCoder::encode(std::span<const std::byte> values, std::span<std::byte> out) {
-  prepare(no_op, std::array{Operand{values, false}});
-  return write(out, codec::max_stream_size(grid_, Count{job_.count}));
+Bytes DeviceCoder::encode(std::span<const std::byte> values, std::span<std::byte> out,
+                          const std::optional<Seal>& seal) && {
+  take(no_op, {{values, false}});
+  return write(out, codec::max_stream_size(grid_, Count{job_.count}), seal);
 }
 
-void DeviceCoder::decode(std::span<const std::byte> stream, std::span<std::byte> values) {
-  prepare(no_op, std::array{Operand{stream, true}});
+Bytes DeviceCoder::combine(BuiltinOp op, const Operand& left, const Operand& right,
+                           std::span<std::byte> out, const std::optional<Seal>& seal) && {
+  take(op, {left, right});
+  return write(out, codec::max_sum_size(grid_, Count{job_.count}), seal);
+}
+
+void DeviceCoder::decode(const Operand& stream, std::span<std::byte> values) && {
+  take(no_op, {stream});
   decode_into(values);
 }
 
-Bytes DeviceCoder::combine(BuiltinOp op, Operand left, Operand right, std::span<std::byte> out) {
-  prepare(op, std::array{left, right});
-  return write(out, codec::max_sum_size(grid_, Count{job_.count}));
-}
-
-void DeviceCoder::decode_combined(BuiltinOp op, Operand left, Operand right,
-                                  std::span<std::byte> values) {
-  prepare(op, std::array{left, right});
+void DeviceCoder::decode_combined(BuiltinOp op, const Operand& left, const Operand& right,
+                                  std::span<std::byte> values) && {
+  take(op, {left, right});
   decode_into(values);
 }
 
-codec::Extremes DeviceCoder::find_extremes(std::span<const std::byte> values) {
-  prepare(no_op, std::array{Operand{values, false}});
-  run(CodecWork::find_extremes);
+codec::Extremes DeviceCoder::find_extremes(std::span<const std::byte> values) && {
+  static_assert(CodecJob::extremes_parts * sizeof(codec::Extremes) <= Reach::notes_size);
+  take(no_op, {{values, false}});
+  const std::span parts{reinterpret_cast<codec::Extremes*>(reach_.notes()),
+                        std::min<std::size_t>(job_.chunks(), CodecJob::extremes_parts)};
+  job_.work = CodecJob::Work::find_extremes;
+  job_.out = reach_.notes();
+  job_.room = parts.size_bytes();
+  reach_.queue().launch(job_);
+  reach_.queue().synchronize();
   codec::Extremes whole;
-  for (const codec::Extremes& part : std::span{job_.extremes, job_.chunks()}) whole.add(part);
+  for (const codec::Extremes& part : parts) whole.add(part);
   return whole;
 }
 

@@ -20,6 +20,8 @@ struct DeviceJob {
     move_pairs,  ///< From `left` to `out`, for pairs with padding.
     widen,       ///< From 16-bit floats at `left` to float32 at `out`.
     narrow,      ///< From float32 at `left` to 16-bit floats at `out`, to nearest even.
+    add_reproducibly,  ///< The `left` of all strips into their common `out`, which may be one of
+                       ///< them.
   };
 
   struct Operand {

@@ -74,6 +74,14 @@ void DeviceQueue::combine(BuiltinOp op, const Layout& layout, const void* left, 
   flush();
 }
 
+void DeviceQueue::add_reproducibly(Scalar real, std::span<const std::byte* const> operands,
+                                   std::byte* out, Count count) {
+  for (const std::byte* operand : operands)
+    add({{const_cast<std::byte*>(operand)}, {}, {out}, 1, count.value()}, Work::add_reproducibly,
+        {real});
+  flush();
+}
+
 void DeviceQueue::move(const Strip& strip, Flat form, DeviceJob::Operand from,
                        DeviceJob::Operand to, bool is_read) {
   DeviceJob::Strip blocks{from, {}, to, strip.blocks, strip.block_length};

@@ -23,6 +23,7 @@ class DeviceQueue {
   ~DeviceQueue();
 
   [[nodiscard]] int ordinal() const { return stream_.ordinal; }
+  [[nodiscard]] Stream stream() const { return stream_; }
 
   /// Both move the bytes of the type map alone. `flat` is pinned or device memory.
   void read(const ConstBuffer& from, PayloadRange range, Flat form, std::byte* flat);
@@ -31,6 +32,10 @@ class DeviceQueue {
   /// Sets `out = left OP right` over `count` items, whose elements the device computes.
   void combine(BuiltinOp op, const Layout& layout, const void* left, const void* right, void* out,
                Count count);
+
+  /// Sets `out` to the reproducible sum of up to `DeviceJob::max_strips` arrays of reals.
+  void add_reproducibly(Scalar real, std::span<const std::byte* const> operands, std::byte* out,
+                        Count count);
 
   void copy(const std::byte* from, std::byte* to, std::size_t size);
   void launch(const CodecJob& job);

@@ -1,6 +1,7 @@
 #include "memory/device/resident_payload.hpp"
 
 #include "core/op.hpp"
+#include "memory/sum_payload.hpp"
 
 namespace allfold::memory {
 namespace {
@@ -11,14 +12,13 @@ Element unit_of(Element element, Flat form) {
 
 }  // namespace
 
-ResidentPayload::ResidentPayload(QueuePair& queues)
-    : ResidentPayload{queues, no_op, {Scalar::byte}, Flat::packed} {}
-
-ResidentPayload::ResidentPayload(QueuePair& queues, BuiltinOp op, Element element, Flat form)
+ResidentPayload::ResidentPayload(QueuePair& queues, BuiltinOp op, Element element, Flat form,
+                                 bool is_reproducible)
     : Payload{to_bytes(extent_of(unit_of(element, form))), Op{op}.commutes(), true},
       queues_{queues},
       op_{op},
       form_{form},
+      is_reproducible_{is_reproducible},
       element_size_{size_of(element)},
       unit_{Layout::of(unit_of(element, form))} {}
 
@@ -40,7 +40,13 @@ void ResidentPayload::decode(std::span<const std::byte> wire, const Buffer& to, 
 
 void ResidentPayload::combine(const std::byte* left, const std::byte* right, std::byte* out,
                               Count count) {
+  if (is_reproducible_) return combine_all(std::array{left, right}, out, count);
   queues_.incoming.combine(op_, unit_, left, right, out, count);
+}
+
+void ResidentPayload::combine_all(kernels::Operands operands, std::byte* out, Count count) {
+  const Scalar real = real_part_of(unit_.root().element.value);
+  queues_.incoming.add_reproducibly(real, operands, out, count * unit_size() / size_of({real}));
 }
 
 void ResidentPayload::copy(std::span<const std::byte> wire, std::byte* to) {

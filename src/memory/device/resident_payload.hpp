@@ -19,10 +19,9 @@ struct QueuePair {
 /// enqueue.
 class ResidentPayload final : public Payload {
  public:
-  /// For data that only moves.
-  explicit ResidentPayload(QueuePair& queues);
-  /// For a built-in op on an element that the device computes.
-  ResidentPayload(QueuePair& queues, BuiltinOp op, Element element, Flat form);
+  /// For a built-in op on an element that the device computes, or `no_op` on bytes.
+  ResidentPayload(QueuePair& queues, BuiltinOp op, Element element, Flat form,
+                  bool is_reproducible);
 
   [[nodiscard]] Count units_in(const ConstBuffer& buffer) const override {
     return buffer.size() / element_size_;
@@ -30,6 +29,8 @@ class ResidentPayload final : public Payload {
   void encode(const ConstBuffer& from, Count first, std::span<std::byte> wire) override;
   void decode(std::span<const std::byte> wire, const Buffer& to, Count first) override;
   void combine(const std::byte* left, const std::byte* right, std::byte* out, Count count) override;
+  [[nodiscard]] bool folds_at_once() const override { return is_reproducible_; }
+  void combine_all(kernels::Operands operands, std::byte* out, Count count) override;
   void copy(std::span<const std::byte> wire, std::byte* to) override;
 
  private:
@@ -39,6 +40,7 @@ class ResidentPayload final : public Payload {
   QueuePair& queues_;
   BuiltinOp op_;
   Flat form_;
+  bool is_reproducible_;
   Bytes element_size_;
   Layout unit_;
 };

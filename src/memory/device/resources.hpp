@@ -46,11 +46,19 @@ class ProfiledRange {
   ~ProfiledRange() { device()->end_range(); }
 };
 
-/// Waits for the work that the user has put on `stream`. A null one is the default stream of the
-/// GPU where the data lies, if it lies on one.
-inline void await_user_stream(void* stream, Residence where) {
-  if (stream != nullptr || where.is_on_device())
-    device()->synchronize({stream, where.is_on_device() ? where.ordinal : -1});
+/// The streams whose work comes before a call on two buffers. Without one of the user's, these are
+/// the default streams of the GPUs where they lie.
+template <class Visit>
+void for_each_user_stream(void* stream, Residence first, Residence second, const Visit& visit) {
+  if (!first.is_on_device()) std::swap(first, second);
+  if (stream != nullptr || first.is_on_device())
+    visit(Stream{stream, first.is_on_device() ? first.ordinal : -1});
+  if (stream == nullptr && second.is_on_device() && second.ordinal != first.ordinal)
+    visit(Stream{nullptr, second.ordinal});
+}
+
+inline void await_user_stream(void* stream, Residence first, Residence second = {}) {
+  for_each_user_stream(stream, first, second, [](Stream each) { device()->synchronize(each); });
 }
 
 }  // namespace allfold::memory

@@ -32,9 +32,13 @@ PayloadRange StagedPayload::range_of(std::size_t first, std::size_t count) const
   return {cell_.size().times(first), cell_.size().times(count)};
 }
 
-void StagedPayload::start() {
-  await_user_stream(sides_.stream, sides_.send);
-  await_user_stream(sides_.stream, sides_.receive);
+void StagedPayload::start() { await_user_stream(sides_.stream, sides_.send, sides_.receive); }
+
+std::vector<Milestone> StagedPayload::mark_streams() const {
+  std::vector<Milestone> marks;
+  for_each_user_stream(sides_.stream, sides_.send, sides_.receive,
+                       [&](Stream stream) { marks.emplace_back(stream); });
+  return marks;
 }
 
 void StagedPayload::encode(const ConstBuffer& from, Count first, std::span<std::byte> wire) {

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "memory/device/lane.hpp"
+#include "memory/device/stream_memory.hpp"
 #include "memory/plain_payload.hpp"
 
 namespace allfold::memory {
@@ -25,6 +26,9 @@ class StagedPayload final : public Payload {
   StagedPayload(Payload& inner, std::optional<Element> element, const Sides& sides);
 
   [[nodiscard]] const Sides& sides() const { return sides_; }
+  [[nodiscard]] Payload& inner() const { return inner_; }
+  /// What `start` would wait for.
+  [[nodiscard]] std::vector<Milestone> mark_streams() const;
 
   [[nodiscard]] Count units_in(const ConstBuffer& buffer) const override {
     return inner_.units_in(buffer);

@@ -372,10 +372,10 @@ def test_no_mpi_is_loaded_and_ucx_only_across_nodes():
 
 def test_sequence_numbers_agree_whatever_each_rank_passes():
     backend = dist.group.WORLD._get_backend(torch.device("cpu"))
-    before = backend.getSequenceNumberForGroup()
+    before = backend._get_sequence_number_for_group()
     dist.all_reduce(torch.ones(6)[::2] if RANK == 0 else torch.ones(3))
     dist.barrier(async_op=True).wait()
-    assert backend.getSequenceNumberForGroup() == before + 2
+    assert backend._get_sequence_number_for_group() == before + 2
 
 
 def test_a_split_group_has_its_own_ranks():
