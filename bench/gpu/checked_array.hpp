@@ -20,12 +20,8 @@ class DeviceCopy {
   [[nodiscard]] std::span<std::byte> bytes() const { return bytes_; }
 
   void check(std::string_view label, std::span<const std::byte> expected) const {
-    memory::Reach back{0, memory::Reach::Order::after_default_stream};
     std::vector<std::byte> actual(expected.size());
-    const std::byte* from = back.input(bytes_);
-    back.queue().copy(from, back.output(actual), actual.size());
-    back.queue().synchronize();
-    back.hand_back(Bytes{actual.size()});
+    memory::copy_anywhere(bytes_.first(actual.size()), actual);
     if (!std::ranges::equal(actual, expected))
       fail(ErrorCode::device, "{} differs from the CPU's", label);
   }

@@ -34,6 +34,11 @@ struct CompressOptions {
   int threads = 1;
   /// Without it, an altered buffer is still safe to read, but may give wrong values.
   bool checksum = true;
+  /// For storage: smaller, but slower, and it cannot be summed. Values stay within their own range.
+  bool compact = false;
+  /// For `compact`: the lengths of the array's axes, from the slowest to the fastest. It may be
+  /// empty.
+  std::span<const std::size_t> shape;
 };
 
 /// What a compressed buffer says about itself.
@@ -46,6 +51,7 @@ struct CompressedInfo {
   int operands = 1;
   int summed = 1;  ///< How many of the operands this buffer is the sum of.
   bool has_checksum = true;
+  bool is_compact = false;
 };
 
 /// The room that `compress` needs: the raw size times 1.01, plus 64 bytes.

@@ -1,6 +1,6 @@
 #pragma once
 
-// The work on exceptions that every SIMD target does one value at a time.
+// The work on exceptions that goes one value at a time.
 
 #include "codec/mask.hpp"
 #include "codec/quantiser.hpp"
@@ -20,13 +20,14 @@ void for_each_place(const Mask& mask, Move move) {
   }
 }
 
-/// From a gapless run to the places in `mask`.
+/// From a gapless run, whose end it gives, to the places in `mask`.
 template <std::size_t size>
-void put_literals(const Mask& mask, const std::byte* from, std::byte* values) {
+const std::byte* put_literals(const Mask& mask, const std::byte* from, std::byte* values) {
   for_each_place(mask, [&](std::size_t place, std::size_t count) {
     std::memcpy(values + place * size, from, count * size);
     from += count * size;
   });
+  return from;
 }
 
 /// From the places in `mask` to a gapless run, whose end it gives.

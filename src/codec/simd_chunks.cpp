@@ -1,4 +1,5 @@
-// The chunk kernels in 32-bit lanes. A chunk with larger integers goes to the reference.
+// The chunk kernels in 32-bit lanes, and for float64 also with wide integers. What suits neither
+// goes to the reference.
 
 #include "codec/chunk_kernels.hpp"
 #include "kernels/kernel_set.hpp"
@@ -9,7 +10,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "codec/vector_codes-inl.hpp"
+#include "codec/vector_wide-inl.hpp"
 
 #if ALLFOLD_IS_SIMD_TARGET
 HWY_BEFORE_NAMESPACE();
@@ -21,11 +22,79 @@ HWY_FLATTEN Status parse(const std::byte* chunk, std::size_t value_size, bool ha
   return parse_chunk(chunk, value_size, has_fill, layout);
 }
 
+bool may_be_wide(const ValueKernels& type, const Quantiser& quantiser) {
+  return type.scalar == Scalar::float64 && !quantiser.reaches_fill(INT64_MAX);
+}
+
+HWY_NOINLINE std::size_t encode_wide(const ValueKernels& type, const Quantiser& quantiser,
+                                     const std::byte* values, std::size_t count, std::byte* chunk) {
+  Codes codes{type, count};
+  WideIntegers integers;
+  const bool has_masks = !integers.quantise(quantiser, values, count);
+  if (has_masks) {
+    codes.quantise(quantiser, values);
+    integers.keep(codes.integer_places());
+  }
+  const auto [to, flags] =
+      codes.write_masked(chunk, raw_chunk_size(count, type.size), integers.measure(), has_masks);
+  return to != nullptr ? finish_chunk(chunk, integers.write(to), count, flags)
+                       : write_raw_chunk(values, count, type.size, chunk);
+}
+
+/// Gives false if the reference is needed.
+HWY_NOINLINE bool decode_wide(const Quantiser& quantiser, const ChunkLayout& layout,
+                              std::byte* values) {
+  if (layout.widths.top > widest_field || (quantiser.sums_avoid_fill && layout.flags > 1U << fills))
+    return false;
+  WideIntegers integers;
+  integers.unpack(layout);
+  if (layout.flags == 0) return integers.dequantise(quantiser.step, values), true;
+  alignas(64) std::byte run[mask_length * sizeof(double)];
+  integers.dequantise(quantiser.step, run);
+  Mask places;
+  std::ranges::fill(places.words, ~std::uint64_t{0});
+  std::size_t count = layout.integers;
+  for (const Class which : {fills, repeats, literals}) {
+    if (!layout.has(which)) continue;
+    places.remove(layout.masks[which]);
+    count += layout.counts[which];
+    if (which == literals) continue;
+    const auto bits =
+        which == fills ? quantiser.fill_bits : read_at<std::uint64_t>(layout.repeated);
+    for_each_place(layout.masks[which], [&](std::size_t first, std::size_t length) HWY_ATTR {
+      for (std::size_t at = first; at < first + length; ++at) write_at(bits, values, at);
+    });
+  }
+  cut(places, count);
+  put_literals<sizeof(double)>(places, run, values);
+  if (layout.has(literals))
+    put_literals<sizeof(double)>(layout.masks[literals], layout.literal_values, values);
+  return true;
+}
+
+/// Calls `take` with the combined integers, unless a chunk has other values.
+template <class Take>
+HWY_NOINLINE bool combine_wide(const Quantiser& quantiser, BuiltinOp op, const ChunkLayout& left,
+                               const ChunkLayout& right, std::size_t count, Take take) {
+  WideIntegers result;
+  WideIntegers other;
+  if (!result.load(quantiser, left, count) || !other.load(quantiser, right, count)) return false;
+  result.combine(op, other);
+  return take(result), true;
+}
+
 HWY_NOINLINE std::size_t encode(const ValueKernels& type, const Quantiser& quantiser,
                                 const std::byte* values, std::size_t count, std::byte* chunk) {
+  // One large value spares the attempt in lanes.
+  if (may_be_wide(type, quantiser)) {
+    const auto first = read_at<double>(values);
+    if (is_near(quantiser, first) && std::abs(first) >= lane_limit * quantiser.step)
+      return encode_wide(type, quantiser, values, count, chunk);
+  }
   Codes codes{type, count};
   codes.quantise(quantiser, values);
   if (codes.reach >= lane_limit) {
+    if (may_be_wide(type, quantiser)) return encode_wide(type, quantiser, values, count, chunk);
     return reference_kernels(type.scalar).encode(quantiser, values, count, chunk);
   }
   const std::size_t size = codes.write(chunk, raw_chunk_size(count, type.size), values);
@@ -61,6 +130,8 @@ HWY_NOINLINE void decode(const ValueKernels& type, const Quantiser& quantiser,
   Codes codes{type, count};
   if (!layout.is_raw()) codes.read_places(layout);
   if (layout.is_raw() || codes.reach >= lane_limit) {
+    if (!layout.is_raw() && may_be_wide(type, quantiser) && decode_wide(quantiser, layout, values))
+      return;
     reference_kernels(type.scalar).decode(quantiser, layout, count, values);
     return;
   }
@@ -159,6 +230,13 @@ HWY_NOINLINE std::size_t combine(const ValueKernels& type, const Quantiser& quan
   if (load_combined(quantiser, op, left, right, codes)) {
     return codes.write(chunk, SIZE_MAX, right.is_raw() ? right.literal_values : nullptr);
   }
+  std::size_t size = 0;
+  const auto write = [&](WideIntegers& integers) HWY_ATTR {
+    integers.measure();
+    size = finish_chunk(chunk, integers.write(chunk + header_size), count, 0);
+  };
+  if (may_be_wide(type, quantiser) && combine_wide(quantiser, op, left, right, count, write))
+    return size;
   return reference_kernels(type.scalar).combine(quantiser, op, left, right, count, chunk);
 }
 
@@ -173,10 +251,14 @@ HWY_NOINLINE void decode_combined(const ValueKernels& type, const Quantiser& qua
   }
   Codes codes{type, count};
   if (!load_combined(quantiser, op, left, right, codes)) {
+    const auto write = [&](const WideIntegers& integers)
+                           HWY_ATTR { integers.dequantise(quantiser.step, values); };
+    if (may_be_wide(type, quantiser) && combine_wide(quantiser, op, left, right, count, write))
+      return;
     reference_kernels(type.scalar).decode_combined(quantiser, op, left, right, count, values);
     return;
   }
-  alignas(64) std::byte scratch[mask_length * sizeof(double)];
+  alignas(64) std::byte scratch[mask_length * sizeof(double) + chunk_slack];
   const bool has_exceptions = !is_empty(codes.exceptions);
   if (has_exceptions) type.write_literals(codes.exceptions, codes.values, scratch);
   std::byte* to = count % 64 == 0 ? values : codes.storage;

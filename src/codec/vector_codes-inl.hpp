@@ -139,9 +139,8 @@ struct Codes {
   /// Gives the chunk's size, or 0 and writes nothing if that would not be below `limit`. It uses
   /// up the codes, and meanwhile fetches the chunk of values that follows `source`, if any.
   HWY_NOINLINE std::size_t write(std::byte* chunk, std::size_t limit, const std::byte* source) {
-    const bool has_exceptions = !is_empty(exceptions);
     std::size_t integer_count = count;
-    if (has_exceptions || !is_empty(filled)) {
+    if (!is_empty(exceptions) || !is_empty(filled)) {
       const Mask kept = integer_places();
       gather_integers(kept, words, integers.data());
       integer_count = count_places(kept);
@@ -150,6 +149,15 @@ struct Codes {
     differences.ahead = source == nullptr ? Prefetcher{&differences, 0}
                                           : Prefetcher{source + count * type.size, type.size};
     differences.take(integers, integer_count);
+    const auto [to, flags] = write_masked(chunk, limit, differences.widths, integer_count != count);
+    return to == nullptr ? 0 : finish_chunk(chunk, differences.write(to), count, flags);
+  }
+
+  /// Writes all that comes before the integers, and gives where they go and the flags. It gives
+  /// null and writes nothing if the chunk's size would not be below `limit`.
+  HWY_NOINLINE std::pair<std::byte*, unsigned> write_masked(std::byte* chunk, std::size_t limit,
+                                                            const Widths& widths, bool has_masks) {
+    const bool has_exceptions = has_masks && !is_empty(exceptions);
     Mask repeated{};
     const std::byte* first = has_exceptions ? values + exceptions.first() * type.size : nullptr;
     if (has_exceptions) {
@@ -160,21 +168,21 @@ struct Codes {
     }
     const std::array<const Mask*, class_count> masks{&filled, &repeated, &exceptions};
     unsigned flags = 0;
-    std::size_t size = header_size + differences.widths.stored_size();
-    for (unsigned which = 0; which < class_count && integer_count != count; ++which) {
+    std::size_t size = header_size + widths.stored_size();
+    for (unsigned which = 0; which < class_count && has_masks; ++which) {
       if (is_empty(*masks[which])) continue;
       flags |= 1U << which;
       size += stored_size(*masks[which]);
       if (which != fills) size += (which == repeats ? 1 : count_places(exceptions)) * type.size;
     }
-    if (padded(size) >= limit) return 0;
+    if (padded(size) >= limit) return {};
     std::byte* to = chunk + header_size;
     for (unsigned which = 0; which < class_count; ++which) {
       if ((flags >> which & 1) != 0) to = write_one_mask(*masks[which], to);
     }
     if (has_exceptions && (flags >> repeats & 1) != 0) to = std::copy_n(first, type.size, to);
     if ((flags >> literals & 1) != 0) to = type.write_literals(exceptions, values, to);
-    return finish_chunk(chunk, differences.write(to), count, flags);
+    return {to, flags};
   }
 };
 

@@ -39,6 +39,49 @@ HWY_NOINLINE void put_repeats(const Mask& mask, std::uint64_t bits, std::size_t 
   }
 }
 
+/// Calls `move(offset, lanes)` for each vector of values in the words of `mask` that have places. A
+/// value of 8 bytes takes two lanes.
+template <std::size_t size, class Move>
+HWY_INLINE void for_each_vector(const Mask& mask, Move move) {
+  constexpr std::size_t count = sizeof(Ints) / size;
+  for (std::size_t word = 0; word < mask_words; ++word) {
+    for (std::size_t at = 0; mask.words[word] != 0 && at < 64; at += count) {
+      std::uint64_t bits = mask.words[word] >> at & low_bits(count);
+      if constexpr (size == 8) {
+        bits = (bits | bits << 4) & 0x0f0f;
+        bits = (bits | bits << 2) & 0x3333;
+        bits = ((bits | bits << 1) & 0x5555) * 3;
+      }
+      move((64 * word + at) * size, bits);
+    }
+  }
+}
+
+// As those of literals.hpp, on whole words of values, and with a vector of slack after the run.
+template <std::size_t size>
+HWY_NOINLINE const std::byte* spread_literals(const Mask& mask, const std::byte* from,
+                                              std::byte* values) {
+  if constexpr (size == 2) return put_literals<size>(mask, from, values);
+  const IntTag d;
+  for_each_vector<size>(mask, [&](std::size_t offset, std::uint64_t bits) HWY_ATTR {
+    const Ints literals = spread_lanes(load_vector(d, from), bits);
+    store_vector(IfThenElse(lanes_of_bits(d, bits), literals, load_vector(d, values + offset)),
+                 values + offset);
+    from += sizeof(std::int32_t) * std::popcount(bits);
+  });
+  return from;
+}
+
+template <std::size_t size>
+HWY_NOINLINE std::byte* gather_literals(const Mask& mask, const std::byte* values, std::byte* to) {
+  if constexpr (size == 2) return write_literals<size>(mask, values, to);
+  for_each_vector<size>(mask, [&](std::size_t offset, std::uint64_t bits) HWY_ATTR {
+    store_vector(gather_lanes(load_vector(IntTag{}, values + offset), bits), to);
+    to += sizeof(std::int32_t) * std::popcount(bits);
+  });
+  return to;
+}
+
 template <class T>
 bool is_fill_near(const Quantiser& quantiser) {
   return absolute(to_real(from_bits<T>(quantiser.fill_bits))) <= quantiser.near;
@@ -66,8 +109,8 @@ inline constexpr ValueKernels value_kernels{element_of<T>.value,
                                             dequantise_all<T>,
                                             find_equal<T>,
                                             put_repeats<T>,
-                                            put_literals<sizeof(T)>,
-                                            write_literals<sizeof(T)>,
+                                            spread_literals<sizeof(T)>,
+                                            gather_literals<sizeof(T)>,
                                             combine_lone_exceptions<T>};
 
 }  // namespace allfold::codec::HWY_NAMESPACE

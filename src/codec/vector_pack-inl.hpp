@@ -119,16 +119,23 @@ HWY_INLINE auto join_fields(hn::Vec<ShortTag> fields, const Packing& row) {
 }
 
 /// Without a branch, `joined` fields at a time, which must fit 56 bits.
-template <unsigned joined>
-HWY_NOINLINE void pack_wide_block(const std::int32_t* deltas, unsigned width, std::byte* to) {
+template <unsigned joined, class Delta>
+HWY_NOINLINE void pack_wide_block(const Delta* deltas, unsigned width, std::byte* to) {
   const std::uint64_t field = low_bits(width);
-  std::uint64_t word = 0;
-  for (unsigned at = 0; at < block_length; at += joined) {
-    const unsigned used = at * width % 8;
-    const std::uint64_t second = joined == 2 ? (deltas[at + 1] & field) << width : 0;
-    word |= ((deltas[at] & field) | second) << used;
-    write_at(word, to + at * width / 8);
-    word >>= (used + joined * width) / 8 * 8;
+  // Each half of a block starts at a whole byte.
+  for (const Delta* end = deltas + block_length; deltas != end; deltas += block_length / 2) {
+    std::uint64_t word = 0;
+    unsigned used = 0;
+#pragma GCC unroll 8
+    for (unsigned at = 0; at < block_length / 2; at += joined) {
+      const std::uint64_t second = joined == 2 ? (deltas[at + 1] & field) << width : 0;
+      word |= ((deltas[at] & field) | second) << used;
+      write_at(word, to);
+      used += joined * width;
+      to += used / 8;
+      word >>= used / 8 * 8;
+      used %= 8;
+    }
   }
 }
 

@@ -7,7 +7,8 @@ namespace allfold::compression {
 namespace {
 
 constexpr std::uint64_t buffer_magic = 'A' | 'F' << 8 | 'B' << 16;
-constexpr std::uint64_t buffer_version = 1;
+/// Only a compact buffer has the second, so that older readers still take the others.
+constexpr std::uint64_t buffer_version = 2;
 static_assert(codec::stream_version == 1, "a new stream needs a new version of the buffer");
 
 constexpr unsigned fill_flag = 1;
@@ -24,7 +25,7 @@ HeaderBytes format_header(const BufferHeader& header) {
   HeaderBytes bytes{};
   FieldWriter fields{bytes};
   fields.integer(buffer_magic, 3);
-  fields.integer(buffer_version, 1);
+  fields.integer(info.is_compact ? 2 : 1, 1);
   fields.integer(type_code(info.type), 1);
   fields.integer((info.fill ? fill_flag : 0) | (info.has_checksum ? checksum_flag : 0), 1);
   fields.integer(info.count, 6);
@@ -43,7 +44,8 @@ BufferHeader parse_header(const HeaderBytes& bytes, std::size_t present) {
   if (fields.integer(3) != buffer_magic && present >= 3) {
     fail(ErrorCode::io, "this is not a buffer that Allfold compressed");
   }
-  if (const std::uint64_t version = fields.integer(1); version > buffer_version) {
+  const std::uint64_t version = fields.integer(1);
+  if (version > buffer_version) {
     fail(ErrorCode::io, "the buffer has format version {}, but this Allfold reads up to {}",
          version, buffer_version);
   }
@@ -52,6 +54,7 @@ BufferHeader parse_header(const HeaderBytes& bytes, std::size_t present) {
   }
   BufferHeader header;
   CompressedInfo& info = header.info;
+  info.is_compact = version == 2;
   info.type = type_with_code(fields.integer(1));
   const std::uint64_t flags = fields.integer(1);
   info.has_checksum = (flags & checksum_flag) != 0;
@@ -65,7 +68,7 @@ BufferHeader parse_header(const HeaderBytes& bytes, std::size_t present) {
 
   // This also compares the checksum, and refuses unknown types and flags.
   if (format_header(header) != bytes || info.size < header_size || info.summed < 1 ||
-      info.summed > info.operands) {
+      info.summed > info.operands || (info.is_compact && info.operands != 1)) {
     fail(ErrorCode::io, "the buffer's header is damaged");
   }
   if (present < info.size) {

@@ -62,7 +62,18 @@ void check_options(const CompressOptions& options) {
          "relative_bound each",
          options.operands);
   }
+  if (options.compact && options.operands != 1)
+    fail(ErrorCode::invalid_argument, "operands is {}, but compact buffers cannot be summed",
+         options.operands);
   check_threads(options.threads);
+}
+
+void check_shape(std::span<const std::size_t> shape, std::size_t count) {
+  Count values{std::ranges::count(shape, 0) == 0 ? 1U : 0U};
+  for (const std::size_t length : shape) values = values.times(length);
+  if (!shape.empty() && values != Count{count})
+    fail(ErrorCode::invalid_count, "the shape has {} values, but count is {}", values.value(),
+         count);
 }
 
 Opened open_buffer(const HeaderBytes& start, Input buffer, Input out) {
@@ -86,6 +97,8 @@ void check_summable(const CompressedInfo& left, const CompressedInfo& right) {
                       info.fill.has_value(),
                       std::bit_cast<std::uint64_t>(info.fill.value_or(0))};
   };
+  if (left.is_compact || right.is_compact)
+    fail(ErrorCode::invalid_argument, "compact buffers cannot be summed");
   if (key(left) != key(right)) {
     fail(ErrorCode::mismatch, "left has {}, but right has {}", terms_of(left), terms_of(right));
   }
@@ -116,11 +129,13 @@ std::size_t compress(const void* values, std::size_t count, Scalar type, std::sp
                         .error_bound = options.error_bound.value_or(0),
                         .fill = options.fill,
                         .operands = options.operands,
-                        .has_checksum = options.checksum};
+                        .has_checksum = options.checksum,
+                        .is_compact = options.compact};
+    check_shape(options.shape, count);
     if (options.relative_bound) {
       info.error_bound = absolute_bound(*options.relative_bound, extremes_of(grid_of(info), in));
     }
-    return encode_buffer(info, in, out, options.threads);
+    return encode_buffer(info, codec::Lags::of(options.shape), in, out, options.threads);
   });
 }
 

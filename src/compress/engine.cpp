@@ -4,6 +4,7 @@
 
 #include "codec/grid.hpp"
 #include "compress/checksum.hpp"
+#include "memory/allocation.hpp"
 #include "memory/device/device_coder.hpp"
 
 namespace allfold::compression {
@@ -13,6 +14,29 @@ using memory::DeviceCoder;
 using memory::gpu_holding;
 
 constexpr auto after_default_stream = memory::Reach::Order::after_default_stream;
+
+/// Bytes where the CPU can reach them, as only it has the compact codec.
+class OnHost {
+ public:
+  OnHost(Input bytes, bool is_read)
+      : original_{const_cast<std::byte*>(bytes.data()), bytes.size()} {
+    if (gpu_holding({bytes}) < 0) return;
+    copy_ = memory::Allocation{Bytes{bytes.size()}};
+    if (is_read) memory::copy_anywhere(bytes, copy_.bytes());
+  }
+
+  [[nodiscard]] std::span<std::byte> bytes() const {
+    return copy_.size() != 0 ? copy_.bytes() : original_;
+  }
+  [[nodiscard]] std::size_t hand_back(std::size_t size) const {
+    if (copy_.size() != 0) memory::copy_anywhere(copy_.bytes().first(size), original_.first(size));
+    return size;
+  }
+
+ private:
+  std::span<std::byte> original_;
+  memory::Allocation copy_;
+};
 
 DeviceCoder coder_for(int gpu, const CompressedInfo& info) {
   return {gpu, after_default_stream, grid_of(info), Count{info.count}, hash_secret()};
@@ -66,8 +90,15 @@ std::array<HeaderBytes, 2> fetch_headers(Input first, Input second) {
   return headers;
 }
 
-std::size_t encode_buffer(const CompressedInfo& info, Input values, std::span<std::byte> out,
-                          int threads) {
+std::size_t encode_buffer(const CompressedInfo& info, codec::Lags lags, Input values,
+                          std::span<std::byte> out, int threads) {
+  if (info.is_compact) {
+    const OnHost input{values, true};
+    const OnHost output{out, false};
+    const Bytes stream = codec::encode_compact(grid_of(info), lags, input.bytes(),
+                                               output.bytes().subspan(header_size), threads);
+    return output.hand_back(seal_on_host(info, stream, output.bytes(), threads));
+  }
   if (const int gpu = gpu_holding({values, out}); gpu >= 0)
     return header_size + coder_for(gpu, info).encode(values, out, seal_of(info)).value();
   return seal_on_host(info, codec::encode(grid_of(info), values, out.subspan(header_size), threads),
@@ -88,6 +119,14 @@ std::size_t add_buffers(const CompressedInfo& info, const Opened& left, const Op
 }
 
 void decode_buffer(const Opened& buffer, std::span<std::byte> values, int threads) {
+  if (buffer.header.info.is_compact) {
+    const OnHost input{buffer.stream, true};
+    const OnHost output{values, false};
+    codec::decode_compact(grid_of(buffer.header.info),
+                          checked_stream({buffer.header, input.bytes()}, threads), output.bytes(),
+                          threads);
+    return void(output.hand_back(values.size()));
+  }
   if (const int gpu = gpu_holding({values, buffer.stream}); gpu >= 0)
     return coder_for(gpu, buffer.header.info).decode(operand_of(buffer), values);
   codec::decode(grid_of(buffer.header.info), checked_stream(buffer, threads), values, threads);

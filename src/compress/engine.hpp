@@ -2,6 +2,7 @@
 
 // Every access that the public functions make to a caller's memory, which may be a GPU's.
 
+#include "codec/compact/compact.hpp"
 #include "compress/buffer_header.hpp"
 
 namespace allfold::compression {
@@ -17,8 +18,8 @@ struct Opened {
 std::array<HeaderBytes, 2> fetch_headers(Input first, Input second = {});
 
 /// These two write a whole buffer with the terms of `info`, and give its size.
-std::size_t encode_buffer(const CompressedInfo& info, Input values, std::span<std::byte> out,
-                          int threads);
+std::size_t encode_buffer(const CompressedInfo& info, codec::Lags lags, Input values,
+                          std::span<std::byte> out, int threads);
 std::size_t add_buffers(const CompressedInfo& info, const Opened& left, const Opened& right,
                         std::span<std::byte> out, int threads);
 

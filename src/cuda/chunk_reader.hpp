@@ -54,14 +54,15 @@ class ChunkReader {
         value_size_{value_size_of(job.scalar)},
         has_fill_{job.quantiser.has_fill} {}
 
-  /// Gives false if the chunk is malformed.
-  __device__ bool read() {
+  /// Gives false if the chunk is malformed. One without masks can be added to the integers of a
+  /// `total` on the way, and its own cells are then only scratch.
+  __device__ bool read(Cells* total) {
     if (flags_ > codec::raw_flag || (has(codec::fills) && !has_fill_) || !read_masks())
       return false;
     const std::byte* repeated = chunk_ + used_;
     const std::byte* literals = repeated + (has(codec::repeats) ? value_size_ : 0);
     used_ = static_cast<unsigned>(literals - chunk_) + literals_ * value_size_;
-    if (!(integers_ == 0 ? codec::padded(used_) == size_ : read_integers())) return false;
+    if (!(integers_ == 0 ? codec::padded(used_) == size_ : read_integers(total))) return false;
     if (has(codec::repeats)) {
       const std::uint64_t bits = get_bits(repeated, value_size_);
 #pragma unroll 1
@@ -122,7 +123,7 @@ class ChunkReader {
     return __syncthreads_or(clashes) == 0;
   }
 
-  __device__ bool read_integers() {
+  __device__ bool read_integers(Cells* sum) {
     if (used_ + codec::integer_header_size > size_) return false;
     const auto first = get<std::uint64_t>(chunk_ + used_);
     const auto top = static_cast<unsigned>(chunk_[used_ + sizeof first]);
@@ -149,7 +150,10 @@ class ChunkReader {
     std::uint64_t base = sums[share - 1];
     directory_.scan(base);
     base += first;
-    if (flags_ == 0) {
+    if (sum != nullptr) {
+#pragma unroll
+      for (unsigned at = 0; at < share; ++at) (&sum->at(block * share))[at] += base + sums[at];
+    } else if (flags_ == 0) {
 #pragma unroll
       for (unsigned at = 0; at < share; ++at) (&cells_.at(block * share))[at] = base + sums[at];
     } else if (block < blocks) {

@@ -54,7 +54,7 @@ static __global__ void guess_runs(const __grid_constant__ CodecJob job) {
         follow_chunks(job, stream, begin, limit, [](std::uint64_t, std::uint64_t) {});
 }
 
-inline constexpr unsigned listing_threads = 1024;
+inline constexpr unsigned listing_threads = 256;
 
 /// One block takes each operand. It fills the starts, or refuses the stream.
 static __global__ void __launch_bounds__(listing_threads)

@@ -50,8 +50,11 @@ __device__ Loaded load_operands(const CodecJob& job, std::uint64_t chunk, Direct
       const std::byte* start = operand.data + operand.starts[chunk];
       const codec::Header header = codec::header_in(get<std::uint32_t>(start));
       if (header.flags != codec::raw_flag) {
-        if (!ChunkReader{job, start, header, operand_cells[number], directory}.read())
+        const bool adds = number == 1 && job.op == sum && !has_masks && header.flags == 0;
+        if (!ChunkReader{job, start, header, operand_cells[number], directory}.read(
+                adds ? operand_cells : nullptr))
           return {false};
+        if (adds) return {};
         has_masks |= header.flags != 0;
         continue;
       }

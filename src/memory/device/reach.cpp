@@ -80,4 +80,13 @@ void Reach::hand_back(Bytes size) {
   }
 }
 
+void copy_anywhere(std::span<const std::byte> from, std::span<std::byte> to) {
+  if (from.empty()) return;
+  Reach reach{gpu_holding({from, to}), Reach::Order::after_default_stream};
+  const std::byte* source = reach.input(from);
+  reach.queue().copy(source, reach.output(to), to.size());
+  reach.queue().synchronize();
+  reach.hand_back(Bytes{to.size()});
+}
+
 }  // namespace allfold::memory

@@ -45,4 +45,8 @@ class Reach {
   std::byte* stand_in_ = nullptr;
 };
 
+/// For equal sizes, at least one of which is on a GPU. It waits for the default stream, and the
+/// copy.
+void copy_anywhere(std::span<const std::byte> from, std::span<std::byte> to);
+
 }  // namespace allfold::memory
