@@ -21,6 +21,8 @@ allfold_install(allfold_command "$ORIGIN/${ALLFOLD_BIN_TO_LIB};$ORIGIN/../lib" E
 allfold_install(allfold_loader $ORIGIN)
 allfold_install(allfold_adapter $ORIGIN)
 allfold_install(allfold_cuda $ORIGIN)
+set_target_properties(allfold_hdf5_plugin PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+install(TARGETS allfold_hdf5_plugin DESTINATION ${CMAKE_INSTALL_LIBDIR}/hdf5/plugin)
 if(TARGET allfold_command)
   set_target_properties(allfold_command PROPERTIES EXPORT_NAME command)
   install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/allfold-plot TYPE BIN)

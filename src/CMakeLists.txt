@@ -6,6 +6,7 @@ add_subdirectory(memory)
 add_subdirectory(graph)
 add_subdirectory(cuda)
 add_subdirectory(compress)
+add_subdirectory(io/hdf5)
 
 # These are built only for what links them.
 add_subdirectory(schedule EXCLUDE_FROM_ALL)
