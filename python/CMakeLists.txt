@@ -33,9 +33,12 @@ function(allfold_extension name)
 endfunction()
 
 allfold_extension(core SOURCES src/array.cpp src/compress.cpp src/graph.cpp src/module.cpp
-                               src/torch_memory.cpp src/uncompiled.cpp
-                  USES compress graph)
+                               src/storage.cpp src/torch_memory.cpp src/uncompiled.cpp
+                  USES compress graph hdf5_filter io)
 target_compile_definitions(_core PRIVATE ALLFOLD_VERSION="${PROJECT_VERSION}")
+
+add_dependencies(allfold_python allfold_hdf5_plugin)
+install(TARGETS allfold_hdf5_plugin DESTINATION allfold/hdf5_plugin COMPONENT python)
 
 if(HWLOC_INCLUDE_DIR AND HWLOC_LIBRARY)
   allfold_extension(group SOURCES src/group.cpp USES group)

@@ -16,12 +16,14 @@ namespace nb = nanobind;
 /// The compressed buffer, and then `suffix`. It is made in place, as a copy would cost as much.
 nb::bytes compress_to_bytes(const Array& values, const nb::bytes& suffix,
                             std::optional<double> error_bound, std::optional<double> relative_bound,
-                            std::optional<double> fill, int threads) {
+                            std::optional<double> fill, int threads, bool compact) {
   const std::size_t room = max_compressed_size(values.count(), values.type());
   nb::object result =
       nb::steal(PyBytes_FromStringAndSize(nullptr, narrow<Py_ssize_t>(room + suffix.size())));
   if (!result.is_valid()) throw nb::python_error{};
   auto* out = reinterpret_cast<std::byte*>(PyBytes_AsString(result.ptr()));
+  const auto lengths = values.shape();
+  const std::vector<std::size_t> shape(lengths.begin(), lengths.end());
   std::size_t size = 0;
   {
     const nb::gil_scoped_release unlocked;
@@ -29,7 +31,9 @@ nb::bytes compress_to_bytes(const Array& values, const nb::bytes& suffix,
                     {.error_bound = error_bound,
                      .relative_bound = relative_bound,
                      .fill = fill,
-                     .threads = threads});
+                     .threads = threads,
+                     .compact = compact,
+                     .shape = shape});
   }
   std::memcpy(out + size, suffix.data(), suffix.size());
   PyObject* shortened = result.release().ptr();
@@ -49,7 +53,8 @@ void decompress_into(const Array& compressed, const Array& out, int threads) {
 
 nb::tuple describe_buffer(const Array& compressed) {
   const CompressedInfo info = inspect(compressed.bytes());
-  return nb::make_tuple(std::string{traits_of(info.type).name}.c_str(), info.count, info.size);
+  return nb::make_tuple(std::string{traits_of(info.type).name}.c_str(), info.count, info.size,
+                        info.fill);
 }
 
 /// A NumPy view of a DLPack tensor in host memory, and whether its integers stand for bfloat16,
@@ -84,7 +89,7 @@ void bind_compress(nb::module_& module) {
   module.def("view_as_numpy", view_as_numpy<nb::device::cpu, nb::ro>, nb::arg().noconvert());
   module.def("compress", compress_to_bytes, nb::arg("values"), nb::arg("suffix"),
              nb::arg("error_bound").none(), nb::arg("relative_bound").none(),
-             nb::arg("fill").none(), nb::arg("threads"));
+             nb::arg("fill").none(), nb::arg("threads"), nb::arg("compact"));
   module.def("decompress", decompress_into);
   module.def("inspect", describe_buffer);
 }

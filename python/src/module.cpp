@@ -9,6 +9,7 @@ void bind_graph(nanobind::module_& module);
 
 namespace allfold::python {
 void bind_compress(nanobind::module_& module);
+void bind_storage(nanobind::module_& module);
 void bind_torch_memory(nanobind::module_& module);
 }  // namespace allfold::python
 
@@ -49,6 +50,7 @@ NB_MODULE(_core, module) {
     return allfold::python::call_uncompiled(function, arguments);
   });
   allfold::python::bind_compress(module);
+  allfold::python::bind_storage(module);
   allfold::python::bind_torch_memory(module);
   bind_graph(module);
 }

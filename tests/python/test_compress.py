@@ -9,6 +9,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
+import xarray
 
 import allfold
 
@@ -137,8 +138,66 @@ def test_the_shape_follows_the_buffer_of_cpp_as_documented():
     assert allfold.decompress(golden).shape == (int.from_bytes(golden[6:12], "little"),)
 
 
-def test_damage_is_found_in_any_byte():
-    packed = allfold.compress(field(4, 5), error_bound=BOUND)
+def test_compact_uses_the_shape():
+    array = field(100, 200).cumsum(axis=0) / 10
+    fast = allfold.compress(array, error_bound=BOUND)
+    flat = allfold.compress(array.ravel(), error_bound=BOUND, compact=True)
+    packed = allfold.compress(array, error_bound=BOUND, compact=True)
+    assert len(packed) < min(len(flat), len(fast))
+    assert np.abs(allfold.decompress(packed) - array).max() <= BOUND
+
+
+@pytest.mark.parametrize("compact", [False, True])
+@pytest.mark.parametrize("fill_value", [None, -9.9, np.nan])
+@pytest.mark.parametrize("dtype", ["f2", ">f4", "f8"])
+def test_a_masked_array_keeps_its_mask(dtype, fill_value, compact):
+    array = np.ma.masked_less(field(9, 7, dtype=dtype), 0).T
+    array.fill_value = fill_value
+    array.data[array.mask] = -6e4  # Hidden values do not widen the range.
+    array[0, 0] = -9.9  # This is not masked, though it may be the fill value.
+    packed = allfold.compress(array, relative_bound=1e-3, compact=compact)
+    out = np.ma.masked_all(array.shape, dtype)
+    for restored in (allfold.decompress(packed), allfold.decompress(packed, out=out)):
+        assert np.array_equal(restored.mask, array.mask)
+        assert np.abs(restored - array).max() <= 1e-3 * (array.max() - array.min())
+    if fill_value is not None:
+        np.testing.assert_equal(allfold.decompress(packed).fill_value, array.fill_value)
+    with pytest.raises(TypeError, match="MaskedArray"):
+        allfold.decompress(packed, out=np.empty(array.shape, dtype))
+
+
+@pytest.mark.parametrize("shape", [(), (0, 3), (8,)])
+def test_a_mask_may_hide_everything(shape):
+    restored = allfold.decompress(allfold.compress(np.ma.masked_all(shape), relative_bound=0.1))
+    assert (restored.shape, restored.count()) == (shape, 0)
+
+
+def test_a_data_array_names_its_own_fill_value():
+    array = xarray.DataArray(field(4, 5), attrs={"_FillValue": np.float32(-9.87)})
+    array[1] = -9.87
+    restored = allfold.decompress(allfold.compress(array.T, error_bound=BOUND))
+    assert np.abs(restored - array.values.T).max() <= BOUND
+    assert np.all(restored[:, 1] == np.float32(-9.87))
+
+
+@pytest.mark.parametrize(
+    "path", sorted((Path(__file__).parents[1] / "io/golden").glob("*.afz")), ids=lambda p: p.name
+)
+def test_the_commands_files_are_read(path):
+    data = path.read_bytes()
+    array = allfold.decompress(data)
+    assert array.shape == struct.unpack_from(f"<{data[12]}Q", data, 40)
+    assert array.flags["F" if data[11] & 1 else "C"]
+    out = np.empty(array.size, array.dtype)
+    np.testing.assert_array_equal(allfold.decompress(data, out=out), array.ravel())
+    for damaged in (data[:-1], data[:20], data[:-1] + bytes([data[-1] ^ 1])):
+        with pytest.raises(ValueError, match=r"damaged|truncated"):
+            allfold.decompress(damaged)
+
+
+@pytest.mark.parametrize("array", [field(4, 5), np.ma.masked_less(field(4, 5), 0)])
+def test_damage_is_found_in_any_byte(array):
+    packed = allfold.compress(array, error_bound=BOUND)
     altered = [packed[:i] + bytes([packed[i] ^ 4]) + packed[i + 1 :] for i in range(len(packed))]
     for damaged in [*altered, b"", packed[:60], packed[:-1], packed + b"\0"]:
         with pytest.raises(ValueError, match=r"damaged|truncated|version|not a buffer"):
@@ -154,7 +213,7 @@ def test_damage_is_found_in_any_byte():
         (np.arange(3), {"error_bound": 1}, TypeError, "must be float16"),
         (np.array([None]), {"error_bound": 1}, TypeError, "the type object"),
         (np.ones(3, np.longdouble), {"error_bound": 1}, TypeError, "does not take"),
-        (np.ma.masked_less(field(3), 0), {"error_bound": 1}, TypeError, "mask"),
+        (np.ma.arange(3), {"error_bound": 1}, TypeError, "not int64"),
         ([1.0], {"error_bound": 1}, TypeError, "not list"),
         (None, {"error_bound": 1}, TypeError, "not NoneType"),
         (torch.eye(2).to_sparse(), {"error_bound": 1}, TypeError, "dense"),
