@@ -74,6 +74,9 @@ def create_variable(
         ctypes.c_size_t(len(parameters)),
         (ctypes.c_uint * len(parameters))(*parameters),
     )
+    # After `set_fill_off`, netCDF would not tell HDF5 the fill value, nor HDF5 the filter.
+    if status == 0 and options.get("fill_value") is not False:
+        status = netcdf.nc_def_var_fill(variable._grpid, variable._varid, 0, None)
     if status != 0:
         netcdf.nc_strerror.restype = ctypes.c_char_p
         raise RuntimeError(f"create_variable: {name}: {netcdf.nc_strerror(status).decode()}")

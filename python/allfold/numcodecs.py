@@ -27,7 +27,8 @@ class Allfold(Codec):  # type: ignore[misc]
     def __init__(
         self, *, error_bound: float, compact: bool = True, fill: float | None = None
     ) -> None:
-        vars(self).update(codec_settings(error_bound, compact, fill))
+        for name, value in codec_settings(error_bound, compact, fill).items():
+            setattr(self, name, value)
 
     def encode(self, buf: Any) -> bytes:
         chunk = ensure_ndarray(buf)

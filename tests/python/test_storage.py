@@ -219,6 +219,18 @@ def netcdf_file(tmp_path):
     return tmp_path / "a.nc"
 
 
+def test_a_fill_value_among_the_data_is_exact_with_filling_off(tmp_path):
+    values = np.linspace(FILL - 1, FILL + 1, 501, dtype="f4")
+    values[::7] = FILL
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        file.set_fill_off()
+        axes = [file.createDimension("x", values.size)]
+        allfold.hdf5.create_variable(file, "v", "f4", axes, error_bound=BOUND, fill_value=FILL)
+        file["v"][:] = values
+    with netCDF4.Dataset(tmp_path / "a.nc") as file:
+        np.testing.assert_array_equal(file["v"][:].mask, values == np.float32(FILL))
+
+
 def test_h5py_netcdf4_and_xarray_read_one_file_in_one_process(netcdf_file):
     with h5py.File(netcdf_file) as file:
         assert file["v"].id.get_storage_size() < field().nbytes / 2
