@@ -169,7 +169,7 @@ def main() -> None:
     parts = {"calls": time_calls, "fsdp": time_fsdp, "ddp": time_ddp, "training": compare_training}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["calls", "fsdp", "ddp"], help=", ".join(parts))
-    parser.add_argument("--relative-bound", type=float, default=0.5)
+    parser.add_argument("--relative-bound", type=float, default=0.25)
     parser.add_argument("--steps", type=int, default=300, help="of each training run")
     arguments = parser.parse_args()
     dist.init_process_group("allfold")

@@ -3,8 +3,7 @@
 option(ALLFOLD_DOWNLOAD "Download fmt, Highway and xxHash if they are not installed" ON)
 
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(zstd REQUIRED IMPORTED_TARGET GLOBAL libzstd>=1.4)
+find_package(zstd 1.4 CONFIG REQUIRED)
 find_package(fmt 9 QUIET)
 find_package(hwy QUIET)
 find_path(XXHASH_INCLUDE_DIR xxhash.h)

@@ -41,14 +41,10 @@ HWY_NOINLINE std::size_t encode_wide(const ValueKernels& type, const Quantiser& 
                        : write_raw_chunk(values, count, type.size, chunk);
 }
 
-/// Gives false if the reference is needed.
-HWY_NOINLINE bool decode_wide(const Quantiser& quantiser, const ChunkLayout& layout,
-                              std::byte* values) {
-  if (layout.widths.top > widest_field || (quantiser.sums_avoid_fill && layout.flags > 1U << fills))
-    return false;
-  WideIntegers integers;
-  integers.unpack(layout);
-  if (layout.flags == 0) return integers.dequantise(quantiser.step, values), true;
+/// Puts `integers` between the other values of `layout`.
+HWY_NOINLINE void place_wide(const Quantiser& quantiser, const ChunkLayout& layout,
+                             const WideIntegers& integers, std::byte* values) {
+  if (layout.flags == 0) return integers.dequantise(quantiser.step, values);
   alignas(64) std::byte run[mask_length * sizeof(double)];
   integers.dequantise(quantiser.step, run);
   Mask places;
@@ -69,16 +65,36 @@ HWY_NOINLINE bool decode_wide(const Quantiser& quantiser, const ChunkLayout& lay
   put_literals<sizeof(double)>(places, run, values);
   if (layout.has(literals))
     put_literals<sizeof(double)>(layout.masks[literals], layout.literal_values, values);
-  return true;
 }
 
-/// Calls `take` with the combined integers, unless a chunk has other values.
+/// Gives false if the reference is needed.
+HWY_NOINLINE bool decode_wide(const Quantiser& quantiser, const ChunkLayout& layout,
+                              std::byte* values) {
+  if (layout.widths.top > widest_field || (quantiser.sums_avoid_fill && layout.flags > 1U << fills))
+    return false;
+  WideIntegers integers;
+  integers.unpack(layout);
+  return place_wide(quantiser, layout, integers, values), true;
+}
+
+/// Whether both have fill values in the same places, and otherwise only integers.
+bool share_fills(const ChunkLayout& left, const ChunkLayout& right) {
+  return left.flags == 1U << fills && right.flags == left.flags && left.counts[fills] != 0 &&
+         left.masks[fills] == right.masks[fills];
+}
+
+/// Calls `take` with the combined integers, unless a chunk has other values than shared fills.
 template <class Take>
 HWY_NOINLINE bool combine_wide(const Quantiser& quantiser, BuiltinOp op, const ChunkLayout& left,
                                const ChunkLayout& right, std::size_t count, Take take) {
   WideIntegers result;
   WideIntegers other;
-  if (!result.load(quantiser, left, count) || !other.load(quantiser, right, count)) return false;
+  if (share_fills(left, right) && std::max(left.widths.top, right.widths.top) <= widest_field) {
+    result.unpack(left);
+    other.unpack(right);
+  } else if (!result.load(quantiser, left, count) || !other.load(quantiser, right, count)) {
+    return false;
+  }
   result.combine(op, other);
   return take(result), true;
 }
@@ -207,9 +223,8 @@ HWY_NOINLINE bool load_combined(const Quantiser& quantiser, BuiltinOp op, const 
 
 /// Whether the differences of a sum are the sums of the differences, and fit their lanes.
 bool adds_as_differences(BuiltinOp op, const ChunkLayout& left, const ChunkLayout& right) {
-  if (op != sum || left.flags != right.flags || left.flags > 1U << fills) return false;
-  if (left.widths.top > 30 || right.widths.top > 30) return false;
-  return left.flags == 0 || (left.counts[fills] != 0 && left.masks[fills] == right.masks[fills]);
+  return op == sum && left.widths.top <= 30 && right.widths.top <= 30 &&
+         ((left.flags == 0 && right.flags == 0) || share_fills(left, right));
 }
 
 HWY_NOINLINE std::size_t add_differences(const ChunkLayout& left, const ChunkLayout& right,
@@ -233,7 +248,10 @@ HWY_NOINLINE std::size_t combine(const ValueKernels& type, const Quantiser& quan
   std::size_t size = 0;
   const auto write = [&](WideIntegers& integers) HWY_ATTR {
     integers.measure();
-    size = finish_chunk(chunk, integers.write(chunk + header_size), count, 0);
+    std::byte* to = chunk + header_size;
+    const bool has_fills = share_fills(left, right);
+    if (has_fills) to = write_one_mask(left.masks[fills], to);
+    size = finish_chunk(chunk, integers.write(to), count, has_fills ? left.flags : 0);
   };
   if (may_be_wide(type, quantiser) && combine_wide(quantiser, op, left, right, count, write))
     return size;
@@ -251,8 +269,10 @@ HWY_NOINLINE void decode_combined(const ValueKernels& type, const Quantiser& qua
   }
   Codes codes{type, count};
   if (!load_combined(quantiser, op, left, right, codes)) {
-    const auto write = [&](const WideIntegers& integers)
-                           HWY_ATTR { integers.dequantise(quantiser.step, values); };
+    const auto write = [&](const WideIntegers& integers) HWY_ATTR {
+      share_fills(left, right) ? place_wide(quantiser, left, integers, values)
+                               : integers.dequantise(quantiser.step, values);
+    };
     if (may_be_wide(type, quantiser) && combine_wide(quantiser, op, left, right, count, write))
       return;
     reference_kernels(type.scalar).decode_combined(quantiser, op, left, right, count, values);

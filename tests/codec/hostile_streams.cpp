@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "codec/coder.hpp"
+#include "codec/compact/compact.hpp"
 #include "core/scalar_table.hpp"
 #include "kernels/target.hpp"
 
@@ -44,6 +45,23 @@ Verdict try_stream(const codec::Grid& grid, BuiltinOp op, std::size_t count,
     expected = results;
   }
   return is_accepted ? Verdict::accepted : Verdict::refused;
+}
+
+Verdict try_compact_stream(const codec::Grid& grid, std::size_t count,
+                           std::span<const std::byte> stream) {
+  std::vector<std::optional<std::vector<std::byte>>> results;
+  for (const std::string_view target : kernels::available_targets()) {
+    std::vector<std::byte> values(count * traits_of(grid.scalar).size);
+    try {
+      decode_compact(grid, stream, values, 1, target);
+      results.emplace_back(values);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::io) throw;
+      results.emplace_back();
+    }
+    if (results.back() != results.front()) return Verdict::targets_disagree;
+  }
+  return results.front() ? Verdict::accepted : Verdict::refused;
 }
 
 }  // namespace allfold::testing

@@ -11,4 +11,8 @@ enum class Verdict { accepted, refused, targets_disagree };
 Verdict try_stream(const codec::Grid& grid, BuiltinOp op, std::size_t count,
                    std::span<const std::byte> stream);
 
+/// Decodes a compact stream on every target.
+Verdict try_compact_stream(const codec::Grid& grid, std::size_t count,
+                           std::span<const std::byte> stream);
+
 }  // namespace allfold::testing

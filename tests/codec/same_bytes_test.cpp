@@ -65,6 +65,11 @@ TEST(CodecTargets, AgreeOnEveryWidth) {
     numbers[41] = -numbers[40];
     const ByteVector values = store_as(grid.scalar, numbers);
     expect_same_results({grid, "reference"}, on_every_target(grid), sum, {values, values}, 272);
+    std::fill_n(&numbers[100], 50, -0x1p60);
+    const ByteVector masked = store_as(grid.scalar, numbers);
+    const codec::Grid with_fill{grid.scalar, grid.bound, -0x1p60, 2};
+    expect_same_results({with_fill, "reference"}, on_every_target(with_fill), sum, {masked, masked},
+                        272);
   }
 }
 

@@ -67,7 +67,7 @@ TEST_F(DeviceCounts, SumsOfSixteenBitFloatsCostLittleMoreThanThoseOfFloats) {
   };
   const std::uint64_t of_floats = instructions(Scalar::float32);
   for (const Scalar scalar : {Scalar::float16, Scalar::bfloat16})
-    EXPECT_LE(instructions(scalar), of_floats + 50);
+    EXPECT_LE(instructions(scalar), of_floats + 8 * 10);  // PTX has a move around each conversion.
 }
 
 }  // namespace

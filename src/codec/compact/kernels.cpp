@@ -1,4 +1,4 @@
-// Plain loops, which the compiler vectorises for each target. All give the same bits.
+// Mostly plain loops, which the compiler vectorises for each target. All give the same bits.
 #include "codec/compact/kernels.hpp"
 
 #include <cmath>
@@ -17,7 +17,6 @@ namespace allfold::codec::HWY_NAMESPACE {
 namespace {
 
 using Word = std::uint32_t;
-using Group = std::array<Word, group_size>;
 
 /// Only those of float64 can pass 32 bits.
 template <class T>
@@ -152,28 +151,45 @@ HWY_INLINE Word predicted(const Predictor& predictor, const float* own) {
          std::bit_cast<Word>(0x1.8p23F);
 }
 
+namespace hn = hwy::HWY_NAMESPACE;
+using Words = hn::CappedTag<Word, 16>;
+using Narrowed = hn::Rebind<std::uint8_t, Words>;
+/// A byte for each code of a group, as words, so that four move at once.
+using Quads = std::array<Word, group_size / 4>;
+template <unsigned bits>
+constexpr Word field_mask = ((1U << bits) - 1) * 0x01010101;
+
 /// A byte holds a field of each of the group's parts, so no bit moves between bytes.
 template <unsigned bits>
-HWY_INLINE void put_fields(const Group& group, unsigned shift, std::byte*& to) {
-  constexpr std::size_t size = group_size * bits / 8;
-  std::array<Word, size> joined{};
-  for (std::size_t part = 0; part < 8 / bits; ++part) {
-    for (std::size_t at = 0; at < size; ++at)
-      joined[at] |= (group[part * size + at] >> shift & ((1U << bits) - 1)) << part * bits;
+HWY_INLINE void put_fields(const Word* group, unsigned shift, std::byte*& to) {
+  alignas(32) Quads quads;
+  for (std::size_t at = 0; at < group_size; at += Lanes(Words{})) {
+    const auto field = And(ShiftRightSame(Load(Words{}, group + at), static_cast<int>(shift)),
+                           Set(Words{}, (1U << bits) - 1));
+    Store(U8FromU32(field), Narrowed{}, reinterpret_cast<std::uint8_t*>(quads.data()) + at);
   }
-  std::array<std::uint8_t, size> bytes;
-  for (std::size_t at = 0; at < size; ++at) bytes[at] = static_cast<std::uint8_t>(joined[at]);
-  std::memcpy(std::exchange(to, to + size), bytes.data(), size);
+  Quads read;
+  std::memcpy(read.data(), quads.data(), group_size);
+  std::array<Word, bits> joined{};
+  for (std::size_t at = 0; at < read.size(); ++at)
+    joined[at % bits] |= read[at] << at / bits * bits;
+  std::memcpy(std::exchange(to, to + sizeof joined), joined.data(), sizeof joined);
 }
 
+/// Appends the fields to the codes' higher bits.
 template <unsigned bits>
-HWY_INLINE void get_fields(Group& group, unsigned shift, const std::byte*& from) {
-  constexpr std::size_t size = group_size * bits / 8;
-  std::array<std::uint8_t, size> bytes;
-  std::memcpy(bytes.data(), std::exchange(from, from + size), size);
-  for (std::size_t part = 0; part < 8 / bits; ++part) {
-    for (std::size_t at = 0; at < size; ++at)
-      group[part * size + at] |= (Word{bytes[at]} >> part * bits & ((1U << bits) - 1)) << shift;
+HWY_INLINE void get_fields(Word* group, unsigned shift, const std::byte*& from) {
+  std::array<Word, bits> joined;
+  std::memcpy(joined.data(), std::exchange(from, from + sizeof joined), sizeof joined);
+  Quads quads;
+  for (std::size_t at = 0; at < quads.size(); ++at)
+    quads[at] = joined[at % bits] >> at / bits * bits & field_mask<bits>;
+  alignas(32) std::array<std::uint8_t, group_size> fields;
+  std::memcpy(fields.data(), quads.data(), group_size);
+  for (std::size_t at = 0; at < group_size; at += Lanes(Words{})) {
+    const auto field = PromoteTo(Words{}, Load(Narrowed{}, &fields[at]));
+    Store(Or(Load(Words{}, group + at), ShiftLeftSame(field, static_cast<int>(shift))), Words{},
+          group + at);
   }
 }
 
@@ -225,7 +241,7 @@ HWY_FLATTEN void pack_chunk(const Predictor& given, Tops& tops, std::size_t grou
     widths[number] = static_cast<std::uint8_t>(std::bit_width(used));
   }
   for (std::size_t number = 0; number < groups; ++number) {
-    const auto& group = reinterpret_cast<const Group&>(codes[number * group_size]);
+    const Word* group = &codes[number * group_size];
     for_each_field(widths[number], cursors,
                    [&]<unsigned bits>(unsigned shift, std::byte*& to)
                        HWY_ATTR { put_fields<bits>(group, shift, to); });
@@ -237,13 +253,12 @@ HWY_FLATTEN void unpack_chunk(const Predictor& given, Tops& tops, std::size_t gr
                               SectionCursors<const std::byte>& cursors) {
   const Predictor predictor = given;
   const std::size_t count = groups * group_size;
-  alignas(64) std::array<Word, chunk_length> codes;
+  alignas(64) std::array<Word, chunk_length> codes{};
   for (std::size_t number = 0; number < groups; ++number) {
-    Group group{};
+    Word* group = &codes[number * group_size];
     for_each_field(widths[number], cursors,
                    [&]<unsigned bits>(unsigned shift, const std::byte*& from)
                        HWY_ATTR { get_fields<bits>(group, shift, from); });
-    std::ranges::copy(group, &codes[number * group_size]);
   }
   if (!tops.has_gaps) tops.is_gap = {};
   const std::size_t nearest = *std::ranges::min_element(predictor.lags);

@@ -1,5 +1,5 @@
 # Every build compiles the targets, so that none goes stale. Only the preset `fuzz` links them.
-foreach(target netcdf readers settings stream tuning type_text)
+foreach(target compact netcdf readers settings stream tuning type_text)
   if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
     add_executable(${target}_fuzzer ${target}_fuzzer.cpp)
     target_link_options(${target}_fuzzer PRIVATE -fsanitize=fuzzer)
@@ -13,5 +13,6 @@ endforeach()
 
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
   target_sources(readers_fuzzer PRIVATE ../../io/hostile_input.cpp)
+  target_sources(compact_fuzzer PRIVATE ../../codec/hostile_streams.cpp)
   target_sources(stream_fuzzer PRIVATE ../../codec/hostile_streams.cpp)
 endif()

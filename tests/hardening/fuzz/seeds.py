@@ -44,6 +44,10 @@ SEEDS = {
         bytes([64 + grid, 0, 0]) + np.r_[np.arange(40) / 7, -999, np.nan].astype(dtype).tobytes()
         for grid, dtype in ((4, "f2"), (2, "f4"), (6, "f4"), (7, "f8"))
     ),
+    "compact": lambda: (
+        bytes([grid, 0, 0, 0, 0]) + np.r_[np.arange(150) / 7, -999, np.nan].astype(dtype).tobytes()
+        for grid, dtype in ((36, "f2"), (102, "f4"), (42, "f4"), (55, "f8"))
+    ),
     "netcdf": netcdf,
     "type_text": lambda: [b"float32", b">i2", b"complex128", b"-999", b"1e35", b"nan", b"0x1p-9"],
     "tuning": lambda: [(GOLDEN.parents[1] / "schedule/golden/format1.tuning").read_bytes()],
