@@ -1,6 +1,6 @@
 #pragma once
 
-// The commands on .afz files. None of them starts MPI.
+// The commands on compressed files. None of them starts MPI.
 
 #include "cli/arguments.hpp"
 

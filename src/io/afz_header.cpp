@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codec/compact/compact.hpp"
 #include "compress/checksum.hpp"
 #include "compress/fields.hpp"
 
@@ -12,7 +13,7 @@ static_assert(codec::stream_version == 1, "a new stream needs a new version of t
 
 constexpr unsigned afz_fortran_flag = 1;
 constexpr unsigned afz_fill_flag = 2;
-constexpr std::size_t longest_frame = std::size_t{1} << 22;
+constexpr unsigned afz_version = 2;
 
 constexpr std::size_t afz_header_size(std::size_t axes) { return 48 + 8 * axes; }
 
@@ -31,11 +32,13 @@ AfzHeader parse_afz_header(std::string_view start) {
   require_header_bytes(start, afz_header_size(0));
   const auto bytes = std::as_bytes(std::span{start});
   compression::FieldReader fields{bytes.subspan(afz_magic.size())};
-  if (const std::uint64_t version = fields.integer(2); version > afz_version) {
+  const std::uint64_t version = fields.integer(2);
+  if (version > afz_version) {
     fail(ErrorCode::io, "the file has .afz version {}, but this Allfold reads up to {}", version,
          afz_version);
   }
   AfzHeader header;
+  header.is_compact = version == 2;
   header.array.type = compression::type_with_code(fields.integer(1));
   const std::uint64_t flags = fields.integer(1);
   header.array.order = (flags & afz_fortran_flag) != 0 ? Order::fortran : Order::c;
@@ -50,7 +53,7 @@ AfzHeader parse_afz_header(std::string_view start) {
   const std::size_t length = header.frame_length.value();
   if (!std::ranges::equal(format_afz_header(header), bytes.first(afz_header_size(axes))) ||
       header.array.type == Scalar::none || header.array.type == Scalar::bfloat16 || length == 0 ||
-      length > longest_frame || length % codec::chunk_length != 0 ||
+      length > longest_afz_frame.value() || length % codec::chunk_length != 0 ||
       !std::ranges::all_of(header.array.shape, std::in_range<std::int64_t, std::size_t>)) {
     fail(ErrorCode::io, "the .afz header is damaged");
   }
@@ -67,6 +70,11 @@ Count AfzHeader::cells_in(std::size_t frame) const {
   return std::min(frame_length, cell_count(array.shape) - frame_length.times(frame));
 }
 
+Bytes AfzHeader::max_size_of(std::size_t frame) const {
+  return is_compact ? codec::max_compact_size(array.type, cells_in(frame))
+                    : codec::max_stream_size(grid(), cells_in(frame));
+}
+
 Bytes AfzHeader::entry_position(std::size_t frame) const {
   return Bytes{afz_header_size(array.shape.size())} + afz_entry_size.times(frame);
 }
@@ -80,7 +88,7 @@ std::vector<std::byte> format_afz_header(const AfzHeader& header) {
   std::vector<std::byte> bytes(afz_header_size(header.array.shape.size()));
   compression::FieldWriter fields{bytes};
   for (const unsigned char letter : afz_magic) fields.integer(letter, 1);
-  fields.integer(afz_version, 2);
+  fields.integer(header.version(), 2);
   fields.integer(compression::type_code(header.array.type), 1);
   fields.integer((header.array.order == Order::fortran ? afz_fortran_flag : 0) |
                      (header.fill ? afz_fill_flag : 0),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "codec/compact/compact.hpp"
 #include "compress/checksum.hpp"
 #include "compress/fields.hpp"
 #include "io/fill_value.hpp"
@@ -63,7 +64,7 @@ void AfzReader::load(std::size_t frame) {
   const Bytes start = entry_before(frame).end;
   const auto [end, checksum] = entry_before(frame + 1);
   const Count cells = header_.cells_in(frame);
-  if (end < start || end > size_ || end - start > codec::max_stream_size(header_.grid(), cells)) {
+  if (end < start || end > size_ || end - start > header_.max_size_of(frame)) {
     refuse("has an impossible size");
   }
   stream_.resize((end - start).value());
@@ -72,7 +73,11 @@ void AfzReader::load(std::size_t frame) {
     refuse("does not match its checksum");
   }
   frame_.reset(info().type, cells);
-  codec::decode(header_.grid(), stream_, frame_.bytes(), threads_);
+  if (header_.is_compact) {
+    codec::decode_compact(header_.grid(), stream_, frame_.bytes(), threads_);
+  } else {
+    codec::decode(header_.grid(), stream_, frame_.bytes(), threads_);
+  }
   loaded_ = frame;
 }
 

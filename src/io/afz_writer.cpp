@@ -3,11 +3,20 @@
 #include <algorithm>
 #include <array>
 
+#include "codec/compact/compact.hpp"
 #include "compress/checksum.hpp"
 #include "compress/fields.hpp"
 #include "io/format.hpp"
 
 namespace allfold::io {
+namespace {
+
+codec::Lags lags_in(ArrayInfo array) {
+  if (array.order == Order::fortran) std::ranges::reverse(array.shape);
+  return codec::Lags::of(array.shape);
+}
+
+}  // namespace
 
 AfzWriter::AfzWriter(std::string path, AfzHeader header, int threads)
     : path_{std::move(path)},
@@ -18,7 +27,7 @@ AfzWriter::AfzWriter(std::string path, AfzHeader header, int threads)
                             require_name_for(Format::afz, path_);
                             return PendingFile{path_};
                           })},
-      stream_(codec::max_stream_size(header_.grid(), header_.cells_in(0)).value()),
+      stream_(header_.max_size_of(0).value()),
       end_{header_.entry_position(header_.frames())} {
   about_file(path_, [&] {
     if (header_.array.shape.size() > most_axes) {
@@ -40,7 +49,10 @@ void AfzWriter::append(std::span<const std::byte> cells) {
 }
 
 void AfzWriter::write_frame() {
-  const Bytes size = codec::encode(header_.grid(), waiting_, stream_, threads_);
+  const Bytes size = header_.is_compact
+                         ? codec::encode_compact(header_.grid(), lags_in(header_.array), waiting_,
+                                                 stream_, threads_)
+                         : codec::encode(header_.grid(), waiting_, stream_, threads_);
   const auto stream = std::span{stream_}.first(size.value());
   pending_.file().write(end_, stream);
   end_ += size;

@@ -44,6 +44,8 @@ constexpr std::string_view zip_advice =
 constexpr auto signatures = std::to_array<Signature>({
     {npy_magic, Format::npy},
     {afz_magic, Format::afz},
+    {"AFB\1", Format::buffer},
+    {"AFB\2", Format::buffer},
     {"CDF\1", Format::netcdf},
     {"CDF\2", Format::netcdf},
     {"CDF\5", Format::netcdf},
@@ -54,7 +56,6 @@ constexpr auto signatures = std::to_array<Signature>({
     {"\x28\xb5\x2f\xfd", Format::foreign, "compressed with zstd: unzstd it first"},
     {"\x0e\3\x13\1", Format::foreign, "HDF4: convert it to netCDF first"},
     {"GRIB", Format::foreign, "GRIB: convert it to netCDF first"},
-    {"AFB\1", Format::foreign, "a compressed buffer: read it with Allfold's C++ or Python API"},
     {"version http", Format::foreign, "a Git LFS pointer: fetch the real file with `git lfs pull`"},
 });
 

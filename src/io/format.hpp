@@ -8,7 +8,7 @@
 
 namespace allfold::io {
 
-enum class Format : std::uint8_t { unknown, npy, afz, netcdf, text, raw, foreign };
+enum class Format : std::uint8_t { unknown, npy, afz, buffer, netcdf, text, raw, foreign };
 
 /// In lower case, with its dot.
 std::string extension_of(const std::string& path);

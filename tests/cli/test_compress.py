@@ -1,6 +1,8 @@
 """`allfold compress`, `decompress`, `inspect` and `reduce --abs` keep their bounds."""
 
 import resource
+import struct
+import zlib
 from pathlib import Path
 
 import netCDF4
@@ -8,6 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+GOLDEN = Path(__file__).parents[1] / "io" / "golden"
 LEVITUS = "/usr/share/ferret-vis/data/levitus_climatology.cdf"
 
 
@@ -48,13 +51,62 @@ def round_trip(succeed):
     [walk((3, 301, 299), ">f8").T, walk((70,), "f2"), walk(()), walk((4, 0))],
     ids=["frames", "half", "scalar", "empty"],
 )
-def test_shape_order_and_bound_survive(round_trip, array):
+@pytest.mark.parametrize("mode", [[], ["--compact"]], ids=["fast", "compact"])
+def test_shape_order_and_bound_survive(round_trip, array, mode):
     np.save("a.npy", array)
-    back, facts = round_trip("a.npy", "--abs", "0.05", "--threads", "2")
+    back, facts = round_trip("a.npy", "--abs", "0.05", "--threads", "2", *mode)
+    assert facts["format"] == (".afz version 2, compact" if mode else ".afz version 1")
     assert (back.shape, back.dtype.name) == (array.shape, array.dtype.name)
     assert back.flags.c_contiguous == array.flags.c_contiguous
     assert worst_error(back, array) <= 0.05
     assert (facts["shape"], facts["bound"], facts["fill"]) == (str(array.shape), "0.05", "none")
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_compact_predicts_from_the_shape_across_frames(round_trip, order):
+    row = np.random.default_rng(1).random(1000, "f4")
+    array = row + np.linspace(0, 1, 4200, dtype="f4")[:, None]
+    np.save("a.npy", array if order == "C" else array.T)
+    back, facts = round_trip("a.npy", "--abs", "1e-3", "--compact")
+    assert np.abs((back if order == "C" else back.T) - array.astype("f8")).max() <= 1e-3
+    assert facts["frames"] == "2, all intact"
+    assert float(facts["ratio"]) > 10  # Each row alone is 9 bits of noise a value.
+
+
+def with_shape(buffer, shape, version=1, mask=b""):
+    """As Python's `allfold.compress` writes it."""
+    record = struct.pack(f"<3s3B{len(shape)}Q", b"AFS", version, 0, len(shape), *shape) + mask
+    return buffer + record + struct.pack("<I", zlib.crc32(record))
+
+
+def test_the_command_reads_buffers_from_cpp_and_python(allfold, succeed):
+    buffer = (GOLDEN / "version1.buffer").read_bytes()
+    at = np.arange(4200)
+    values = np.where(at % 1000 < 200, -999, at * at % 50000 / 4096)
+    values[300] = 2.0**100
+    mask = zlib.compress(np.packbits(values == -999).tobytes())
+    shaped = with_shape(buffer, (60, 70))
+    for content, shape in [
+        (buffer, (4200,)),
+        (shaped, (60, 70)),
+        (with_shape(buffer, (70, 60), 2, mask), (70, 60)),
+    ]:
+        Path("a.afz").write_bytes(content)
+        succeed("decompress", "a.afz", "-o", "back.npy")
+        assert worst_error(np.load("back.npy"), values.reshape(shape)) <= 0.1
+    succeed("reduce", "--op", "sum", "a.afz", "a.afz", "-o", "sum.npy")
+    assert_array_equal(np.load("sum.npy").ravel() == -999, values == -999)
+    assert "buffer version 1" in succeed("inspect", "a.afz")
+    for content, words in [
+        (shaped[:-1], "shape at the buffer's end is damaged"),
+        (with_shape(buffer, (60, 71)), "shape at the buffer's end is damaged"),
+        (with_shape(buffer, (60, 70), 3), "shape has format version 3"),
+        (buffer[:-1], "the buffer is truncated"),
+        (buffer[:99] + b"?" + buffer[100:], "checksum does not match"),
+    ]:
+        Path("a.afz").write_bytes(content)
+        assert words in allfold("decompress", "a.afz", "-o", "out.npy").stderr
+    assert not Path("out.npy").exists()
 
 
 def test_a_relative_bound_ignores_tiles_without_data(round_trip):
@@ -131,7 +183,7 @@ def test_bad_input_is_named_and_nothing_is_written(allfold, succeed):
     whole = Path("a.afz").read_bytes()
     Path("cut.afz").write_bytes(whole[:-1])
     Path("altered.afz").write_bytes(whole[:-1] + b"?")
-    Path("newer.afz").write_bytes(whole[:8] + b"\2" + whole[9:])
+    Path("newer.afz").write_bytes(whole[:8] + b"\3" + whole[9:])
     Path("out").write_text("precious")
     before = set(Path().iterdir())
     small = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))}
@@ -140,18 +192,19 @@ def test_bad_input_is_named_and_nothing_is_written(allfold, succeed):
         ("compress a.npy -o out --rel nan", "--rel is 'nan'"),
         ("compress a.npy -o out", "[--abs,--rel]"),
         ("compress a.npy -o out --abs 1 --rel 1", "[--abs,--rel]"),
+        ("compress a.npy -o out --abs a=1", "NAME= needs a netCDF input"),
         ("compress int.npy -o out --abs 1", "int.npy holds int64"),
         ("compress a.npy -o a.npy --abs 1", "also an input"),
         ("compress a.npy -o out --abs 0", "out: cannot write the file", small),
         ("compress a.npy -o small.nc --abs 1", "small.nc: this would hold .afz data"),
         ("compress a.npy -o small.NPY --abs 1", "name it *.afz"),
         ("decompress a.afz -o back.npz", "name it *.npy"),
-        ("decompress a.afz -o back.NC", "only `allfold reduce --var NAME` writes netCDF"),
+        ("decompress a.afz -o back.NC", "netCDF is written only from netCDF"),
         ("decompress a.npy -o out", "a.npy: this is not a .afz file"),
         ("decompress cut.afz -o out", "cut.afz: the file is truncated"),
         ("decompress altered.afz -o out", "frame 2 of 2 does not match its checksum"),
         ("inspect altered.afz", "altered.afz: the file is damaged"),
-        ("inspect newer.afz", "has .afz version 2, but this Allfold reads up to 1"),
+        ("inspect newer.afz", "has .afz version 3, but this Allfold reads up to 2"),
         ("reduce --op prod a.npy -o out --abs 1", "--abs needs --op sum, mean, min or max"),
         ("reduce --op sum int.npy -o out --abs 1", "this fold is in int64"),
     ]:

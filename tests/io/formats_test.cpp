@@ -62,6 +62,17 @@ TEST(GoldenFiles, AfzVersion1IsWrittenAndRead) {
   expect_golden_values<float>(cells.as<float>(), 0.05);
 }
 
+// The bytes that it is written as depend on the release of zstd.
+TEST(GoldenFiles, AfzVersion2IsRead) {
+  const std::string golden = golden_folder + "version2.afz";
+  AfzReader reader{golden, File::open_to_read(golden)};
+  ASSERT_TRUE(reader.header().is_compact);
+  ASSERT_EQ(reader.info(), (ArrayInfo{Scalar::float32, {60, 70}, Order::fortran}));
+  Cells cells{Scalar::float32, cell_count(reader.info().shape)};
+  reader.read({{0, 0}, {60, 70}}, cells.bytes());
+  expect_golden_values<float>(cells.as<float>(), 0.05);
+}
+
 TEST(GoldenFiles, BufferVersion1IsWrittenAndRead) {
   const std::string golden = bytes_in(golden_folder + "version1.buffer");
   std::vector<double> values = golden_values<double>();
@@ -103,7 +114,7 @@ TEST(AfzFile, HugeClaimsAreRefusedOnOpening) {
 
 TEST(Readers, SurviveSeededMutations) {
   std::mt19937 random{1};
-  for (const char* name : {"version1.afz", "version1.buffer", "small.npy"}) {
+  for (const char* name : {"version1.afz", "version2.afz", "version1.buffer", "small.npy"}) {
     const std::string whole = bytes_in(golden_folder + name);
     ASSERT_EQ(resealed(whole), whole);
     constexpr int trials = 1000;

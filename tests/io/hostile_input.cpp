@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
+
 #include "allfold/compress.hpp"
 #include "compress/checksum.hpp"
 #include "compress/fields.hpp"
@@ -58,7 +60,8 @@ bool read_whole(const std::string& bytes) {
   if (bytes.starts_with("CDF") || bytes.starts_with("\x89HDF")) return false;  // Not our reader.
   const auto raw = std::as_bytes(std::span{bytes});
   try {
-    (bytes.starts_with("AFB") ? read_buffer : read_file)(raw);
+    if (bytes.starts_with("AFB")) read_buffer(raw);
+    read_file(raw);
     return true;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::io) throw;
@@ -71,8 +74,11 @@ std::string resealed(std::string bytes) {
   if (raw.size() < 48) return bytes;
   if (bytes.starts_with(io::afz_magic)) reseal_file(raw);
   if (bytes.starts_with("AFB")) {
+    // A shape may follow the buffer.
+    const std::size_t size = std::clamp<std::size_t>(
+        compression::FieldReader{raw.subspan(12)}.integer(6), 48, raw.size());
     compression::FieldWriter fields{raw.subspan(40)};
-    fields.integer(compression::hash_in_blocks(raw.subspan(48), 1), 4);
+    fields.integer(compression::hash_in_blocks(raw.first(size).subspan(48), 1), 4);
     fields.integer(compression::hash(raw.first(44)), 4);
   }
   return bytes;

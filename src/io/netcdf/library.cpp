@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "core/error.hpp"
+#include "io/netcdf/filter.hpp"
 
 namespace allfold::io::netcdf {
 namespace {
@@ -13,6 +14,7 @@ void* load_library() {
   if (library == nullptr) fail(ErrorCode::io, "cannot load netCDF-C: {}", dlerror());
   // HDF5's exit handler crashes on a file that it could not close, as on a full disk.
   if (void* opt_out = dlsym(library, "H5dont_atexit")) reinterpret_cast<int (*)()>(opt_out)();
+  register_filter(library);
   return library;
 }
 

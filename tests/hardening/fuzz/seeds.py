@@ -1,8 +1,10 @@
 """seeds.py TARGET FOLDER writes the valid inputs that a fuzzer starts from."""
 
 import io
+import struct
 import sys
 import tempfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,12 @@ def npy():
             file = io.BytesIO()
             np.save(file, np.ones((2, 3), dtype, order))
             yield file.getvalue()
+
+
+def buffers():
+    yield from (path.read_bytes() for path in GOLDEN.glob("*.buffer"))
+    shape = struct.pack("<3s3B2Q", b"AFS", 1, 0, 2, 60, 70)
+    yield (GOLDEN / "version1.buffer").read_bytes() + shape + struct.pack("<I", zlib.crc32(shape))
 
 
 def netcdf():
@@ -39,7 +47,7 @@ WORDS = [b"yes", b"avx2", b"MPI_Bcast,scan all", b"2,3", b"1.5d-3", b"off", b"+n
 SEEDS = {
     "npy": npy,
     "afz": lambda: (path.read_bytes() for path in GOLDEN.glob("*.afz")),
-    "buffer": lambda: (path.read_bytes() for path in GOLDEN.glob("*.buffer")),
+    "buffer": buffers,
     "stream": lambda: (
         bytes([64 + grid, 0, 0]) + np.r_[np.arange(40) / 7, -999, np.nan].astype(dtype).tobytes()
         for grid, dtype in ((4, "f2"), (2, "f4"), (6, "f4"), (7, "f8"))
