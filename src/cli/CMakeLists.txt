@@ -3,8 +3,9 @@ find_package(nlohmann_json REQUIRED)
 
 allfold_layer(
   cli
-  SOURCES agreement.cpp compress.cpp field_file.cpp fold.cpp fold_outputs.cpp fold_plan.cpp info.cpp
-          input_files.cpp output.cpp progress_bar.cpp reduce.cpp run.cpp session.cpp terminal.cpp
+  SOURCES agreement.cpp compress.cpp field_file.cpp fold.cpp fold_moments.cpp fold_outputs.cpp fold_plan.cpp
+          info.cpp input_files.cpp output.cpp progress_bar.cpp reduce.cpp run.cpp session.cpp
+          terminal.cpp
   USES io kernels mpi)
 set_source_files_properties(run.cpp PROPERTIES COMPILE_DEFINITIONS
                                                ALLFOLD_INSTALLED_LIBRARIES="${ALLFOLD_BIN_TO_LIB}")

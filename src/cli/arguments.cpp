@@ -34,16 +34,19 @@ void add_input_options(CLI::App& command, InputOptions& options, const char* fil
       ->type_name("TYPE");
 }
 
+double parse_bound(const char* name, const std::string& text) {
+  char* end = nullptr;
+  const double bound = std::strtod(text.c_str(), &end);
+  if (text.empty() || *end != '\0' || !std::isfinite(bound) || bound < 0) {
+    throw CLI::ValidationError{name +
+                               (" is '" + text + "', but must be a finite number, 0 or more")};
+  }
+  return bound;
+}
+
 CLI::Option* add_bound(CLI::App& command, const char* name, std::optional<double>& bound,
                        const char* meaning) {
-  const auto store = [name, &bound](const std::string& text) {
-    char* end = nullptr;
-    bound = std::strtod(text.c_str(), &end);
-    if (text.empty() || *end != '\0' || !std::isfinite(*bound) || *bound < 0) {
-      throw CLI::ValidationError{name +
-                                 (" is '" + text + "', but must be a finite number, 0 or more")};
-    }
-  };
+  const auto store = [name, &bound](const std::string& text) { bound = parse_bound(name, text); };
   return command.add_option_function<std::string>(name, store, meaning)->type_name("BOUND");
 }
 
@@ -66,24 +69,56 @@ void add_file(CLI::App& command, const char* name, std::string& path, const char
   command.add_option(name, path, meaning)->type_name("FILE")->required();
 }
 
+void add_bounds_by_name(CLI::App& group, bool is_relative, CompressRequest& options,
+                        const char* meaning) {
+  const char* name = is_relative ? "--rel" : "--abs";
+  const auto store = [=, &options](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      if (const std::size_t sign = text.rfind('='); sign != std::string::npos && sign != 0) {
+        options.named_bounds.push_back(
+            {text.substr(0, sign), parse_bound(name, text.substr(sign + 1)), is_relative});
+      } else if (options.bound.absolute || options.bound.relative) {
+        throw CLI::ValidationError{"only one bound from [--abs,--rel] may be without NAME="};
+      } else {
+        (is_relative ? options.bound.relative : options.bound.absolute) = parse_bound(name, text);
+      }
+    }
+  };
+  group.add_option_function<std::vector<std::string>>(name, store, meaning)
+      ->allow_extra_args(false)
+      ->type_name("[NAME=]BOUND");
+}
+
 void add_compress_command(CLI::App& app, Request& request) {
   auto [command, options] = add_command<CompressRequest>(
-      app, request, "compress", "Compress an array of floats, within an error bound");
+      app, request, "compress", "Compress an array or a netCDF file, within an error bound");
   add_file(command, "file", options.input,
-           "The array: .npy, netCDF with --var, or raw binary with --dtype");
-  add_file(command, "-o,--output", options.output, "Where to write the result, as .afz");
-  add_either_bound(command, options.bound).require_option(1);
+           "A netCDF file, or an array: .npy, netCDF with --var, or raw\nbinary with --dtype");
+  add_file(command, "-o,--output", options.output,
+           "Where to write the result: .nc for a netCDF file, .afz for an array");
+  CLI::App& bounds = *command.add_option_group("Error bound");
+  add_bounds_by_name(bounds, false, options,
+                     "No value changes by more than this; 0 is lossless.\nWith NAME=, for one "
+                     "variable of a netCDF file");
+  add_bounds_by_name(bounds, true, options, "The same, as a fraction of the range of the values");
+  bounds.require_option(1, 2);
+  command.add_flag("--compact", options.compact,
+                   "Smaller, but slower. A netCDF file is always compact");
   add_input_options(command, options.reading,
                     "Marks missing cells: it is kept exactly, and --rel ignores it");
   add_threads(command, options.bound.threads);
-  command.footer("Example: allfold compress ocean.npy -o ocean.afz --rel 1e-3 --fill -1e10");
+  command.footer(
+      "Example: allfold compress ocean.npy -o ocean.afz --rel 1e-3 --fill -1e10\n"
+      "         allfold compress ocean.nc -o small.nc --rel 1e-3 --abs TEMP=0.01");
 }
 
 void add_decompress_command(CLI::App& app, Request& request) {
-  auto [command, options] =
-      add_command<DecompressRequest>(app, request, "decompress", "Restore a compressed array");
-  add_file(command, "file", options.input, "The .afz file");
-  add_file(command, "-o,--output", options.output, "Where to write the array, as .npy");
+  auto [command, options] = add_command<DecompressRequest>(
+      app, request, "decompress", "Restore a compressed array or netCDF file");
+  add_file(command, "file", options.input,
+           "A .afz file, bytes from Python's allfold.compress, or netCDF");
+  add_file(command, "-o,--output", options.output,
+           "Where to write the result: .npy for an array, .nc for netCDF");
   add_threads(command, options.threads);
   command.footer("Example: allfold decompress ocean.afz -o ocean.npy");
 }
@@ -91,7 +126,7 @@ void add_decompress_command(CLI::App& app, Request& request) {
 void add_inspect_command(CLI::App& app, Request& request) {
   auto [command, options] = add_command<InspectRequest>(
       app, request, "inspect", "Check a compressed array, and print what it holds");
-  add_file(command, "file", options.input, "The .afz file");
+  add_file(command, "file", options.input, "A .afz file, or bytes from Python's allfold.compress");
 }
 
 void add_reduce_command(CLI::App& app, Request& request) {
@@ -99,7 +134,7 @@ void add_reduce_command(CLI::App& app, Request& request) {
       app, request, "reduce", "Fold arrays of one shape into one, cell by cell, across the ranks");
   command
       .add_option("files", options.inputs,
-                  "The arrays: .npy, .afz, netCDF with --var, or raw binary with --dtype")
+                  "The arrays: .npy, .afz, netCDF, or raw binary with --dtype")
       ->type_name("FILE")
       ->required();
   command.add_option("--op", options.op, fold_op_names)->type_name("OP")->required();
@@ -109,6 +144,20 @@ void add_reduce_command(CLI::App& app, Request& request) {
                "For minloc and maxloc: where to write the 0-based position\nof each winning file")
       ->type_name("FILE");
   add_input_options(command, options.reading, "Skip cells with this value, such as -999 or nan");
+  command.remove_option(command.get_option("--var"));
+  command
+      .add_option("--var", options.variables,
+                  "A variable of netCDF files; may be repeated. All by default")
+      ->allow_extra_args(false)
+      ->type_name("NAME");
+  add_optional(command, "--over", options.over,
+               "Also fold along this dimension, in which the files may\ndiffer: a name in netCDF, "
+               "otherwise a number")
+      ->type_name("DIM");
+  command
+      .add_option("--deflate", options.deflate_level, "Deflate a netCDF result, at level 1 to 9")
+      ->check(CLI::Range{1, 9}.description(""))
+      ->type_name("LEVEL");
   add_optional(command, "--fill-out", options.fill_output,
                "Marks the result's missing cells; the inputs' fill value by default")
       ->type_name("VALUE");
@@ -116,6 +165,10 @@ void add_reduce_command(CLI::App& app, Request& request) {
       ->needs(add_bound(command, "--abs", options.bound.absolute,
                         "For sum, mean, min and max: compress between the ranks, and\nkeep the "
                         "result within this bound"));
+  command
+      .add_flag("--filter", options.filter,
+                "Spend --abs on storing a netCDF result with Allfold's filter")
+      ->needs("--abs");
   command.footer("Example: mpiexec -n 4 allfold reduce --op mean --fill nan day*.npy -o mean.npy");
 }
 

@@ -20,7 +20,8 @@ struct VersionRequest {};
 struct InfoOptions {};
 
 inline constexpr const char* fold_op_names =
-    "sum, prod, mean, min, max, minloc, maxloc, logical_and, logical_or, logical_xor, bit_and, "
+    "sum, prod, mean, std, var, min, max, minloc, maxloc, logical_and, logical_or, logical_xor, "
+    "bit_and, "
     "bit_or or bit_xor";
 
 /// How to read array files.
@@ -43,8 +44,19 @@ struct ReduceOptions {
   std::string output;
   std::optional<std::string> index_output;
   std::optional<std::string> fill_output;
+  std::vector<std::string> variables;  ///< All, if there are none.
+  std::optional<std::string> over;
+  int deflate_level = 0;
+  bool filter = false;  ///< Whether the bound is for storing the result, not for the ranks' totals.
   InputOptions reading;
   BoundOptions bound;
+};
+
+/// From `--abs NAME=BOUND` or `--rel NAME=BOUND`.
+struct NamedBound {
+  std::string variable;
+  double value = 0;
+  bool is_relative = false;
 };
 
 struct CompressRequest {
@@ -52,6 +64,8 @@ struct CompressRequest {
   std::string output;
   InputOptions reading;
   BoundOptions bound;
+  std::vector<NamedBound> named_bounds;
+  bool compact = false;
 };
 
 struct DecompressRequest {

@@ -24,21 +24,23 @@ class Fold {
   [[nodiscard]] const FoldPlan& plan() const { return plan_; }
 
   void start(Count cells);
-  /// Takes in the cells of the file at `position`, and leaves other content in them.
+  /// Takes in one or more layers, each of the tile's size, and leaves other content in them. The
+  /// first is at `position` among the layers of all files.
   void add(io::Cells& cells, const io::Mask& missing, std::size_t position);
-  /// Collective. Rank 0 gets the total of `file_count` files.
-  void merge(Communicator& world, std::size_t file_count);
-  /// The result of `file_count` files, which lasts until the next call.
-  FoldResult& finish(std::size_t file_count);
+  /// Collective. Rank 0 gets the total of all `layers`.
+  void merge(Communicator& world, std::size_t layers);
+  /// The result of all `layers`, which lasts until the next call.
+  FoldResult& finish(std::size_t layers);
 
  private:
   [[nodiscard]] AnyType item_type() const;
+  [[nodiscard]] std::span<double> real_totals();
   /// The cells as the op takes them: for minloc and maxloc, each beside an index.
   std::span<const std::byte> operand(const io::Cells& cells, const io::Mask& missing,
                                      std::int64_t position);
-  void merge_compressed(Communicator& world, std::size_t file_count);
+  void merge_compressed(Communicator& world, std::size_t layers);
   /// Gives the least number of files that any cell has, of the cells that some file has.
-  std::size_t merge_counts_compressed(Communicator& world, std::size_t file_count);
+  std::size_t merge_counts_compressed(Communicator& world, std::size_t layers);
   void split_total();
 
   FoldPlan plan_;
@@ -46,7 +48,8 @@ class Fold {
   bool has_gaps_;
   Count count_;
   std::vector<std::byte> total_;
-  std::vector<std::uint32_t> present_;  ///< With gaps: how many files have each cell.
+  std::vector<double> means_;  ///< For a spread, whose totals are squared distances from them.
+  std::vector<std::uint32_t> present_;  ///< With gaps: how many layers have each cell.
   io::Mask missing_;
   std::vector<std::byte> pairs_;
   io::Cells spare_;

@@ -4,74 +4,125 @@
 
 #include "io/fill_value.hpp"
 #include "io/format.hpp"
+#include "io/netcdf/netcdf.hpp"
 #include "io/pending_file.hpp"
 
 namespace allfold::cli {
 namespace {
 
-std::optional<io::Description> describe_result(const ReduceOptions& options) {
-  if (!options.reading.variable) return std::nullopt;
-  return io::Description{
-      .sources = options.inputs,
-      .variable = *options.reading.variable,
-      .history =
-          fmt::format("allfold reduce: {} of {} over {} files, from {} to {}", options.op,
-                      *options.reading.variable, options.inputs.size(), options.inputs.front(),
-                      options.inputs.back()) +
-          (options.bound.absolute ? fmt::format(", within {}", *options.bound.absolute) : "")};
+bool names_netcdf(const std::string& path) {
+  return io::format_named_by(path) == io::Format::netcdf;
+}
+
+std::string sources_of(std::span<const FoldOutputs::Array> arrays) {
+  std::string names;
+  for (const auto& array : arrays) names += (names.empty() ? "" : ", ") + array.variable.source;
+  return names;
+}
+
+std::string history_of(const ReduceOptions& options, const std::string& variables) {
+  return fmt::format(
+      "allfold reduce: {} of {} over {}{} files, from {} to {}{}", options.op, variables,
+      options.over ? *options.over + " in " : "", options.inputs.size(), options.inputs.front(),
+      options.inputs.back(),
+      options.bound.absolute ? fmt::format(", within {}", *options.bound.absolute) : "");
+}
+
+void drop_axis(io::Shape& shape, std::optional<std::size_t> axis) {
+  if (axis) shape.erase(shape.begin() + narrow<std::ptrdiff_t>(*axis));
 }
 
 /// The name that CF has for the op, or none.
 std::string cell_method_of(FoldOp op) {
-  if (op.builtin == sum) return op.is_mean ? "mean" : "sum";
+  if (op.statistic == Statistic::variance) return "variance";
+  if (op.statistic == Statistic::deviation) return "standard_deviation";
+  if (op.builtin == sum) return op.is_mean() ? "mean" : "sum";
   if (op.builtin == min || op.builtin == minloc) return "minimum";
   return op.builtin == max || op.builtin == maxloc ? "maximum" : "";
 }
 
 }  // namespace
 
-FoldOutputs::FoldOutputs(const ReduceOptions& options, io::ArrayInfo array, const FoldPlan& plan)
-    : options_{options},
-      array_{std::move(array)},
-      method_{cell_method_of(plan.op)},
-      fill_{plan.fill} {
-  array_.type = plan.result;
+FoldOutputs::FoldOutputs(const ReduceOptions& options, FoldOp op, std::vector<Array> arrays,
+                         std::vector<std::string> copied)
+    : options_{options}, op_{op}, arrays_{std::move(arrays)}, copied_{std::move(copied)} {
   for (const std::string& input : options.inputs) {
     io::refuse_to_replace(input, options.output);
     if (options.index_output) io::refuse_to_replace(input, *options.index_output);
   }
-  if (options.fill_output) {
-    fill_ = io::parse_fill_value(*options.fill_output, array_.type);
-  } else if (options.reading.variable && array_.type != Scalar::boolean &&
-             io::format_named_by(options.output) == io::Format::netcdf) {
-    other_fills_ = io::spare_fill_values(array_.type);
-    if (io::cell_size(array_.type) != Bytes{1}) implied_fill_ = io::default_fill_value(array_.type);
+  if ((options.deflate_level > 0 || options.filter) && !names_netcdf(options.output)) {
+    fail(ErrorCode::invalid_argument, "{} needs a netCDF output, not {}",
+         options.filter ? "--filter" : "--deflate", options.output);
+  }
+  for (Array& array : arrays_) {
+    const Scalar type = array.variable.array.type;
+    if (options.fill_output) {
+      array.variable.fill = io::parse_fill_value(*options.fill_output, type);
+    } else if (!array.variable.source.empty() && type != Scalar::boolean &&
+               names_netcdf(options.output)) {
+      array.other_fills = io::spare_fill_values(type);
+      if (io::cell_size(type) != Bytes{1}) array.implied_fill = io::default_fill_value(type);
+    }
   }
   create_files();
 }
 
+std::unique_ptr<io::ArrayWriter> FoldOutputs::create(const std::string& path, bool is_index) const {
+  std::vector<io::ResultVariable> variables;
+  for (const Array& array : arrays_) {
+    variables.push_back(array.variable);
+    if (!is_index) continue;
+    variables.back().array.type = Scalar::int64;
+    variables.back().fill = io::cell_holding(-1, Scalar::int64);
+  }
+  if (names_netcdf(path) && !variables.front().source.empty()) {
+    return io::create_netcdf(
+        path, {.sources = options_.inputs,
+               .variables = std::move(variables),
+               .copied = is_index ? std::vector<std::string>{} : copied_,
+               .over = options_.over,
+               .history = history_of(options_, sources_of(arrays_)),
+               .method = is_index ? "" : cell_method_of(op_),
+               .is_index = is_index,
+               .deflate_level = options_.deflate_level,
+               .error_bound = options_.filter ? options_.bound.absolute : std::nullopt});
+  }
+  if (variables.size() > 1) {
+    fail(ErrorCode::invalid_argument,
+         "{} can hold one variable: name it *.nc, or give --var NAME once. The variables are: {}",
+         path, sources_of(arrays_));
+  }
+  drop_axis(variables.front().array.shape, arrays_.front().folded_axis);
+  return io::create_array(path, variables.front().array);
+}
+
 void FoldOutputs::create_files() {
-  std::optional<io::Description> description = describe_result(options_);
-  if (description) {
-    description->fill = fill_;
-    description->method = method_;
-  }
-  values_ = io::create_array(options_.output, array_, description);
-  if (!options_.index_output) return;
-  if (description) {
-    description->fill = io::cell_holding(-1, Scalar::int64);
-    description->method.clear();
-    description->is_index = true;
-  }
-  indices_ = io::create_array(*options_.index_output, {Scalar::int64, array_.shape, array_.order},
-                              description);
+  values_ = create(options_.output, false);
+  if (options_.index_output) indices_ = create(*options_.index_output, true);
 }
 
 void FoldOutputs::write(const io::Box& box, FoldResult& result) {
-  if (const auto& marker = fill_ ? fill_ : implied_fill_) keep_off_fill(result, *marker);
-  if (fill_ && !result.missing.empty()) io::overwrite(result.values, result.missing, *fill_);
-  values_->write(box, result.values.bytes());
-  if (indices_) indices_->write(box, result.indices.bytes());
+  const Array& array = arrays_[current_];
+  const std::optional<io::Cells>& fill = array.variable.fill;
+  if (const auto& marker = fill ? fill : array.implied_fill) keep_off_fill(result, *marker);
+  if (fill && !result.missing.empty()) io::overwrite(result.values, result.missing, *fill);
+  store(*values_, options_.output, box, result.values);
+  if (indices_) store(*indices_, *options_.index_output, box, result.indices);
+}
+
+void FoldOutputs::store(io::ArrayWriter& writer, const std::string& path, io::Box box,
+                        const io::Cells& cells) const {
+  if (!names_netcdf(path)) {
+    drop_axis(box.start, arrays_[current_].folded_axis);
+    drop_axis(box.shape, arrays_[current_].folded_axis);
+  }
+  writer.write(box, cells.bytes());
+}
+
+void FoldOutputs::next_array() {
+  ++current_;
+  values_->next_array();
+  if (indices_) indices_->next_array();
 }
 
 void FoldOutputs::keep_off_fill(FoldResult& result, const io::Cells& fill) {
@@ -87,10 +138,11 @@ void FoldOutputs::keep_off_fill(FoldResult& result, const io::Cells& fill) {
   }
   if (is_any_taken == 0) return;
 
-  std::erase_if(other_fills_, [&](const io::Cells& other) {
+  std::vector<io::Cells>& other_fills = arrays_[current_].other_fills;
+  std::erase_if(other_fills, [&](const io::Cells& other) {
     return std::ranges::equal(other.bytes(), fill.bytes());
   });
-  if (!other_fills_.empty()) {
+  if (!other_fills.empty()) {
     needs_another_fill_ = true;
   } else if (const auto beside = io::value_beside(fill)) {
     io::overwrite(result.values, taken_for_missing_, *beside);
@@ -105,7 +157,8 @@ void FoldOutputs::keep_off_fill(FoldResult& result, const io::Cells& fill) {
 void FoldOutputs::start_again() {
   values_.reset();
   indices_.reset();
-  fill_ = other_fills_.front();
+  arrays_[current_].variable.fill = arrays_[current_].other_fills.front();
+  current_ = 0;
   needs_another_fill_ = false;
   create_files();
 }

@@ -10,31 +10,44 @@
 
 namespace allfold::cli {
 
-/// The files that rank 0 writes, and the value that marks their missing cells. No other cell gets
-/// that value.
+/// The files that rank 0 writes, and the values that mark their missing cells. No other cell gets
+/// its array's value.
 class FoldOutputs {
  public:
-  FoldOutputs(const ReduceOptions& options, io::ArrayInfo array, const FoldPlan& plan);
+  struct Array {
+    io::ResultVariable variable;  ///< Without a source, if the inputs are not netCDF.
+    std::optional<std::size_t> folded_axis;
+    /// What readers take for missing in a netCDF file that names no fill value.
+    std::optional<io::Cells> implied_fill = {};
+    std::vector<io::Cells> other_fills = {};
+  };
 
-  /// Marks the result's missing cells, and stores it.
+  /// `copied` are the variables that a netCDF result takes from the first file.
+  FoldOutputs(const ReduceOptions& options, FoldOp op, std::vector<Array> arrays,
+              std::vector<std::string> copied);
+
+  /// Marks the result's missing cells, and stores it in the current array.
   void write(const io::Box& box, FoldResult& result);
+  void next_array();
   /// Whether a real cell had the fill value of a file that can name another. Then `start_again`.
   [[nodiscard]] bool needs_another_fill() const { return needs_another_fill_; }
-  /// Forgets all that was written.
+  /// Forgets all that was written, and turns to the first array.
   void start_again();
   void publish();
 
  private:
+  [[nodiscard]] std::unique_ptr<io::ArrayWriter> create(const std::string& path,
+                                                        bool is_index) const;
   void create_files();
+  void store(io::ArrayWriter& writer, const std::string& path, io::Box box,
+             const io::Cells& cells) const;
   void keep_off_fill(FoldResult& result, const io::Cells& fill);
 
   const ReduceOptions& options_;
-  io::ArrayInfo array_;
-  std::string method_;
-  std::optional<io::Cells> fill_;
-  /// What readers take for missing in a netCDF file that names no fill value.
-  std::optional<io::Cells> implied_fill_;
-  std::vector<io::Cells> other_fills_;
+  FoldOp op_;
+  std::vector<Array> arrays_;
+  std::vector<std::string> copied_;
+  std::size_t current_ = 0;
   bool needs_another_fill_ = false;
   io::Mask taken_for_missing_;
   std::unique_ptr<io::ArrayWriter> values_;

@@ -20,7 +20,7 @@ BuiltinOp for_booleans(BuiltinOp op) {
 }
 
 Scalar working_type(FoldOp op, Scalar type) {
-  if (op.is_mean && !io::is_inexact(type)) return Scalar::float64;
+  if (op.statistic != Statistic::none && !io::is_inexact(type)) return Scalar::float64;
   if (op.builtin == sum || op.builtin == prod) return io::widened(type);
   return is_logical(op.builtin) ? Scalar::boolean : type;
 }
@@ -43,7 +43,9 @@ T identity_for(BuiltinOp op) {
 }  // namespace
 
 FoldOp parse_fold_op(std::string_view name) {
-  if (name == "mean") return {.builtin = sum, .is_mean = true};
+  if (name == "mean") return {sum, Statistic::mean};
+  if (name == "var") return {sum, Statistic::variance};
+  if (name == "std") return {sum, Statistic::deviation};
   const std::optional<BuiltinOp> op = builtin_op_named(name);
   if (!op || !Op{*op}.commutes()) {
     fail(ErrorCode::invalid_op, "--op is '{}', but must be {}", name, fold_op_names);
@@ -55,6 +57,10 @@ FoldPlan plan_fold(FoldOp op, Scalar type, const std::optional<io::Cells>& given
                    const std::optional<io::Cells>& files_fill) {
   if (type == Scalar::boolean) op.builtin = for_booleans(op.builtin);
   FoldPlan plan{.op = op, .working = working_type(op, type)};
+  if (op.is_spread() && plan.working != Scalar::float64) {
+    fail(ErrorCode::invalid_op, "std and var do not support the files' type, {}",
+         traits_of(type).name);
+  }
   if (!is_valid(plan.element()) || !supports(op.builtin, plan.element())) {
     fail(ErrorCode::invalid_op, "op {} does not support the files' type, {}", name_of(op.builtin),
          traits_of(type).name);

@@ -9,11 +9,15 @@
 
 namespace allfold::cli {
 
-/// What --op names: a built-in op that commutes, or the mean.
+enum class Statistic : std::uint8_t { none, mean, variance, deviation };
+
+/// What --op names: a built-in op that commutes, or a statistic.
 struct FoldOp {
   BuiltinOp builtin = sum;
-  bool is_mean = false;
+  Statistic statistic = Statistic::none;
 
+  [[nodiscard]] bool is_mean() const { return statistic == Statistic::mean; }
+  [[nodiscard]] bool is_spread() const { return statistic > Statistic::mean; }
   [[nodiscard]] bool locates() const { return builtin == minloc || builtin == maxloc; }
 };
 

@@ -1,14 +1,20 @@
 #include "cli/reduce.hpp"
 
+#include <algorithm>
 #include <array>
 #include <functional>
+#include <numeric>
 
 #include "cli/agreement.hpp"
 #include "cli/fold.hpp"
 #include "cli/fold_outputs.hpp"
 #include "cli/input_files.hpp"
+#include "cli/output.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/terminal.hpp"
+#include "io/fill_value.hpp"
+#include "io/format.hpp"
+#include "io/netcdf/netcdf.hpp"
 #include "io/pending_file.hpp"
 
 namespace allfold::cli {
@@ -16,6 +22,10 @@ namespace {
 
 /// Large enough to repay opening each file again, small enough to stay in the last-level cache.
 constexpr Count tile_cells{std::size_t{1} << 18};
+/// For tiles that would otherwise be read or written in short runs.
+constexpr Count wide_tile_cells{std::size_t{1} << 21};
+/// Files with larger chunks are read from a temporary copy.
+constexpr Count most_chunk_cells{std::size_t{1} << 23};
 
 void check_index_output(const ReduceOptions& options, FoldOp op) {
   if (!options.index_output) return;
@@ -29,111 +39,260 @@ void check_index_output(const ReduceOptions& options, FoldOp op) {
   }
 }
 
-/// One run of the command, from one rank's side. Its constructor does not communicate.
+/// The named variables, or all. Files that are not netCDF have none.
+io::DataVariables choose_variables(const ReduceOptions& options) {
+  io::DataVariables chosen;
+  for (const std::string& name : options.variables) {
+    if (std::ranges::count(chosen.foldable, name) == 0) chosen.foldable.push_back(name);
+  }
+  const std::string& path = options.inputs.front();
+  const auto is_netcdf = [&] {
+    return io::format_held_by(io::File::open_to_read(path)) == io::Format::netcdf;
+  };
+  if (!chosen.foldable.empty() || !io::about_file(path, is_netcdf)) return chosen;
+  return io::data_variables_of(path, options.over);
+}
+
+/// The shape of the boxes that are read, and of the chunks that they are made of, if any.
+std::pair<io::Shape, io::Shape> choose_boxes(const InputFiles& inputs, const InputSurvey& survey) {
+  io::Shape shape = inputs.first().shape;
+  if (inputs.folded_axis()) shape[*inputs.folded_axis()] = survey.most_layers;
+  io::Shape chunk;
+  for (io::Shape candidate : {survey.chunk, inputs.first_chunk()}) {
+    std::ranges::transform(candidate, shape, candidate.begin(), std::ranges::min);
+    const Count cells = io::cell_count(candidate);
+    if (chunk.empty() && !cells.is_zero() && cells <= most_chunk_cells) chunk = candidate;
+  }
+  const io::Orders orders{.c = survey.has_c_order != 0, .fortran = survey.has_fortran_order != 0};
+  const bool has_short_runs =
+      (orders.c && orders.fortran) ||
+      (!inputs.folded_axis() && !chunk.empty() && chunk.back() < shape.back());
+  return {io::Tiling{shape, orders, has_short_runs ? wide_tile_cells : tile_cells, chunk}.tile(),
+          chunk};
+}
+
+/// The fold of one variable.
+struct Task {
+  std::optional<std::string> variable;
+  InputFiles inputs;
+  FoldPlan plan = {};
+  bool has_gaps = false;
+  std::size_t layers = 0;                ///< Of all files.
+  std::size_t first_layer = 0;           ///< Of this rank's files.
+  std::size_t depth = 1;                 ///< How many layers are read at a time.
+  std::optional<io::Tiling> tiles = {};  ///< Of the result.
+};
+
+/// One run of the command, from one rank's side. A process that is alone has no world.
 class Reduction {
  public:
-  Reduction(const ReduceOptions& options, FoldOp op, Communicator& world)
-      : world_{world},
-        file_count_{options.inputs.size()},
-        inputs_{options, world.rank(), world.size()},
-        plan_{plan_fold(op, inputs_.first().type, inputs_.given_fill(), inputs_.first_fill())} {}
+  Reduction(const ReduceOptions& options, Communicator* world)
+      : options_{options},
+        world_{world},
+        rank_{world != nullptr ? world->rank() : 0},
+        ranks_{world != nullptr ? world->size() : 1},
+        bound_{options.bound} {
+    if (options.filter) bound_.absolute.reset();
+  }
 
-  void run(const ReduceOptions& options) {
-    const io::Tiling tiles = agree_on_tiling(options.inputs.front());
-    agree_on_bound(options.bound);
-    const bool has_gaps = is_so_on_any_rank(inputs_.has_gaps());
+  void run() {
+    io::DataVariables variables;
     all_or_none([&] {
-      fold_.emplace(plan_, options.bound, has_gaps);
-      if (world_.rank() == 0) outputs_.emplace(options, inputs_.first(), plan_);
+      op_ = parse_fold_op(options_.op);
+      check_index_output(options_, op_);
+      variables = choose_variables(options_);
+      tasks_.reserve(variables.foldable.size());
+      for (const std::string& name : variables.foldable) add_task(name);
+      if (tasks_.empty()) add_task(std::nullopt);
     });
-    while (!fold_all(tiles)) {
+    require_same_arrays();
+    agree_on_bound();
+    std::vector<FoldOutputs::Array> arrays;
+    for (Task& task : tasks_) arrays.push_back(prepare(task));
+    all_or_none([&] {
+      if (rank_ == 0) outputs_.emplace(options_, op_, std::move(arrays), variables.constant);
+    });
+    while (!fold_all()) {
       all_or_none([&] {
         if (outputs_) outputs_->start_again();
       });
     }
     all_or_none([&] {
-      if (outputs_) outputs_->publish();
+      if (!outputs_) return;
+      outputs_->publish();
+      for (const std::string& name : variables.not_numbers)
+        print_error(fmt::format("the result lacks '{}', which holds text or records", name));
     });
   }
 
  private:
-  /// Gives false as soon as the result turns out to need another fill value.
-  bool fold_all(const io::Tiling& tiles) {
-    ProgressBar progress{world_.rank() == 0 ? open_terminal() : io::File{},
-                         tiles.size() * (inputs_.end() - inputs_.begin())};
-    // Rank 0 writes each tile while the others already read the next.
-    for (std::size_t tile = 0; tile <= tiles.size(); ++tile) {
-      all_or_none([&] {
-        if (tile > 0 && outputs_) outputs_->write(tiles[tile - 1], fold_->finish(file_count_));
-        if (tile < tiles.size()) fold_share(tiles[tile], progress);
-      });
-      if (is_so_on_any_rank(outputs_ && outputs_->needs_another_fill())) return false;
-      if (tile < tiles.size()) fold_->merge(world_, file_count_);
+  void add_task(const std::optional<std::string>& variable) {
+    tasks_.push_back({variable, {options_, variable, rank_, ranks_}});
+  }
+
+  template <class T>
+  void allreduce(std::span<T> values, BuiltinOp op) {
+    if (ranks_ > 1) world_->allreduce(values, op);
+  }
+
+  template <class T>
+  T largest_of(T own) {
+    allreduce(std::span<T>{&own, 1}, max);
+    return own;
+  }
+
+  void require_same_arrays() {
+    std::string arrays;
+    for (const Task& task : tasks_) {
+      const io::ArrayInfo& array = task.inputs.first();
+      arrays +=
+          fmt::format("{} {} {} {} {} {}", task.variable.value_or(""), traits_of(array.type).name,
+                      io::to_string(array.shape), array.order == io::Order::c,
+                      io::to_string(task.inputs.first_chunk()), options_.over.value_or(""));
+    }
+    const std::size_t mark = std::hash<std::string>{}(arrays);
+    const std::size_t largest = largest_of(mark);
+    all_or_none([&] {
+      if (largest != mark)
+        fail(ErrorCode::io, "{} is not the same array on every rank", options_.inputs.front());
+    });
+  }
+
+  void agree_on_bound() {
+    const double own = bound_.absolute.value_or(-1);
+    const double largest = largest_of(own);
+    all_or_none([&] {
+      if (own != largest)
+        fail(ErrorCode::mismatch, "--abs is {} on some ranks, but not on rank {}", largest, rank_);
+    });
+  }
+
+  InputSurvey survey_all(const InputFiles& inputs) {
+    InputSurvey survey = inputs.survey();
+    for (std::size_t* number : {&survey.has_c_order, &survey.has_fortran_order, &survey.has_float64,
+                                &survey.has_gaps, &survey.most_layers}) {
+      *number = largest_of(*number);
+    }
+    allreduce(std::span{survey.chunk}, max);
+    return survey;
+  }
+
+  void count_layers(Task& task) {
+    std::vector<std::size_t> layers(ranks_);
+    for (std::size_t position = task.inputs.begin(); position < task.inputs.end(); ++position)
+      layers[rank_] += task.inputs.layers_of(position);
+    allreduce(std::span{layers}, sum);
+    task.first_layer = std::reduce(layers.begin(), layers.begin() + rank_);
+    task.layers = std::reduce(layers.begin(), layers.end());
+  }
+
+  void plan(Task& task, const InputSurvey& survey) const {
+    if (task.layers == 0 || task.layers > UINT32_MAX) {
+      fail(ErrorCode::io, "the files have {} steps along {}, but 1 to {} can be folded",
+           task.layers, options_.over.value_or(""), UINT32_MAX);
+    }
+    const Scalar type = survey.has_float64 != 0 ? Scalar::float64 : task.inputs.first().type;
+    std::optional<io::Cells> given_fill;
+    if (options_.reading.fill) given_fill = io::parse_fill_value(*options_.reading.fill, type);
+    std::optional<io::Cells> files_fill = task.inputs.first_fill();
+    io::Cells spare;
+    if (files_fill) io::convert(*files_fill, type, spare);
+    task.plan = plan_fold(op_, type, given_fill, files_fill);
+    task.has_gaps = survey.has_gaps != 0;
+    const Fold checks_the_bound{task.plan, bound_, task.has_gaps};
+  }
+
+  /// Settles with the other ranks how the task is done, and gives what it yields.
+  FoldOutputs::Array prepare(Task& task) {
+    const InputSurvey survey = survey_all(task.inputs);
+    count_layers(task);
+    all_or_none([&] {
+      if (tasks_.size() == 1) return plan(task, survey);
+      io::about_file(fmt::format("the variable '{}'", *task.variable), [&] { plan(task, survey); });
+    });
+    auto [box, chunk] = choose_boxes(task.inputs, survey);
+    task.inputs.expect_boxes(box, survey.has_c_order != 0 && survey.has_fortran_order != 0);
+    io::ArrayInfo result = task.inputs.first();
+    result.type = task.plan.result;
+    const std::optional<std::size_t> axis = task.inputs.folded_axis();
+    if (axis) {
+      task.depth = std::exchange(box[*axis], 1);
+      result.shape[*axis] = 1;
+      chunk.clear();
+    }
+    task.tiles.emplace(result.shape, box, result.order);
+    return {{.source = task.variable.value_or(""),
+             .array = result,
+             .chunk = chunk.empty() ? box : chunk,
+             .keeps_chunks = !chunk.empty(),
+             .fill = task.plan.fill},
+            axis};
+  }
+
+  /// Gives false as soon as a result turns out to need another fill value.
+  bool fold_all() {
+    std::size_t steps = 0;
+    for (const Task& task : tasks_) {
+      for (std::size_t position = task.inputs.begin(); position < task.inputs.end(); ++position)
+        steps +=
+            task.tiles->size() * ((task.inputs.layers_of(position) + task.depth - 1) / task.depth);
+    }
+    ProgressBar progress{rank_ == 0 ? open_terminal() : io::File{}, steps};
+    for (Task& task : tasks_) {
+      if (!fold_task(task, progress)) return false;
+      task.inputs.rest();
+      if (outputs_) outputs_->next_array();
     }
     return true;
   }
 
-  bool is_so_on_any_rank(bool is_so_here) {
-    int anywhere = is_so_here ? 1 : 0;
-    world_.allreduce(std::span{&anywhere, 1}, max);
-    return anywhere != 0;
+  bool fold_task(Task& task, ProgressBar& progress) {
+    const io::Tiling& tiles = *task.tiles;
+    Fold fold{task.plan, bound_, task.has_gaps};
+    // Rank 0 writes each tile while the others already read the next.
+    for (std::size_t tile = 0; tile <= tiles.size(); ++tile) {
+      all_or_none([&] {
+        if (tile > 0 && outputs_) outputs_->write(tiles[tile - 1], fold.finish(task.layers));
+        if (tile < tiles.size()) fold_share(task, tiles[tile], fold, progress);
+      });
+      if (largest_of(outputs_ && outputs_->needs_another_fill() ? 1 : 0) != 0) return false;
+      if (tile < tiles.size() && ranks_ > 1) fold.merge(*world_, task.layers);
+    }
+    return true;
   }
 
-  io::Tiling agree_on_tiling(const std::string& first_path) {
-    const io::ArrayInfo& array = inputs_.first();
-    const std::size_t mark = std::hash<std::string>{}(
-        fmt::format("{} {} {}", traits_of(array.type).name, io::to_string(array.shape),
-                    array.order == io::Order::c));
-    const io::Orders orders = inputs_.orders();
-    std::array<std::size_t, 3> anywhere{orders.c, orders.fortran, mark};
-    world_.allreduce(std::span<std::size_t>{anywhere}, max);
-    all_or_none([&] {
-      if (anywhere[2] != mark)
-        fail(ErrorCode::io, "{} is not the same array on every rank", first_path);
-    });
-    return {array.shape, {.c = anywhere[0] != 0, .fortran = anywhere[1] != 0}, tile_cells};
-  }
-
-  void agree_on_bound(const BoundOptions& bound) {
-    const double own = bound.absolute.value_or(-1);
-    double largest = own;
-    world_.allreduce(std::span{&largest, 1}, max);
-    all_or_none([&] {
-      if (own != largest)
-        fail(ErrorCode::mismatch, "--abs is {} on some ranks, but not on rank {}", largest,
-             world_.rank());
-    });
-  }
-
-  void fold_share(const io::Box& box, ProgressBar& progress) {
-    fold_->start(io::cell_count(box.shape));
-    for (std::size_t position = inputs_.begin(); position < inputs_.end(); ++position) {
-      fold_->add(inputs_.read(position, box), inputs_.missing(), position);
-      progress.step();
+  static void fold_share(Task& task, io::Box box, Fold& fold, ProgressBar& progress) {
+    InputFiles& inputs = task.inputs;
+    fold.start(io::cell_count(box.shape));
+    std::size_t layers_before = task.first_layer;
+    for (std::size_t position = inputs.begin(); position < inputs.end(); ++position) {
+      const std::size_t layers = inputs.layers_of(position);
+      for (std::size_t layer = 0; layer < layers; layer += task.depth) {
+        if (const auto axis = inputs.folded_axis()) {
+          box.start[*axis] = layer;
+          box.shape[*axis] = std::min(task.depth, layers - layer);
+        }
+        fold.add(inputs.read(position, box), inputs.missing(), layers_before + layer);
+        progress.step();
+      }
+      layers_before += layers;
     }
   }
 
-  Communicator& world_;
-  std::size_t file_count_;
-  InputFiles inputs_;
-  FoldPlan plan_;
-  std::optional<Fold> fold_;
+  const ReduceOptions& options_;
+  Communicator* world_;
+  int rank_;
+  int ranks_;
+  BoundOptions bound_;  ///< On what the ranks exchange.
+  FoldOp op_;
+  std::vector<Task> tasks_;
   std::optional<FoldOutputs> outputs_;
 };
 
 }  // namespace
 
 int execute(const ReduceOptions& options) {
-  return run_on_all_ranks([&] {
-    Communicator world{MPI_COMM_WORLD};
-    std::optional<Reduction> reduction;
-    all_or_none([&] {
-      const FoldOp op = parse_fold_op(options.op);
-      check_index_output(options, op);
-      reduction.emplace(options, op, world);
-    });
-    reduction->run(options);
-  });
+  return run_on_launched_ranks([&](Communicator* world) { Reduction{options, world}.run(); });
 }
 
 }  // namespace allfold::cli

@@ -1,6 +1,9 @@
 #include "io/reader.hpp"
 
+#include <charconv>
+
 #include "io/afz_reader.hpp"
+#include "io/buffer_reader.hpp"
 #include "io/file.hpp"
 #include "io/format.hpp"
 #include "io/netcdf/netcdf.hpp"
@@ -63,10 +66,12 @@ std::unique_ptr<ArrayReader> open_by_content(const std::string& path, std::optio
   File file = File::open_to_read(path);
   Format format = format_held_by(file);
   if (format == Format::netcdf) return open_netcdf(path, variable);
-  if (variable) fail(ErrorCode::io, "--var was given, but this is not a netCDF file");
+  if (variable)
+    fail(ErrorCode::io, "this is not a netCDF file, so it has no variable '{}'", *variable);
   // The reader that the name calls for can best say what is wrong with the file.
   if (format == Format::unknown) format = format_named_by(path);
   if (format == Format::afz) return std::make_unique<AfzReader>(path, std::move(file));
+  if (format == Format::buffer) return std::make_unique<BufferReader>(path, std::move(file));
   const bool may_be_raw = format == Format::unknown || format == Format::raw;
   if (format != Format::npy && !may_be_raw) {
     fail(ErrorCode::io,
@@ -81,6 +86,18 @@ std::unique_ptr<ArrayReader> open_by_content(const std::string& path, std::optio
 }
 
 }  // namespace
+
+std::size_t ArrayReader::axis_named(const std::string& name) const {
+  const int axes = narrow<int>(info().shape.size());
+  int axis = 0;
+  const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), axis);
+  if (error != std::errc{} || end != name.data() + name.size() || axis < -axes || axis >= axes) {
+    fail(ErrorCode::invalid_argument,
+         "there is no axis '{}'. The array has shape {}, and its axes are numbered from 0", name,
+         to_string(info().shape));
+  }
+  return axis < 0 ? axis + axes : axis;
+}
 
 std::unique_ptr<ArrayReader> open_array(const std::string& path, std::optional<Dtype> raw,
                                         const std::optional<std::string>& variable) {

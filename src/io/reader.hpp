@@ -21,9 +21,21 @@ class ArrayReader {
   [[nodiscard]] virtual std::optional<Cells> fill() const { return std::nullopt; }
   /// Whether it pays to keep the reader between reads.
   [[nodiscard]] virtual bool has_cache() const { return false; }
+  /// The shape of the boxes that the file stores one by one, or none.
+  [[nodiscard]] virtual Shape chunk() const { return {}; }
+  /// Lets the reader keep a layer of chunks, if that is small, so that reading in order decodes
+  /// each once. Gives false if it is not. Otherwise a reader expects boxes made of whole chunks.
+  virtual bool prepare_to_read_in_order() { return true; }
+  /// By its name, or if the format has no names, by its number as in NumPy. Throws if there is
+  /// none.
+  [[nodiscard]] virtual std::size_t axis_named(const std::string& name) const;
   /// How this array lies against `model`, as far as the files say what their cells are. Throws if
-  /// they say that the cells are at other places, or in another unit.
-  [[nodiscard]] virtual Alignment alignment_to(const ArrayReader& /*model*/) const { return {}; }
+  /// they say that the cells are at other places, or in another unit. They may differ along the
+  /// model's `free_axis`.
+  [[nodiscard]] virtual Alignment alignment_to(const ArrayReader& /*model*/,
+                                               std::optional<std::size_t> /*free_axis*/) const {
+    return {};
+  }
 
   /// Fills `cells` with the box, in the file's axis order and this machine's byte order.
   virtual void read(const Box& box, std::span<std::byte> cells) = 0;

@@ -15,11 +15,12 @@ std::vector<std::size_t> axes_fastest_first(const Shape& shape, Order order) {
   return axes;
 }
 
-/// Lengthens the tile along its fastest axes, to at most `most_cells` in all.
-void grow(Shape& tile, const Shape& shape, Order order, std::size_t most_cells) {
+/// Lengthens the tile along its fastest axes, by whole multiples, to at most `most_cells` in all.
+void grow(Shape& tile, const Shape& shape, Order order, std::size_t most_cells, const Shape& unit) {
   for (const std::size_t axis : axes_fastest_first(shape, order)) {
     const std::size_t across = cell_count(tile).value() / tile[axis];
-    tile[axis] = std::clamp(most_cells / across, tile[axis], shape[axis]);
+    const std::size_t room = most_cells / across;
+    tile[axis] = room >= shape[axis] ? shape[axis] : std::max(tile[axis], room - room % unit[axis]);
     if (tile[axis] < shape[axis]) return;
   }
 }
@@ -60,17 +61,29 @@ auto transposer_for(Bytes cell) {
 
 }  // namespace
 
-Tiling::Tiling(Shape shape, Orders orders, Count most_cells)
+Tiling::Tiling(Shape shape, Orders orders, Count most_cells, const Shape& chunk)
     : shape_{std::move(shape)},
       tile_(shape_.size(), 1),
       axes_{axes_fastest_first(shape_, orders.c ? Order::c : Order::fortran)} {
   if (cell_count(shape_).is_zero()) return;
   const std::size_t most = most_cells.value();
+  for (std::size_t axis = 0; axis < chunk.size(); ++axis)
+    tile_[axis] = std::clamp<std::size_t>(chunk[axis], 1, shape_[axis]);
+  const Shape unit = tile_;
   if (orders.c && orders.fortran) {
-    grow(tile_, shape_, Order::c, static_cast<std::size_t>(std::sqrt(most)));
+    grow(tile_, shape_, Order::c, static_cast<std::size_t>(std::sqrt(most)), unit);
   }
-  if (orders.fortran) grow(tile_, shape_, Order::fortran, most);
-  if (orders.c) grow(tile_, shape_, Order::c, most);
+  if (orders.fortran) grow(tile_, shape_, Order::fortran, most, unit);
+  if (orders.c) grow(tile_, shape_, Order::c, most, unit);
+  count_tiles();
+}
+
+Tiling::Tiling(Shape shape, Shape tile, Order order)
+    : shape_{std::move(shape)}, tile_{std::move(tile)}, axes_{axes_fastest_first(shape_, order)} {
+  if (!cell_count(shape_).is_zero()) count_tiles();
+}
+
+void Tiling::count_tiles() {
   size_ = 1;
   for (const std::size_t axis : axes_) size_ *= tiles_along(axis);
 }

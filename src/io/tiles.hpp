@@ -16,12 +16,18 @@ struct Orders {
 /// Cuts an array into boxes of bounded size that have long unbroken runs in each of the orders.
 class Tiling {
  public:
-  Tiling(Shape shape, Orders orders, Count most_cells);
+  /// With a `chunk`, each box is made of whole chunks, and has one even if that is too large.
+  Tiling(Shape shape, Orders orders, Count most_cells, const Shape& chunk = {});
+  /// Into boxes of the shape `tile`, which follow each other in `order`.
+  Tiling(Shape shape, Shape tile, Order order);
 
+  /// The shape of a box that no edge cuts short.
+  [[nodiscard]] const Shape& tile() const { return tile_; }
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] Box operator[](std::size_t number) const;
 
  private:
+  void count_tiles();
   [[nodiscard]] std::size_t tiles_along(std::size_t axis) const;
 
   Shape shape_;

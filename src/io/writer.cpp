@@ -1,7 +1,6 @@
 #include "io/writer.hpp"
 
 #include "io/format.hpp"
-#include "io/netcdf/netcdf.hpp"
 #include "io/npy_header.hpp"
 #include "io/pending_file.hpp"
 #include "io/tiles.hpp"
@@ -45,18 +44,13 @@ class NpyWriter final : public ArrayWriter {
 
 }  // namespace
 
-std::unique_ptr<ArrayWriter> create_array(const std::string& path, const ArrayInfo& array,
-                                          const std::optional<Description>& description) {
-  return about_file(path, [&]() -> std::unique_ptr<ArrayWriter> {
-    if (format_named_by(path) != Format::netcdf) {
-      require_name_for(Format::npy, path);
-      return std::make_unique<NpyWriter>(path, array);
+std::unique_ptr<ArrayWriter> create_array(const std::string& path, const ArrayInfo& array) {
+  return about_file(path, [&] {
+    if (format_named_by(path) == Format::netcdf) {
+      fail(ErrorCode::invalid_argument, "netCDF is written only from netCDF: name a .npy file");
     }
-    if (!description) {
-      fail(ErrorCode::invalid_argument,
-           "only `allfold reduce --var NAME` writes netCDF: name a .npy file");
-    }
-    return create_netcdf(path, array, *description);
+    require_name_for(Format::npy, path);
+    return std::make_unique<NpyWriter>(path, array);
   });
 }
 

@@ -80,13 +80,15 @@ def test_a_real_file_keeps_its_land_mask(allfold):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ("a.nc", "give --var NAME. The variables are: x, x_bounds, height, unrelated, v"),
+        ("--over t a.nc", "has the dimension 't'. The variables are: x, x_bounds, height, unre"),
+        ("--var v --over t a.nc", "a.nc: 'v' has no dimension 't'. It has: time, x"),
+        ("--over 1 a.npy", "a.npy: there is no axis '1'"),
         ("--var V a.nc", "there is no variable 'V'"),
         ("--var v cut.nc", "cut.nc: the file is truncated"),
         ("--var v head.nc", "head.nc: the file is truncated"),
-        ("--var v a.npy", "a.npy: --var was given, but this is not a netCDF file"),
+        ("--var v a.npy", "a.npy: this is not a netCDF file"),
         ("--var v file:///a.nc", "this is a URL"),
-        ("a.npy", "out.nc: only `allfold reduce --var NAME` writes netCDF"),
+        ("a.npy", "out.nc: netCDF is written only from netCDF"),
     ],
 )
 def test_bad_input_is_named(allfold, arguments, words):

@@ -128,6 +128,72 @@ def test_axis_and_byte_orders_mix_across_many_tiles(reduce, orders):
     assert_same(reduce("sum", arrays, ranks=2), stack.sum(axis=0))
 
 
+@pytest.mark.parametrize(
+    ("op", "axis", "orders", "ranks"),
+    [
+        ("mean", 0, "CCC", None),
+        ("sum", -1, "FCF", 2),
+        ("max", 1, "CFC", None),
+        ("min", 0, "FFF", 4),
+    ],
+)
+def test_over_folds_files_of_different_lengths(reduce, op, axis, orders, ranks):
+    whole = random_stack("f4", (90, 70, 110), -1000, 1000)
+    parts = np.split(whole, [60, 60], axis)
+    arrays = [np.array(part, order=order) for part, order in zip(parts, orders, strict=True)]
+    expected = NUMPY[op](whole.astype("f8"), axis=axis).astype("f4")
+    assert_same(reduce(op, arrays, f"--over={axis}", ranks=ranks), expected)
+
+
+def test_over_gives_the_position_among_all_steps(reduce):
+    whole = random_stack("i2", (5, 40), -9, 9)
+    parts = np.split(whole, [7, 30], 1)
+    values = reduce("minloc", parts, "--over", 1, "--index-out", "at.npy", ranks=2)
+    assert_same(values, whole.min(axis=1))
+    assert_same(np.load("at.npy"), whole.argmin(axis=1))
+
+
+@pytest.mark.parametrize(("op", "ranks"), [("var", None), ("std", 3), ("var", 8)])
+def test_a_spread_survives_a_large_mean_and_missing_cells(reduce, op, ranks):
+    masked = np.ma.masked_less(random_stack("f8", (7, 300)), 1)
+    masked[:, 0] = 0.1
+    masked[:, 1] = np.ma.masked
+    result = reduce(op, (masked + 1e9).filled(np.nan), "--fill", "nan", ranks=ranks)
+    np.testing.assert_allclose(result, getattr(masked, op)(axis=0).filled(np.nan), atol=1e-6)
+    assert result[0] == 0
+
+
+@pytest.mark.parametrize("dtype", ["i2", "f2", "f4"])
+def test_a_spread_has_numpys_type(reduce, dtype):
+    stack = random_stack(dtype, (2, 50))
+    assert_same(reduce("std", stack), stack.std(axis=0))
+
+
+@pytest.mark.parametrize(("op", "ranks"), [("mean", None), ("max", 2)])
+def test_float32_beside_float64_gives_float64(reduce, op, ranks):
+    arrays = [np.array([0.1, -1e34, -1e34], "f4"), np.array([0.3, 0.7, -1e34], "f8")]
+    first = NUMPY[op]([float(arrays[0][0]), 0.3])
+    assert reduce(op, arrays, "--fill", "-1e34", ranks=ranks).tolist() == [first, 0.7, -1e34]
+
+
+def test_a_compressed_file_folds_with_one_of_the_other_order(allfold):
+    field = random_stack("f4", (1700, 1500))
+    np.save("c.npy", field)
+    np.save("f.npy", np.asfortranarray(field[::-1]))
+    assert allfold("compress", "c.npy", "--abs", 0, "-o", "c.afz").returncode == 0
+    assert allfold("reduce", "--op", "sum", "f.npy", "c.afz", "-o", "out.npy").returncode == 0
+    assert_same(np.load("out.npy"), field + field[::-1])
+
+
+def test_no_mpi_is_started_without_a_launcher(launcher, tmp_path):
+    np.save(tmp_path / "a.npy", np.arange(3))
+    broken_mpi = ["env", "OMPI_MCA_pml=absent", "UCX_TLS=absent", "FI_PROVIDER=absent"]
+    arguments = ["reduce", "--op", "sum", "a.npy", "a.npy", "-o", "out.npy"]
+    done = launcher.run(*broken_mpi, launcher.allfold, *arguments, cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert np.load(tmp_path / "out.npy").tolist() == [0, 2, 4]
+
+
 def test_reads_all_npy_versions_and_raw_binary(allfold):
     stack = random_stack(">i2", (4, 33))
     for version in (1, 2, 3):

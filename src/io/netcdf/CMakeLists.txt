@@ -19,6 +19,8 @@ target_compile_definitions(allfold_io PRIVATE ALLFOLD_NETCDF_SONAME="${CMAKE_MAT
 target_sources(allfold_io PRIVATE calendar.cpp classic_header.cpp classic_size.cpp companions.cpp
                                   coordinates.cpp dataset.cpp encoding.cpp library.cpp netcdf_reader.cpp
                                   netcdf_writer.cpp pairing.cpp result_coordinates.cpp
-                                  stored_values.cpp units.cpp)
+                                  data_variables.cpp stored_values.cpp units.cpp)
+target_sources(allfold_io PRIVATE chunk_walk.cpp filter.cpp stored_bound.cpp structure_copy.cpp
+                                  whole_file.cpp)
 target_include_directories(allfold_io SYSTEM PRIVATE ${NETCDF_INCLUDE_DIR})
-target_link_libraries(allfold_io PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(allfold_io PRIVATE allfold_hdf5_filter ${CMAKE_DL_LIBS})

@@ -43,6 +43,11 @@ bool Companions::is_spanned(Variable variable) const {
 
 bool Companions::is_of_first_file_only(Variable variable) const {
   if (std::ranges::count(coordinates_.dropped, variable) != 0) return true;
+  const std::vector<Dimension> dimensions = variable.dimensions();
+  if (const auto folded = coordinates_.folded_dimension;
+      folded && std::ranges::count(dimensions, *folded, &Dimension::id) != 0) {
+    return true;
+  }
   // The other coordinates were found equal in all files, and so their bounds are taken to be.
   for (const Coordinate& coordinate : source_coordinates_) {
     if (coordinate.variable == variable) return false;
@@ -50,7 +55,6 @@ bool Companions::is_of_first_file_only(Variable variable) const {
       return false;
     }
   }
-  const std::vector<Dimension> dimensions = variable.dimensions();
   return std::ranges::any_of(spans(), [&](const TimeSpan& span) {
     const Variable time = span.time.variable;
     return bounds_of(time) == variable || time.text("edges") == variable.name() ||

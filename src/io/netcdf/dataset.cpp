@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 #include <filesystem>
+#include <map>
 #include <utility>
 
 #include "io/cell_types.hpp"
@@ -47,10 +48,9 @@ std::vector<int> groups_from(int group) {
   return groups;
 }
 
-void list_variables(int group, const std::string& prefix, std::string& names) {
-  for (const Variable variable : variables_in(group)) {
-    names += fmt::format("{}{}{}", names.empty() ? "" : ", ", prefix, variable.name());
-  }
+void list_variables(int group, const std::string& prefix, std::vector<NamedVariable>& names) {
+  for (const Variable variable : variables_in(group))
+    names.push_back({prefix + variable.name(), variable});
   for (const int child : identifiers(ALLFOLD_NC(nc_inq_grps), group)) {
     Name name{};
     check(ALLFOLD_NC(nc_inq_grpname)(child, name.data()));
@@ -197,11 +197,41 @@ Variable Dataset::variable(const std::optional<std::string>& name) const {
       return found;
     }
   }
-  std::string names;
-  list_variables(id_, "", names);
   fail(ErrorCode::io, "{}. The variables are: {}",
        name ? fmt::format("there is no variable '{}'", *name) : "this is netCDF: give --var NAME",
-       names.empty() ? "none" : names);
+       names_of(variables_under(id_)));
+}
+
+std::shared_ptr<const Dataset> open_shared(const std::string& path) {
+  static std::map<std::string, std::weak_ptr<const Dataset>> open;
+  std::erase_if(open, [](const auto& entry) { return entry.second.expired(); });
+  if (const auto found = open.find(path); found != open.end()) return found->second.lock();
+  auto dataset = std::make_shared<const Dataset>(path);
+  open.emplace(path, dataset);
+  return dataset;
+}
+
+std::vector<NamedVariable> variables_under(int group) {
+  std::vector<NamedVariable> variables;
+  list_variables(group, "", variables);
+  return variables;
+}
+
+std::string names_of(const std::vector<NamedVariable>& variables) {
+  std::string names;
+  for (const NamedVariable& each : variables) names += (names.empty() ? "" : ", ") + each.path;
+  return names.empty() ? "none" : names;
+}
+
+std::optional<std::size_t> axis_of(Variable variable, const std::optional<std::string>& dimension) {
+  if (!dimension) return std::nullopt;
+  const std::vector<Dimension> dimensions = variable.dimensions();
+  const auto found = std::ranges::find(dimensions, *dimension, &Dimension::name);
+  if (found == dimensions.end()) return std::nullopt;
+  if (std::ranges::count(dimensions, *dimension, &Dimension::name) > 1) {
+    fail(ErrorCode::io, "'{}' has the dimension '{}' more than once", variable.name(), *dimension);
+  }
+  return found - dimensions.begin();
 }
 
 std::vector<Variable> variables_in(int group) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -64,7 +65,23 @@ class Dataset {
   int id_ = -1;
 };
 
+/// Opens a file to read, or shares it with those who have it open.
+std::shared_ptr<const Dataset> open_shared(const std::string& path);
+
 std::vector<Variable> variables_in(int group);
+
+struct NamedVariable {
+  std::string path;  ///< Such as "sst" or "ocean/sst".
+  Variable variable;
+};
+
+/// Of the group, and of all groups within it.
+std::vector<NamedVariable> variables_under(int group);
+/// As a list for a message.
+std::string names_of(const std::vector<NamedVariable>& variables);
+
+/// Which of the variable's axes has that dimension, if any. Throws if several have.
+std::optional<std::size_t> axis_of(Variable variable, const std::optional<std::string>& dimension);
 
 /// Follows a path such as "/grid/lat" or "../lat". A bare name is looked for in `group`, and then
 /// in the groups around it.

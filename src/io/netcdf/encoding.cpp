@@ -174,6 +174,12 @@ void Encoding::flag_invalid(const Cells& cells, Mask& missing) const {
   });
 }
 
+bool Encoding::is_plain() const {
+  return !packing_ && valid_.empty() && std::ranges::all_of(markers_, [&](const Cells& marker) {
+    return std::ranges::equal(marker.bytes(), markers_.front().bytes());
+  });
+}
+
 void Encoding::decode(Cells& cells, Mask& missing, Cells& spare) const {
   missing.assign(cells.count().value(), 0);
   for (const Cells& marker : markers_) flag_missing(cells, marker, missing);

@@ -21,6 +21,9 @@ class Encoding {
   /// What missing cells are decoded to, if there can be any. No other cell is.
   [[nodiscard]] const std::optional<Cells>& fill() const { return fill_; }
 
+  /// Whether `decode` would leave all cells as they are.
+  [[nodiscard]] bool is_plain() const;
+
   /// Turns stored cells into their values, and flags the missing ones. `spare` lends its memory.
   void decode(Cells& cells, Mask& missing, Cells& spare) const;
 

@@ -10,63 +10,108 @@ namespace allfold::io {
 namespace netcdf {
 namespace {
 
-/// Lets the cache hold one layer of chunks, so that reading in order inflates each of them once.
-void fit_chunk_cache(Variable variable, const ArrayInfo& array) {
-  constexpr std::size_t most_bytes = std::size_t{256} << 20;
-  constexpr std::size_t slots = 10007;
+Shape chunk_shape_of(Variable variable) {
   int storage = NC_CONTIGUOUS;
-  Shape layer(array.shape.size());
-  check(ALLFOLD_NC(nc_inq_var_chunking)(variable.group, variable.id, &storage, layer.data()));
-  if (storage != NC_CHUNKED) return;
-  for (std::size_t axis = 1; axis < layer.size(); ++axis) {
-    layer[axis] *= (array.shape[axis] + layer[axis] - 1) / layer[axis];
-  }
-  const std::size_t bytes = std::min(data_size({array.type, layer}).value(), most_bytes);
-  check(ALLFOLD_NC(nc_set_var_chunk_cache)(variable.group, variable.id, bytes, slots, 1));
+  Shape chunk(variable.shape().size());
+  check(ALLFOLD_NC(nc_inq_var_chunking)(variable.group, variable.id, &storage, chunk.data()));
+  return storage == NC_CHUNKED ? chunk : Shape{};
 }
 
 class NetcdfReader final : public ArrayReader {
  public:
   NetcdfReader(const std::string& path, const std::optional<std::string>& name)
       : path_{path},
-        dataset_{path},
-        variable_{dataset_.variable(name)},
+        dataset_{open_shared(path)},
+        variable_{dataset_->variable(name)},
         encoding_{variable_, Encoding::Use::data},
-        array_{encoding_.type(), variable_.shape()} {
+        array_{encoding_.type(), variable_.shape()},
+        chunk_{chunk_shape_of(variable_)} {
     data_size(array_);  // Refuses a shape that overflows.
-    fit_chunk_cache(variable_, {encoding_.stored_type(), array_.shape});
+    // Without a cache, the library reads a small chunk row by row.
+    constexpr Bytes small{std::size_t{256} << 10};
+    const Bytes chunk_size = data_size({encoding_.stored_type(), chunk_});
+    check(set_cache(chunk_size <= small ? chunk_size : Bytes{0}, 1));
+  }
+
+  /// The file may stay open for other variables.
+  ~NetcdfReader() override {
+    if (dataset_.use_count() > 1) set_cache(Bytes{0}, 1);
   }
 
   [[nodiscard]] const ArrayInfo& info() const override { return array_; }
   [[nodiscard]] std::optional<Cells> fill() const override { return encoding_.fill(); }
   [[nodiscard]] bool has_cache() const override { return true; }
+  [[nodiscard]] Shape chunk() const override { return chunk_; }
 
-  [[nodiscard]] Alignment alignment_to(const ArrayReader& model) const override {
+  bool prepare_to_read_in_order() override {
+    constexpr Bytes most{std::size_t{128} << 20};
+    constexpr std::size_t slots = 10007;
+    Shape layer = chunk_;
+    for (std::size_t axis = 1; axis < layer.size(); ++axis) {
+      layer[axis] *= (array_.shape[axis] + layer[axis] - 1) / layer[axis];
+    }
+    const Bytes size = data_size({encoding_.stored_type(), layer});
+    if (size <= most) check(set_cache(size, slots));
+    return size <= most;
+  }
+
+  [[nodiscard]] std::size_t axis_named(const std::string& name) const override {
+    if (const auto axis = axis_of(variable_, name)) return *axis;
+    std::string names;
+    for (const Dimension& dimension : variable_.dimensions())
+      names += (names.empty() ? "" : ", ") + dimension.name;
+    fail(ErrorCode::invalid_argument, "'{}' has no dimension '{}'. It has: {}", variable_.name(),
+         name, names.empty() ? "none" : names);
+  }
+
+  [[nodiscard]] Alignment alignment_to(const ArrayReader& model,
+                                       std::optional<std::size_t> free_axis) const override {
     const auto* other = dynamic_cast<const NetcdfReader*>(&model);
     if (other == nullptr) return {};
     return about_file(path_, [&] {
-      const Pairing pairing{variable_, other->variable_, other->path_};
+      const Pairing pairing{variable_, other->variable_, other->path_, free_axis};
       pairing.require_same_places();
       return pairing.alignment();
     });
   }
 
   void read(const Box& box, std::span<std::byte> cells) override {
-    cells_.reset(encoding_.stored_type(), cell_count(box.shape));
-    about_file(path_, [&] { read_stored(variable_, box, cells_.bytes()); });
-    encoding_.decode(cells_, missing_, spare_);
-    std::ranges::copy(cells_.bytes(), cells.begin());
+    if (encoding_.is_plain()) return about_file(path_, [&] { read_stored(variable_, box, cells); });
+    // The stored cells are no wider than their values, so those can take their place from the end.
+    constexpr std::size_t batch = 4096;
+    const std::size_t stored_size = cell_size(encoding_.stored_type()).value();
+    const std::size_t size = cell_size(array_.type).value();
+    std::size_t end = cell_count(box.shape).value();
+    about_file(path_, [&] { read_stored(variable_, box, cells.first(end * stored_size)); });
+    Cells part;
+    Cells spare;
+    Mask missing;
+    while (end > 0) {
+      const std::size_t count = std::min(batch, end);
+      end -= count;
+      part.reset(encoding_.stored_type(), Count{count});
+      std::ranges::copy(cells.subspan(end * stored_size, count * stored_size),
+                        part.bytes().begin());
+      encoding_.decode(part, missing, spare);
+      std::ranges::copy(part.bytes(), cells.subspan(end * size).begin());
+    }
   }
 
  private:
+  int set_cache(Bytes size, std::size_t slots) {
+    if (chunk_.empty()) return NC_NOERR;
+    // At 1, the library would never drop a chunk that was read only in part.
+    constexpr float preemption = 0.75F;
+    return ALLFOLD_NC(nc_set_var_chunk_cache)(variable_.group, variable_.id, size.value(), slots,
+                                              preemption);
+  }
+
   std::string path_;
-  Dataset dataset_;
+  std::shared_ptr<const Dataset> dataset_;
   Variable variable_;
   Encoding encoding_;
   ArrayInfo array_;
-  Cells cells_;
-  Cells spare_;
-  Mask missing_;
+  Shape chunk_;
 };
 
 }  // namespace

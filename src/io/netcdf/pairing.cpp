@@ -72,10 +72,12 @@ std::optional<Variable> projection_of(Variable data) {
 
 }  // namespace
 
-Pairing::Pairing(Variable own, Variable model, std::string model_path)
+Pairing::Pairing(Variable own, Variable model, std::string model_path,
+                 std::optional<std::size_t> free_axis)
     : own_{own},
       model_{model},
       model_path_{std::move(model_path)},
+      free_axis_{free_axis},
       own_coordinates_{coordinates_of(own)},
       model_coordinates_{coordinates_of(model)} {
   pair_axes();
@@ -104,13 +106,19 @@ void Pairing::pair_axes() {
   }
   for (std::size_t axis = 0; axis < model.size(); ++axis) {
     const Dimension& partner = own[axes_[axis].source];
-    if (partner.length == model[axis].length) continue;
+    if (partner.length == model[axis].length || axis == free_axis_) continue;
     fail(ErrorCode::io, "its axis {} has length {}, but {} in {} has length {}", partner.name,
          partner.length, model[axis].name, model_path_, model[axis].length);
   }
 }
 
+bool Pairing::is_free(const Coordinate& coordinate, bool is_own) const {
+  return free_axis_ &&
+         std::ranges::count(coordinate.axes, is_own ? axes_[*free_axis_].source : *free_axis_) != 0;
+}
+
 void Pairing::find_direction(const Coordinate& model) {
+  if (is_free(model, false)) return;
   const Coordinate* own = partner_of(model);
   if (own == nullptr || model.axes.size() != 1 || model.shape().front() < 2) return;
   bool& is_reversed = axes_[model.axes.front()].is_reversed;
@@ -259,7 +267,8 @@ void Pairing::require_same_places() const {
   std::vector<bool> is_compared(axes_.size());  // For each of the variable's own axes.
   for (const Coordinate& model : model_coordinates_) {
     const Coordinate* own = partner_of(model);
-    if (own == nullptr || (model.role != Role::place && own->role != Role::place)) continue;
+    if (own == nullptr || is_free(model, false)) continue;
+    if (model.role != Role::place && own->role != Role::place) continue;
     // Where one file names no unit, equal numbers settle it.
     if (own->variable.attribute("units") && model.variable.attribute("units")) {
       require_same_units(own->variable, model.variable);
@@ -272,7 +281,9 @@ void Pairing::require_same_places() const {
   // An axis that only one file has places for could run either way in the other.
   const Shape shape = own_.shape();
   const auto require_compared = [&](const Coordinate& coordinate, std::size_t axis, bool is_own) {
-    if (coordinate.role != Role::place || shape[axis] < 2 || is_compared[axis]) return;
+    if (coordinate.role != Role::place || shape[axis] < 2 || is_compared[axis] ||
+        is_free(coordinate, is_own))
+      return;
     fail(ErrorCode::io, "{} has the coordinate {}, but {} has none like it",
          is_own ? "it" : model_path_, coordinate.name, is_own ? model_path_ : "this file");
   };

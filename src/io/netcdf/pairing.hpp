@@ -12,8 +12,10 @@ namespace allfold::io::netcdf {
 /// "it", and of the model's by `model_path`.
 class Pairing {
  public:
-  /// Pairs the axes, and finds their directions. Throws `io` if their lengths differ.
-  Pairing(Variable own, Variable model, std::string model_path);
+  /// Pairs the axes, and finds their directions. Throws `io` if their lengths differ. Nothing
+  /// is compared along the model's `free_axis`.
+  Pairing(Variable own, Variable model, std::string model_path,
+          std::optional<std::size_t> free_axis);
 
   /// Throws `io`, and names the difference, unless paired cells have one place and one unit.
   void require_same_places() const;
@@ -30,6 +32,7 @@ class Pairing {
 
  private:
   void pair_axes();
+  [[nodiscard]] bool is_free(const Coordinate& coordinate, bool is_own) const;
   void find_direction(const Coordinate& model);
   void require_same_units(Variable own, Variable model) const;
   void require_same_direction(Variable own, Variable model) const;
@@ -39,6 +42,7 @@ class Pairing {
   Variable own_;
   Variable model_;
   std::string model_path_;
+  std::optional<std::size_t> free_axis_;
   std::vector<Coordinate> own_coordinates_;
   std::vector<Coordinate> model_coordinates_;
   std::vector<Alignment::Axis> axes_;

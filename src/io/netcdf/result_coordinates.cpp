@@ -15,10 +15,10 @@ struct Times {
   std::vector<double> bounds;
 };
 
-Times read_times(const Coordinate& own, const Coordinate& model, const Pairing& pairing) {
+Times read_times(const Coordinate& own, const Coordinate& model, const Pairing& pairing,
+                 Shape shape) {
   const TimeConversion convert =
       time_conversion(time_units_of(own.variable), time_units_of(model.variable));
-  Shape shape = model.shape();
   Times times{read_numbers(own.variable, whole_of(shape), pairing.alignment_of(own, model))};
   shape.push_back(2);
   if (const auto bounds = bounds_of(own.variable)) {
@@ -45,19 +45,30 @@ bool are_same(const std::vector<double>& left, const std::vector<double>& right)
 /// What the files have said so far of one of the first file's times or labels.
 struct Survey {
   Coordinate model;
+  bool is_folded = false;  ///< Whether all its values become one.
   Times first = {};
   std::vector<double> bounds = {};
   bool is_spanned = false;
   bool is_dropped = false;
 
+  void widen(const Times& times) {
+    is_spanned = true;
+    bounds.resize(2, std::nan(""));
+    for (const double bound : times.bounds) {
+      bounds[0] = std::fmin(bounds[0], bound);
+      bounds[1] = std::fmax(bounds[1], bound);
+    }
+  }
+
   void add(const Pairing& pairing) {
     if (is_dropped) return;
     const Coordinate* own = pairing.partner_of(model);
+    if (own != nullptr && is_folded) return widen(read_times(*own, model, pairing, own->shape()));
     if (own == nullptr || model.role == Role::label) {
       is_dropped = own == nullptr || pairing.difference(*own, model).has_value();
       return;
     }
-    const Times times = read_times(*own, model, pairing);
+    const Times times = read_times(*own, model, pairing, model.shape());
     if (bounds.empty()) {
       first = times;
       bounds = times.bounds;
@@ -84,20 +95,28 @@ std::vector<double> TimeSpan::middles() const {
 }
 
 ResultCoordinates result_coordinates(Variable first, const std::string& name,
-                                     std::span<const std::string> paths) {
+                                     std::span<const std::string> paths,
+                                     const std::optional<std::string>& over) {
+  const std::optional<std::size_t> axis = axis_of(first, over);
+  ResultCoordinates result;
+  if (axis) result.folded_dimension = first.dimensions()[*axis].id;
   std::vector<Survey> surveys;
   for (const Coordinate& coordinate : coordinates_of(first)) {
-    if (coordinate.role != Role::place) surveys.push_back({coordinate});
+    if (!axis || std::ranges::count(coordinate.axes, *axis) == 0) {
+      if (coordinate.role != Role::place) surveys.push_back({coordinate});
+    } else if (!coordinate.is_text() && coordinate.axes.size() == 1 &&
+               (coordinate.names_its_axis || coordinate.role == Role::time)) {
+      surveys.push_back({coordinate, true});
+    }
   }
-  if (surveys.empty()) return {};
+  if (surveys.empty()) return result;
   for (const std::string& path : paths) {
     about_file("cannot give the result a time, for " + path, [&] {
-      const Dataset dataset{path};
-      const Pairing pairing{dataset.variable(name), first, paths.front()};
+      const auto dataset = open_shared(path);
+      const Pairing pairing{dataset->variable(name), first, paths.front(), axis};
       for (Survey& survey : surveys) survey.add(pairing);
     });
   }
-  ResultCoordinates result;
   for (Survey& survey : surveys) {
     if (survey.is_dropped) {
       result.dropped.push_back(survey.model.variable);
