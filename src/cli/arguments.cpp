@@ -125,8 +125,9 @@ void add_decompress_command(CLI::App& app, Request& request) {
 
 void add_inspect_command(CLI::App& app, Request& request) {
   auto [command, options] = add_command<InspectRequest>(
-      app, request, "inspect", "Check a compressed array, and print what it holds");
-  add_file(command, "file", options.input, "A .afz file, or bytes from Python's allfold.compress");
+      app, request, "inspect", "Check a compressed file, and print what it holds");
+  add_file(command, "file", options.input,
+           "A .afz file, bytes from Python's allfold.compress, or netCDF");
 }
 
 void add_reduce_command(CLI::App& app, Request& request) {

@@ -109,6 +109,15 @@ void print_facts(const io::ArrayReader& input, std::string_view format, double b
       raw, size.value(), static_cast<double>(raw) / static_cast<double>(size.value()));
 }
 
+void print_variables(const std::string& path) {
+  const std::vector<io::VariableFacts> variables = io::inspect_netcdf(path, ChunkProgress{});
+  constexpr const char* line = "{:<23} {:<23} {}\n";
+  print_output(line, "variable", "shape", "bound");
+  for (const auto& [variable, shape, bound] : variables) {
+    print_output(line, variable, io::to_string(shape), bound ? fmt::format("{}", *bound) : "none");
+  }
+}
+
 }  // namespace
 
 int execute(const CompressRequest& request) {
@@ -136,7 +145,12 @@ int execute(const DecompressRequest& request) {
 }
 
 int execute(const InspectRequest& request) {
-  if (format_of(request.input) == io::Format::buffer) {
+  const io::Format format = format_of(request.input);
+  if (format == io::Format::netcdf) {
+    print_variables(request.input);
+    return EXIT_SUCCESS;
+  }
+  if (format == io::Format::buffer) {
     auto input = open_as<io::BufferReader>(request.input, 1);
     input.load();
     const CompressedInfo& header = input.header();

@@ -29,6 +29,12 @@ std::optional<Cells> AfzReader::fill() const {
   return header_.fill ? cell_holding(*header_.fill, info().type) : std::nullopt;
 }
 
+Shape AfzReader::chunk() const {
+  if (!header_.is_compact) return {};
+  const bool is_c = info().order == Order::c;
+  return Tiling{info().shape, {.c = is_c, .fortran = !is_c}, header_.frame_length}.tile();
+}
+
 void AfzReader::read(const Box& box, std::span<std::byte> cells) {
   const std::size_t frame_size = (header_.frame_length * cell_size(info().type)).value();
   about_file(path_, [&] {

@@ -16,7 +16,9 @@ class AfzReader final : public ArrayReader {
 
   [[nodiscard]] const ArrayInfo& info() const override { return header_.array; }
   [[nodiscard]] std::optional<Cells> fill() const override;
-  [[nodiscard]] bool has_cache() const override { return true; }
+  /// A compact frame is too large to keep for each of many files, so it is read in one box.
+  [[nodiscard]] bool has_cache() const override { return !header_.is_compact; }
+  [[nodiscard]] Shape chunk() const override;
   void read(const Box& box, std::span<std::byte> cells) override;
 
  private:

@@ -82,6 +82,8 @@ std::optional<Cells> BufferReader::fill() const {
   return header_.fill ? cell_holding(*header_.fill, header_.type) : std::nullopt;
 }
 
+Shape BufferReader::chunk() const { return header_.count == 0 ? Shape{} : array_.shape; }
+
 const Cells& BufferReader::load() {
   if (cells_) return *cells_;
   Cells cells{header_.type, Count{header_.count}};

@@ -18,7 +18,7 @@ class BufferReader final : public ArrayReader {
 
   [[nodiscard]] const ArrayInfo& info() const override { return array_; }
   [[nodiscard]] std::optional<Cells> fill() const override;
-  [[nodiscard]] bool has_cache() const override { return true; }
+  [[nodiscard]] Shape chunk() const override;
   void read(const Box& box, std::span<std::byte> cells) override;
   /// Decodes the buffer, and so checks all of it.
   const Cells& load();

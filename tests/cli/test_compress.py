@@ -73,6 +73,16 @@ def test_compact_predicts_from_the_shape_across_frames(round_trip, order):
     assert float(facts["ratio"]) > 10  # Each row alone is 9 bits of noise a value.
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_reduce_reads_compact_files_beside_others(succeed, order):
+    array = np.asarray(walk((7, 300, 200)), order=order)
+    np.save("a.npy", array)
+    np.save("b.npy", np.asfortranarray(array))
+    succeed("compress", "a.npy", "-o", "a.afz", "--abs", 0, "--compact")
+    succeed("reduce", "--op", "sum", "a.afz", "b.npy", "-o", "out.npy")
+    assert_array_equal(np.load("out.npy"), 2 * array)
+
+
 def with_shape(buffer, shape, version=1, mask=b""):
     """As Python's `allfold.compress` writes it."""
     record = struct.pack(f"<3s3B{len(shape)}Q", b"AFS", version, 0, len(shape), *shape) + mask

@@ -107,7 +107,7 @@ def test_fields_get_their_bounds_and_coordinates_stay_exact(round_trip, format):
     assert_bounds_are_used(errors, {"area": 0.01})
 
 
-def test_groups_and_types_of_the_files_own_are_kept(round_trip):
+def test_groups_and_types_of_the_files_own_are_kept(allfold, round_trip):
     with new_file() as file:
         file.createDimension("none", None)
         pair = file.createCompoundType(np.dtype([("a", "i2"), ("b", "f8", (2,))]), "pair")
@@ -132,6 +132,9 @@ def test_groups_and_types_of_the_files_own_are_kept(round_trip):
         file.createVariable("y", "f4", ("x", "y"), chunksizes=(5, 5))[:] = noise(50, 40)
     errors, _ = round_trip("--abs 0.1 --abs /ocean/deep/T=0.01")
     assert_bounds_are_used(errors, {"T": 0.1, "ocean/deep/T": 0.01})
+    lines = allfold("inspect", "small.nc").stdout.splitlines()
+    bounds = {line.split()[0]: line.split()[-1] for line in lines}
+    assert [bounds[name] for name in ("T", "ocean/deep/T", "y")] == ["0.1", "0.01", "none"]
 
 
 def test_no_cell_becomes_missing_or_stops_being_so(round_trip):
@@ -213,7 +216,8 @@ def test_bad_input_is_named_and_nothing_is_written(allfold):
         ("decompress small.nc -o out.nc", "out.nc: cannot write the file", small),
         ("decompress small.nc -o out.npy", "name it *.nc"),
         ("decompress cut.nc -o out.nc", "cut.nc: the file is truncated"),
-        ("decompress altered.nc -o out.nc", "altered.nc: the variable 'T'"),
+        ("inspect altered.nc", "altered.nc: the variable 'T'"),
+        ("decompress altered.nc -o out.nc", "the variable 'T': its values are damaged"),
     ]:
         done = allfold(*arguments.split(), **dict(*options))
         assert done.returncode in (1, 2), arguments

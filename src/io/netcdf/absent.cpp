@@ -38,4 +38,8 @@ void decompress_netcdf(const std::string& /*input*/, const std::string& /*output
   refuse_netcdf();
 }
 
+std::vector<VariableFacts> inspect_netcdf(const std::string& /*path*/, ChunkDone /*step*/) {
+  refuse_netcdf();
+}
+
 }  // namespace allfold::io

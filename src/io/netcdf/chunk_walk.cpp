@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/divide.hpp"
+#include "io/file.hpp"
 #include "io/netcdf/stored_values.hpp"
 
 namespace allfold::io::netcdf {
@@ -74,7 +75,8 @@ void ChunkWalk::read(FunctionRef<void(const Box&, std::span<const std::byte>)> v
   for (std::size_t number = 0; number < boxes.size(); ++number) {
     const Box box = boxes[number];
     Values values{variable_.group, variable_.type(), cell_count(box.shape)};
-    read_box(variable_, box, values.bytes());
+    about_file("its values are damaged, or need a plugin",
+               [&] { read_box(variable_, box, values.bytes()); });
     visit(box, values.bytes());
   }
   set_cache(Bytes{1});  // Or every variable would keep its last chunks until the file is closed.

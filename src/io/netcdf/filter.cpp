@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "io/hdf5/filter.hpp"
+#include "io/hdf5/parameters.hpp"
 #include "io/netcdf/library.hpp"
 
 namespace allfold::io::netcdf {
@@ -21,6 +22,19 @@ void define_filter(int group, int variable, double error_bound) {
   const std::vector<unsigned> parameters = hdf5::filter_parameters(error_bound);
   check(ALLFOLD_NC(nc_def_var_filter)(group, variable, hdf5::filter_id, parameters.size(),
                                       parameters.data()));
+}
+
+std::optional<double> filter_bound(int group, int variable) {
+  // This gives the first filter, which Allfold's always is.
+  const auto inquire = ALLFOLD_NC(nc_inq_var_filter);
+  unsigned id = 0;
+  std::size_t count = 0;
+  if (inquire(group, variable, &id, &count, nullptr) != NC_NOERR || id != hdf5::filter_id) {
+    return std::nullopt;
+  }
+  std::vector<unsigned> parameters(count);
+  check(inquire(group, variable, &id, &count, parameters.data()));
+  return hdf5::parse_choice(parameters).error_bound;
 }
 
 }  // namespace allfold::io::netcdf

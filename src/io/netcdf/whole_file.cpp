@@ -259,4 +259,23 @@ void decompress_netcdf(const std::string& input, const std::string& output, Chun
   FileCopy{input, output}.run(store, step);
 }
 
+std::vector<VariableFacts> inspect_netcdf(const std::string& path, ChunkDone step) {
+  using namespace netcdf;
+  return about_file(path, [&] {
+    const Dataset file{path};
+    const std::vector<NamedVariable> variables = variables_under(file.id());
+    std::size_t total = 0;
+    for (const NamedVariable& named : variables) total += ChunkWalk{named.variable}.size();
+    std::vector<VariableFacts> facts;
+    for (const NamedVariable& named : variables) {
+      about_file(fmt::format("the variable '{}'", named.path), [&] {
+        const Variable variable = named.variable;
+        ChunkWalk{variable}.read([&](const Box& /*box*/, auto /*bytes*/) { step(total); });
+        facts.push_back({named.path, variable.shape(), filter_bound(variable.group, variable.id)});
+      });
+    }
+    return facts;
+  });
+}
+
 }  // namespace allfold::io
