@@ -101,7 +101,11 @@ void FoldOutputs::create_files() {
   if (options_.index_output) indices_ = create(*options_.index_output, true);
 }
 
-void FoldOutputs::write(const io::Box& box, FoldResult& result) {
+void FoldOutputs::write(std::size_t number, const io::Box& box, FoldResult& result) {
+  for (; current_ < number; ++current_) {
+    values_->next_array();
+    if (indices_) indices_->next_array();
+  }
   const Array& array = arrays_[current_];
   const std::optional<io::Cells>& fill = array.variable.fill;
   if (const auto& marker = fill ? fill : array.implied_fill) keep_off_fill(result, *marker);
@@ -117,12 +121,6 @@ void FoldOutputs::store(io::ArrayWriter& writer, const std::string& path, io::Bo
     drop_axis(box.shape, arrays_[current_].folded_axis);
   }
   writer.write(box, cells.bytes());
-}
-
-void FoldOutputs::next_array() {
-  ++current_;
-  values_->next_array();
-  if (indices_) indices_->next_array();
 }
 
 void FoldOutputs::keep_off_fill(FoldResult& result, const io::Cells& fill) {

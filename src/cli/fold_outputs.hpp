@@ -26,9 +26,9 @@ class FoldOutputs {
   FoldOutputs(const ReduceOptions& options, FoldOp op, std::vector<Array> arrays,
               std::vector<std::string> copied);
 
-  /// Marks the result's missing cells, and stores it in the current array.
-  void write(const io::Box& box, FoldResult& result);
-  void next_array();
+  /// Marks the result's missing cells, and stores it in the array of that number, which never
+  /// falls.
+  void write(std::size_t number, const io::Box& box, FoldResult& result);
   /// Whether a real cell had the fill value of a file that can name another. Then `start_again`.
   [[nodiscard]] bool needs_another_fill() const { return needs_another_fill_; }
   /// Forgets all that was written, and turns to the first array.

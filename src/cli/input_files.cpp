@@ -38,30 +38,31 @@ InputFiles::InputFiles(const ReduceOptions& options, const std::optional<std::st
                        int rank, int ranks)
     : paths_{options.inputs}, reading_{options.reading} {
   reading_.variable = variable;
-  const auto model = open(0);
-  first_ = model->info();
-  first_chunk_ = model->chunk();
-  first_fill_ = model->fill();
+  model_ = open(0);
+  first_ = model_->info();
+  first_chunk_ = model_->chunk();
+  first_fill_ = model_->fill();
   if (options.over) {
-    folded_axis_ = io::about_file(paths_.front(), [&] { return model->axis_named(*options.over); });
+    folded_axis_ =
+        io::about_file(paths_.front(), [&] { return model_->axis_named(*options.over); });
   }
   const auto start_of = [&](std::size_t share) {
     return (share * paths_.size() + ranks - 1) / ranks;
   };
   begin_ = start_of(rank);
   survey_.chunk.resize(first_.shape.size());
-  while (end() < start_of(rank + 1)) add(end(), *model);
+  end_ = start_of(rank + 1);
 }
 
 std::unique_ptr<io::ArrayReader> InputFiles::open(std::size_t position) const {
   return open_reader(paths_[position], reading_);
 }
 
-void InputFiles::add(std::size_t position, const io::ArrayReader& model) {
+void InputFiles::check(std::size_t position) {
   auto reader = open(position);
   Input& input = files_.emplace_back();
   input.array = reader->info();
-  if (position != 0) input.alignment = reader->alignment_to(model, folded_axis_);
+  if (position != 0) input.alignment = reader->alignment_to(*model_, folded_axis_);
   require_like_first(position, input);
   if (reading_.fill) input.given_fill = io::parse_fill_value(*reading_.fill, input.array.type);
 
@@ -73,7 +74,7 @@ void InputFiles::add(std::size_t position, const io::ArrayReader& model) {
     std::ranges::transform(survey_.chunk, input.alignment.aligned(chunk), survey_.chunk.begin(),
                            std::ranges::max);
   }
-  if (is_worth_keeping(position, *reader)) input.reader = std::move(reader);
+  input.reader = std::move(reader);
 }
 
 void InputFiles::require_like_first(std::size_t position, const Input& input) const {
@@ -94,9 +95,12 @@ void InputFiles::require_like_first(std::size_t position, const Input& input) co
   }
 }
 
-bool InputFiles::is_worth_keeping(std::size_t position, const io::ArrayReader& reader) const {
-  constexpr std::size_t most_kept = 32;
-  return reader.has_cache() && position - begin_ < most_kept;
+void InputFiles::leave(std::size_t position, bool is_needed_again) {
+  Input& input = files_[position - begin_];
+  if (!input.reader || input.is_spooled) return;
+  const bool is_kept =
+      is_needed_again && input.reader->has_cache() && position - begin_ < most_kept_open;
+  if (!is_kept) input.reader.reset();
 }
 
 std::size_t InputFiles::layers_of(std::size_t position) const {
@@ -105,6 +109,7 @@ std::size_t InputFiles::layers_of(std::size_t position) const {
 }
 
 void InputFiles::expect_boxes(io::Shape shape, bool mixes_orders) {
+  model_.reset();
   box_shape_ = std::move(shape);
   mixes_orders_ = mixes_orders;
 }
@@ -143,10 +148,6 @@ io::Cells& InputFiles::read(std::size_t position, const io::Box& box) {
   for (const auto& fill : {input.given_fill, input.reader->fill()}) {
     if (fill) io::flag_missing(cells_, *fill, missing_);
   }
-  const bool has_more_layers =
-      folded_axis_ && box.start[*folded_axis_] + box.shape[*folded_axis_] < layers_of(position);
-  if (!has_more_layers && !input.is_spooled && !is_worth_keeping(position, *input.reader))
-    input.reader.reset();
   return cells_;
 }
 

@@ -29,9 +29,14 @@ struct InputSurvey {
 /// layer.
 class InputFiles {
  public:
-  /// Checks that each file of the share has the cells of the very first file, in a like type.
+  static constexpr std::size_t most_kept_open = 32;
+
+  /// Opens the very first file. Each file of the share must then be checked, in order.
   InputFiles(const ReduceOptions& options, const std::optional<std::string>& variable, int rank,
              int ranks);
+
+  /// Checks that the file has the cells of the very first one, in a like type.
+  void check(std::size_t position);
 
   /// The first file's array, whose arrangement all cells are given in.
   [[nodiscard]] const io::ArrayInfo& first() const { return first_; }
@@ -41,7 +46,7 @@ class InputFiles {
   [[nodiscard]] const InputSurvey& survey() const { return survey_; }
   /// The positions of this rank's files. No rank has more than rank 0.
   [[nodiscard]] std::size_t begin() const { return begin_; }
-  [[nodiscard]] std::size_t end() const { return begin_ + files_.size(); }
+  [[nodiscard]] std::size_t end() const { return end_; }
   [[nodiscard]] std::size_t layers_of(std::size_t position) const;
 
   /// Says what shape the boxes of `read` have, and whether it was chosen for files of both orders.
@@ -51,6 +56,9 @@ class InputFiles {
   io::Cells& read(std::size_t position, const io::Box& box);
   /// Which cells of the last read have the given fill value, or their own file's.
   [[nodiscard]] const io::Mask& missing() const { return missing_; }
+  /// Checking and reading leave a file open, so that other variables find it so. This closes it,
+  /// unless `is_needed_again` and there is room.
+  void leave(std::size_t position, bool is_needed_again);
   /// Gives back memory, open files and temporary space, until the next read.
   void rest();
 
@@ -63,21 +71,21 @@ class InputFiles {
     bool is_spooled = false;
   };
 
-  void add(std::size_t position, const io::ArrayReader& model);
   void require_like_first(std::size_t position, const Input& input) const;
   [[nodiscard]] std::unique_ptr<io::ArrayReader> open(std::size_t position) const;
-  [[nodiscard]] bool is_worth_keeping(std::size_t position, const io::ArrayReader& reader) const;
   /// Turns to a temporary copy, if the boxes would make the reader decode its cells many times.
   void spool_if_unsuited(Input& input);
   void arrange(const Input& input, const io::Box& source, const io::Box& box);
 
   std::span<const std::string> paths_;
   InputOptions reading_;
+  std::unique_ptr<io::ArrayReader> model_;  ///< Until all files are checked.
   io::ArrayInfo first_;
   io::Shape first_chunk_;
   std::optional<io::Cells> first_fill_;
   std::optional<std::size_t> folded_axis_;
   std::size_t begin_ = 0;
+  std::size_t end_ = 0;
   std::vector<Input> files_;  ///< From `begin_` on.
   InputSurvey survey_;
   io::Shape box_shape_;

@@ -24,6 +24,8 @@ namespace {
 constexpr Count tile_cells{std::size_t{1} << 18};
 /// For tiles that would otherwise be read or written in short runs.
 constexpr Count wide_tile_cells{std::size_t{1} << 21};
+/// How much is folded from one opening of each file, where the files do not stay open.
+constexpr Count batch_cells{std::size_t{1} << 21};
 /// Files with larger chunks are read from a temporary copy.
 constexpr Count most_chunk_cells{std::size_t{1} << 23};
 
@@ -83,6 +85,16 @@ struct Task {
   std::optional<io::Tiling> tiles = {};  ///< Of the result.
 };
 
+/// The fold of one tile.
+struct Job {
+  Task* task;
+  std::size_t tile;
+  Fold fold;
+
+  [[nodiscard]] io::Box box() const { return (*task->tiles)[tile]; }
+  [[nodiscard]] bool ends_task() const { return tile + 1 == task->tiles->size(); }
+};
+
 /// One run of the command, from one rank's side. A process that is alone has no world.
 class Reduction {
  public:
@@ -104,6 +116,7 @@ class Reduction {
       tasks_.reserve(variables.foldable.size());
       for (const std::string& name : variables.foldable) add_task(name);
       if (tasks_.empty()) add_task(std::nullopt);
+      check_files();
     });
     require_same_arrays();
     agree_on_bound();
@@ -128,6 +141,15 @@ class Reduction {
  private:
   void add_task(const std::optional<std::string>& variable) {
     tasks_.push_back({variable, {options_, variable, rank_, ranks_}});
+  }
+
+  /// File by file, so that each is opened once.
+  void check_files() {
+    const InputFiles& share = tasks_.front().inputs;
+    for (std::size_t position = share.begin(); position < share.end(); ++position) {
+      for (Task& task : tasks_) task.inputs.check(position);
+      for (Task& task : tasks_) task.inputs.leave(position, tasks_.size() == 1);
+    }
   }
 
   template <class T>
@@ -238,44 +260,96 @@ class Reduction {
             task.tiles->size() * ((task.inputs.layers_of(position) + task.depth - 1) / task.depth);
     }
     ProgressBar progress{rank_ == 0 ? open_terminal() : io::File{}, steps};
-    for (Task& task : tasks_) {
-      if (!fold_task(task, progress)) return false;
-      task.inputs.rest();
-      if (outputs_) outputs_->next_array();
-    }
-    return true;
-  }
-
-  bool fold_task(Task& task, ProgressBar& progress) {
-    const io::Tiling& tiles = *task.tiles;
-    Fold fold{task.plan, bound_, task.has_gaps};
-    // Rank 0 writes each tile while the others already read the next.
-    for (std::size_t tile = 0; tile <= tiles.size(); ++tile) {
+    std::vector<Job> batch;
+    do {
+      // Rank 0 writes each batch while the others already read the next.
       all_or_none([&] {
-        if (tile > 0 && outputs_) outputs_->write(tiles[tile - 1], fold.finish(task.layers));
-        if (tile < tiles.size()) fold_share(task, tiles[tile], fold, progress);
+        write(batch);
+        if (needs_another_fill()) return;
+        advance(batch);
+        fold_share(batch, progress);
       });
-      if (largest_of(outputs_ && outputs_->needs_another_fill() ? 1 : 0) != 0) return false;
-      if (tile < tiles.size() && ranks_ > 1) fold.merge(*world_, task.layers);
-    }
+      if (largest_of(needs_another_fill() ? 1 : 0) != 0) return false;
+      for (Job& job : batch) {
+        if (ranks_ > 1) job.fold.merge(*world_, job.task->layers);
+      }
+    } while (!batch.empty());
     return true;
   }
 
-  static void fold_share(Task& task, io::Box box, Fold& fold, ProgressBar& progress) {
-    InputFiles& inputs = task.inputs;
-    fold.start(io::cell_count(box.shape));
-    std::size_t layers_before = task.first_layer;
-    for (std::size_t position = inputs.begin(); position < inputs.end(); ++position) {
-      const std::size_t layers = inputs.layers_of(position);
-      for (std::size_t layer = 0; layer < layers; layer += task.depth) {
-        if (const auto axis = inputs.folded_axis()) {
-          box.start[*axis] = layer;
-          box.shape[*axis] = std::min(task.depth, layers - layer);
-        }
-        fold.add(inputs.read(position, box), inputs.missing(), layers_before + layer);
-        progress.step();
+  [[nodiscard]] bool needs_another_fill() const {
+    return outputs_ && outputs_->needs_another_fill();
+  }
+
+  void write(std::span<Job> batch) {
+    for (Job& job : batch) {
+      if (outputs_ && !needs_another_fill()) {
+        outputs_->write(static_cast<std::size_t>(job.task - tasks_.data()), job.box(),
+                        job.fold.finish(job.task->layers));
       }
-      layers_before += layers;
+      if (job.ends_task()) job.task->inputs.rest();
+    }
+  }
+
+  /// Replaces the jobs by those that follow: a few small variables, or some tiles of a large one.
+  void advance(std::vector<Job>& batch) {
+    auto task = tasks_.begin();
+    std::size_t tile = 0;
+    if (!batch.empty()) {
+      task += batch.back().task - tasks_.data() + (batch.back().ends_task() ? 1 : 0);
+      tile = batch.back().ends_task() ? 0 : batch.back().tile + 1;
+    }
+    const bool files_stay_open = options_.inputs.size() <= InputFiles::most_kept_open * ranks_;
+    if (tile != 0 && files_stay_open) {
+      batch.front().tile = tile;  // Its memory serves again.
+      return;
+    }
+    batch.clear();
+    for (std::size_t room = batch_cells.value(); task != tasks_.end(); ++task) {
+      const std::size_t cells = io::cell_count(task->tiles->tile()).value();
+      const std::size_t tiles = task->tiles->size();
+      const std::size_t need = cells * (tiles + task->depth - 1);
+      const bool is_large = need > room;
+      if (is_large && !batch.empty()) return;
+      const std::size_t count = !is_large         ? tiles
+                                : files_stay_open ? 1
+                                                  : std::max<std::size_t>(1, room / cells);
+      for (std::size_t next = tile; next < std::min(tiles, tile + count); ++next)
+        batch.push_back({&*task, next, {task->plan, bound_, task->has_gaps}});
+      if (is_large && !batch.empty()) return;
+      if (!is_large) room -= need;
+    }
+  }
+
+  static void fold_share(std::span<Job> batch, ProgressBar& progress) {
+    if (batch.empty()) return;
+    std::vector<std::size_t> layers_before;
+    for (Job& job : batch) {
+      job.fold.start(io::cell_count(job.box().shape));
+      layers_before.push_back(job.task->first_layer);
+    }
+    const InputFiles& share = batch.front().task->inputs;
+    for (std::size_t position = share.begin(); position < share.end(); ++position) {
+      for (std::size_t at = 0; at < batch.size(); ++at) {
+        fold_file(batch[at], position, layers_before[at], progress);
+        layers_before[at] += batch[at].task->inputs.layers_of(position);
+      }
+      for (const Job& job : batch) job.task->inputs.leave(position, !batch.back().ends_task());
+    }
+  }
+
+  static void fold_file(Job& job, std::size_t position, std::size_t layers_before,
+                        ProgressBar& progress) {
+    InputFiles& inputs = job.task->inputs;
+    const std::size_t layers = inputs.layers_of(position);
+    io::Box box = job.box();
+    for (std::size_t layer = 0; layer < layers; layer += job.task->depth) {
+      if (const auto axis = inputs.folded_axis()) {
+        box.start[*axis] = layer;
+        box.shape[*axis] = std::min(job.task->depth, layers - layer);
+      }
+      job.fold.add(inputs.read(position, box), inputs.missing(), layers_before + layer);
+      progress.step();
     }
   }
 

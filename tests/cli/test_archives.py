@@ -106,6 +106,27 @@ def test_groups_are_kept_and_text_is_named(allfold):
         assert (out["sea/deep/x"][:].tolist(), out["sea"].model) == ([5, 6], "ocean")
 
 
+def test_many_files_with_large_small_and_empty_variables(reduce, allfold):
+    lengths = {"a": 3, "none": 0, "large": 2**21 + 5, "b": 2**19, "c": 3}
+    random = np.random.default_rng(2)
+    values = {name: random.integers(0, 9, length, "i1") for name, length in lengths.items()}
+    for path, units in {"a.nc": "m", "b.nc": "km"}.items():
+        with netCDF4.Dataset(path, "w") as file:
+            for name, length in lengths.items():
+                axis = f"n{length}"
+                if axis not in file.dimensions:
+                    file.createDimension(axis, length)
+                file.createVariable(name, "i1", (axis,))[:length] = values[name]
+            file["c"].units = units
+    for count, ranks in ((35, None), (3, 2)):
+        reduce(f"--op sum {'a.nc ' * count} -o out.nc", ranks=ranks)
+        for name, expected in values.items():
+            assert_array_equal(load("out.nc", name), count * expected.astype("i8"))
+    # It shares its grid with a variable that agrees.
+    done = allfold("reduce", "--op", "sum", "a.nc", "b.nc", "-o", "out.nc")
+    assert (done.returncode, "b.nc: its c has units 'km'" in done.stderr) == (1, True)
+
+
 def test_results_can_be_deflated_or_filtered(reduce):
     save_year("a.nc", 2003, 400, "NETCDF3_CLASSIC")
     reduce("--op max a.nc -o deflated.nc --deflate 3")

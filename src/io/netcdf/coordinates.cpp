@@ -11,6 +11,10 @@
 namespace allfold::io::netcdf {
 namespace {
 
+// Many files have these, and do not list them.
+constexpr const char* usual_names =
+    " lat lon latitude longitude Latitude Longitude LATITUDE LONGITUDE";
+
 std::optional<Coordinate> coordinate_named(const std::string& path, Variable data) {
   const std::optional<Variable> found = find_variable(data.group, path);
   if (!found || *found == data || found->type() > NC_STRING) return std::nullopt;
@@ -56,9 +60,7 @@ std::vector<Coordinate> coordinates_of(Variable data) {
   std::vector<std::string> names;
   names.reserve(dimensions.size());
   for (const Dimension& dimension : dimensions) names.push_back(dimension.name);
-  // Many files have these, and do not list them.
-  const std::string usual = " lat lon latitude longitude Latitude Longitude LATITUDE LONGITUDE";
-  std::ranges::copy(words_in(data.text("coordinates") + usual, " ,\t\n"),
+  std::ranges::copy(words_in(data.text("coordinates") + usual_names, " ,\t\n"),
                     std::back_inserter(names));
 
   std::vector<Coordinate> found;
@@ -84,6 +86,16 @@ std::vector<Coordinate> coordinates_of(Variable data) {
     }
   }
   return found;
+}
+
+std::string grid_key_of(Variable data) {
+  std::string key = fmt::format("{} {}\n{}\n{}\n", data.group, usual_names,
+                                data.text("coordinates"), data.text("grid_mapping"));
+  for (const Dimension& dimension : data.dimensions())
+    key += fmt::format("{} {} ", dimension.id, dimension.name);
+  // No variable is a coordinate of itself.
+  const std::vector<std::string> names = words_in(key, " ,/\t\n");
+  return std::ranges::count(names, data.name()) == 0 ? key : key + data.name();
 }
 
 std::optional<Variable> bounds_of(Variable coordinate) {

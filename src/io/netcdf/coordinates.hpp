@@ -31,6 +31,9 @@ struct Coordinate {
 
 std::vector<Coordinate> coordinates_of(Variable data);
 
+/// Equal for variables of one file that have the same axes, coordinates and projection.
+std::string grid_key_of(Variable data);
+
 /// The variable that has two bounds for each of a coordinate's values.
 std::optional<Variable> bounds_of(Variable coordinate);
 

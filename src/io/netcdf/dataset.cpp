@@ -48,6 +48,29 @@ std::vector<int> groups_from(int group) {
   return groups;
 }
 
+/// The dimensions that were asked for, of each file that is open to read. To find the length of an
+/// unlimited one, the library visits every variable.
+std::map<int, std::map<int, Dimension>>& known_dimensions() {
+  static std::map<int, std::map<int, Dimension>> by_file;
+  return by_file;
+}
+
+Dimension dimension_of(int group, int id) {
+  const std::vector<int> groups = groups_from(group);
+  const auto known = known_dimensions().find(groups.back());
+  const bool is_constant = known != known_dimensions().end();
+  if (is_constant && known->second.contains(id)) return known->second.at(id);
+  Name name{};
+  std::size_t length = 0;
+  check(ALLFOLD_NC(nc_inq_dim)(group, id, name.data(), &length));
+  const bool is_unlimited = std::ranges::any_of(groups, [&](int around) {
+    return std::ranges::count(identifiers(ALLFOLD_NC(nc_inq_unlimdims), around), id) != 0;
+  });
+  Dimension dimension{id, name.data(), length, is_unlimited};
+  if (is_constant) known->second.emplace(id, dimension);
+  return dimension;
+}
+
 void list_variables(int group, const std::string& prefix, std::vector<NamedVariable>& names) {
   for (const Variable variable : variables_in(group))
     names.push_back({prefix + variable.name(), variable});
@@ -57,6 +80,24 @@ void list_variables(int group, const std::string& prefix, std::vector<NamedVaria
     list_variables(child, prefix + name.data() + '/', names);
   }
 }
+
+/// Holds for files that are opened meanwhile. Larger chunks bypass the cache, and without one the
+/// library would read a small chunk row by row.
+class SmallChunkCaches {
+ public:
+  SmallChunkCaches() {
+    ALLFOLD_NC(nc_get_chunk_cache)(&bytes_, &slots_, &preemption_);
+    ALLFOLD_NC(nc_set_chunk_cache)(std::size_t{256} << 10, 1, preemption_);
+  }
+  ~SmallChunkCaches() { ALLFOLD_NC(nc_set_chunk_cache)(bytes_, slots_, preemption_); }
+  SmallChunkCaches(const SmallChunkCaches&) = delete;
+  SmallChunkCaches& operator=(const SmallChunkCaches&) = delete;
+
+ private:
+  std::size_t bytes_ = 0;
+  std::size_t slots_ = 0;
+  float preemption_ = 0;
+};
 
 }  // namespace
 
@@ -78,15 +119,8 @@ std::vector<Dimension> Variable::dimensions() const {
   std::vector<int> ids(count);
   check(ALLFOLD_NC(nc_inq_vardimid)(group, id, ids.data()));
   std::vector<Dimension> dimensions;
-  for (const int dimension : ids) {
-    Name name{};
-    std::size_t length = 0;
-    check(ALLFOLD_NC(nc_inq_dim)(group, dimension, name.data(), &length));
-    const bool is_unlimited = std::ranges::any_of(groups_from(group), [&](int around) {
-      return std::ranges::count(identifiers(ALLFOLD_NC(nc_inq_unlimdims), around), dimension) != 0;
-    });
-    dimensions.push_back({dimension, name.data(), length, is_unlimited});
-  }
+  dimensions.reserve(ids.size());
+  for (const int dimension : ids) dimensions.push_back(dimension_of(group, dimension));
   return dimensions;
 }
 
@@ -167,6 +201,7 @@ Dataset::Dataset(const std::string& path) : Dataset{} {
     fail(ErrorCode::io, "the file is truncated, damaged or not netCDF ({})",
          ALLFOLD_NC(nc_strerror)(status));
   }
+  known_dimensions()[id_] = {};
   refuse_truncated(*this, start_of_data, File::open_to_read(local).size());
 }
 
@@ -175,10 +210,14 @@ Dataset::Dataset(const std::string& path, int mode) {
 }
 
 Dataset::~Dataset() {
+  known_dimensions().erase(id_);
   if (id_ >= 0) ALLFOLD_NC(nc_close)(id_);
 }
 
-void Dataset::close() { check(ALLFOLD_NC(nc_close)(std::exchange(id_, -1))); }
+void Dataset::close() {
+  known_dimensions().erase(id_);
+  check(ALLFOLD_NC(nc_close)(std::exchange(id_, -1)));
+}
 
 int Dataset::format() const {
   int format = 0;
@@ -206,6 +245,7 @@ std::shared_ptr<const Dataset> open_shared(const std::string& path) {
   static std::map<std::string, std::weak_ptr<const Dataset>> open;
   std::erase_if(open, [](const auto& entry) { return entry.second.expired(); });
   if (const auto found = open.find(path); found != open.end()) return found->second.lock();
+  const SmallChunkCaches caches;
   auto dataset = std::make_shared<const Dataset>(path);
   open.emplace(path, dataset);
   return dataset;

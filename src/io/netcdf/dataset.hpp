@@ -65,7 +65,8 @@ class Dataset {
   int id_ = -1;
 };
 
-/// Opens a file to read, or shares it with those who have it open.
+/// Opens a file to read, or shares it with those who have it open. It caches at most one small
+/// chunk of each variable.
 std::shared_ptr<const Dataset> open_shared(const std::string& path);
 
 std::vector<Variable> variables_in(int group);

@@ -4,8 +4,11 @@
 
 /// A function of netCDF-C. The library brings dozens of others, so it is loaded at its first use
 /// and not at every start of the command.
-#define ALLFOLD_NC(function) \
-  reinterpret_cast<decltype(&(function))>(::allfold::io::netcdf::symbol(#function))
+#define ALLFOLD_NC(function)                                               \
+  ([] {                                                                    \
+    static void* const address = ::allfold::io::netcdf::symbol(#function); \
+    return reinterpret_cast<decltype(&(function))>(address);               \
+  }())
 
 namespace allfold::io::netcdf {
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include "io/file.hpp"
 #include "io/netcdf/encoding.hpp"
@@ -17,6 +18,19 @@ Shape chunk_shape_of(Variable variable) {
   return storage == NC_CHUNKED ? chunk : Shape{};
 }
 
+/// By grid, for the latest two files only. A file's variables mostly share their coordinates, which
+/// are then compared once.
+std::map<std::string, Alignment>& alignments_between(const std::shared_ptr<const Dataset>& own,
+                                                     const std::shared_ptr<const Dataset>& model) {
+  static std::weak_ptr<const Dataset> latest_own;
+  static std::weak_ptr<const Dataset> latest_model;
+  static std::map<std::string, Alignment> alignments;
+  if (latest_own.lock() != own || latest_model.lock() != model) alignments.clear();
+  latest_own = own;
+  latest_model = model;
+  return alignments;
+}
+
 class NetcdfReader final : public ArrayReader {
  public:
   NetcdfReader(const std::string& path, const std::optional<std::string>& name)
@@ -27,15 +41,6 @@ class NetcdfReader final : public ArrayReader {
         array_{encoding_.type(), variable_.shape()},
         chunk_{chunk_shape_of(variable_)} {
     data_size(array_);  // Refuses a shape that overflows.
-    // Without a cache, the library reads a small chunk row by row.
-    constexpr Bytes small{std::size_t{256} << 10};
-    const Bytes chunk_size = data_size({encoding_.stored_type(), chunk_});
-    check(set_cache(chunk_size <= small ? chunk_size : Bytes{0}, 1));
-  }
-
-  /// The file may stay open for other variables.
-  ~NetcdfReader() override {
-    if (dataset_.use_count() > 1) set_cache(Bytes{0}, 1);
   }
 
   [[nodiscard]] const ArrayInfo& info() const override { return array_; }
@@ -44,6 +49,7 @@ class NetcdfReader final : public ArrayReader {
   [[nodiscard]] Shape chunk() const override { return chunk_; }
 
   bool prepare_to_read_in_order() override {
+    if (chunk_.empty()) return true;
     constexpr Bytes most{std::size_t{128} << 20};
     constexpr std::size_t slots = 10007;
     Shape layer = chunk_;
@@ -51,8 +57,12 @@ class NetcdfReader final : public ArrayReader {
       layer[axis] *= (array_.shape[axis] + layer[axis] - 1) / layer[axis];
     }
     const Bytes size = data_size({encoding_.stored_type(), layer});
-    if (size <= most) check(set_cache(size, slots));
-    return size <= most;
+    if (size > most) return false;
+    // At 1, the library would never drop a chunk that was read only in part.
+    constexpr float preemption = 0.75F;
+    check(ALLFOLD_NC(nc_set_var_chunk_cache)(variable_.group, variable_.id, size.value(), slots,
+                                             preemption));
+    return true;
   }
 
   [[nodiscard]] std::size_t axis_named(const std::string& name) const override {
@@ -69,9 +79,17 @@ class NetcdfReader final : public ArrayReader {
     const auto* other = dynamic_cast<const NetcdfReader*>(&model);
     if (other == nullptr) return {};
     return about_file(path_, [&] {
-      const Pairing pairing{variable_, other->variable_, other->path_, free_axis};
-      pairing.require_same_places();
-      return pairing.alignment();
+      require_same_quantity(variable_, other->variable_, other->path_);
+      auto& known = alignments_between(dataset_, other->dataset_);
+      const std::string key =
+          fmt::format("{}|{}|{}", grid_key_of(variable_), grid_key_of(other->variable_),
+                      free_axis.value_or(most_axes));
+      if (!known.contains(key)) {
+        const Pairing pairing{variable_, other->variable_, other->path_, free_axis};
+        pairing.require_same_places();
+        known.emplace(key, pairing.alignment());
+      }
+      return known.at(key);
     });
   }
 
@@ -98,14 +116,6 @@ class NetcdfReader final : public ArrayReader {
   }
 
  private:
-  int set_cache(Bytes size, std::size_t slots) {
-    if (chunk_.empty()) return NC_NOERR;
-    // At 1, the library would never drop a chunk that was read only in part.
-    constexpr float preemption = 0.75F;
-    return ALLFOLD_NC(nc_set_var_chunk_cache)(variable_.group, variable_.id, size.value(), slots,
-                                              preemption);
-  }
-
   std::string path_;
   std::shared_ptr<const Dataset> dataset_;
   Variable variable_;

@@ -299,11 +299,14 @@ class NetcdfWriter final : public ArrayWriter {
     check(ALLFOLD_NC(nc_set_fill)(dataset_.id(), NC_NOFILL, &old_mode));
     std::vector<Variable> sources;
     std::vector<Companions> companions;
+    std::map<std::string, ResultCoordinates> by_grid;
     for (const ResultVariable& result : description.variables) {
-      sources.push_back(model.variable(result.source));
-      companions.emplace_back(
-          sources.back(),
-          result_coordinates(sources.back(), result.source, description.sources, description.over));
+      const Variable source = sources.emplace_back(model.variable(result.source));
+      const auto [known, is_new] = by_grid.try_emplace(grid_key_of(source));
+      if (is_new)
+        known->second =
+            result_coordinates(source, result.source, description.sources, description.over);
+      companions.emplace_back(source, known->second);
     }
     const std::size_t results = sources.size();
     for (const std::string& name : description.copied) {

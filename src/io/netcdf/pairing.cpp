@@ -70,7 +70,35 @@ std::optional<Variable> projection_of(Variable data) {
   return names.empty() ? std::nullopt : find_variable(data.group, names.front());
 }
 
+void require_same_units(Variable own, Variable model, const std::string& model_path) {
+  const auto unit_of = [](Variable variable) {
+    const std::string units = variable.text("units");
+    return units.empty() ? std::string{"no units"} : fmt::format("units '{}'", excerpt(units));
+  };
+  const std::string found = canonical_units(own.text("units"));
+  const std::string expected = canonical_units(model.text("units"));
+  const bool is_angle = found.starts_with("degrees") && expected.starts_with("degrees");
+  if (found != expected && !(is_angle && (found == "degrees" || expected == "degrees"))) {
+    fail(ErrorCode::io, "its {} has {}, but {} in {} has {}", own.name(), unit_of(own),
+         model.name(), model_path, unit_of(model));
+  }
+}
+
+void require_same_direction(Variable own, Variable model, const std::string& model_path) {
+  const std::string direction = lower_case(own.text("positive"));
+  const std::string model_direction = lower_case(model.text("positive"));
+  if (!direction.empty() && !model_direction.empty() && direction != model_direction) {
+    fail(ErrorCode::io, "its {} is positive {}, but {} in {} is positive {}", own.name(),
+         excerpt(direction), model.name(), model_path, excerpt(model_direction));
+  }
+}
+
 }  // namespace
+
+void require_same_quantity(Variable own, Variable model, const std::string& model_path) {
+  require_same_units(own, model, model_path);
+  require_same_direction(own, model, model_path);
+}
 
 Pairing::Pairing(Variable own, Variable model, std::string model_path,
                  std::optional<std::size_t> free_axis)
@@ -194,29 +222,6 @@ std::optional<std::string> Pairing::difference(const Coordinate& own,
   return std::nullopt;
 }
 
-void Pairing::require_same_units(Variable own, Variable model) const {
-  const auto unit_of = [](Variable variable) {
-    const std::string units = variable.text("units");
-    return units.empty() ? std::string{"no units"} : fmt::format("units '{}'", excerpt(units));
-  };
-  const std::string found = canonical_units(own.text("units"));
-  const std::string expected = canonical_units(model.text("units"));
-  const bool is_angle = found.starts_with("degrees") && expected.starts_with("degrees");
-  if (found != expected && !(is_angle && (found == "degrees" || expected == "degrees"))) {
-    fail(ErrorCode::io, "its {} has {}, but {} in {} has {}", own.name(), unit_of(own),
-         model.name(), model_path_, unit_of(model));
-  }
-}
-
-void Pairing::require_same_direction(Variable own, Variable model) const {
-  const std::string direction = lower_case(own.text("positive"));
-  const std::string model_direction = lower_case(model.text("positive"));
-  if (!direction.empty() && !model_direction.empty() && direction != model_direction) {
-    fail(ErrorCode::io, "its {} is positive {}, but {} in {} is positive {}", own.name(),
-         excerpt(direction), model.name(), model_path_, excerpt(model_direction));
-  }
-}
-
 void Pairing::require_same_bounds(const Coordinate& own, const Coordinate& model) const {
   const std::optional<Variable> own_bounds = bounds_of(own.variable);
   const std::optional<Variable> model_bounds = bounds_of(model.variable);
@@ -261,8 +266,6 @@ void Pairing::require_same_projection() const {
 }
 
 void Pairing::require_same_places() const {
-  require_same_units(own_, model_);
-  require_same_direction(own_, model_);
   require_same_projection();
   std::vector<bool> is_compared(axes_.size());  // For each of the variable's own axes.
   for (const Coordinate& model : model_coordinates_) {
@@ -271,9 +274,9 @@ void Pairing::require_same_places() const {
     if (model.role != Role::place && own->role != Role::place) continue;
     // Where one file names no unit, equal numbers settle it.
     if (own->variable.attribute("units") && model.variable.attribute("units")) {
-      require_same_units(own->variable, model.variable);
+      require_same_units(own->variable, model.variable, model_path_);
     }
-    require_same_direction(own->variable, model.variable);
+    require_same_direction(own->variable, model.variable, model_path_);
     if (const auto text = difference(*own, model)) fail(ErrorCode::io, "{}", *text);
     require_same_bounds(*own, model);
     for (const std::size_t axis : own->axes) is_compared[axis] = true;

@@ -17,7 +17,7 @@ class Pairing {
   Pairing(Variable own, Variable model, std::string model_path,
           std::optional<std::size_t> free_axis);
 
-  /// Throws `io`, and names the difference, unless paired cells have one place and one unit.
+  /// Throws `io`, and names the difference, unless paired cells have one place.
   void require_same_places() const;
 
   [[nodiscard]] Alignment alignment() const { return Alignment{axes_}; }
@@ -34,8 +34,6 @@ class Pairing {
   void pair_axes();
   [[nodiscard]] bool is_free(const Coordinate& coordinate, bool is_own) const;
   void find_direction(const Coordinate& model);
-  void require_same_units(Variable own, Variable model) const;
-  void require_same_direction(Variable own, Variable model) const;
   void require_same_bounds(const Coordinate& own, const Coordinate& model) const;
   void require_same_projection() const;
 
@@ -47,5 +45,8 @@ class Pairing {
   std::vector<Coordinate> model_coordinates_;
   std::vector<Alignment::Axis> axes_;
 };
+
+/// Throws `io`, as a pairing does, unless the values of both variables have one unit and one sign.
+void require_same_quantity(Variable own, Variable model, const std::string& model_path);
 
 }  // namespace allfold::io::netcdf
