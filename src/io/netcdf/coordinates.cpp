@@ -94,8 +94,10 @@ std::string grid_key_of(Variable data) {
   for (const Dimension& dimension : data.dimensions())
     key += fmt::format("{} {} ", dimension.id, dimension.name);
   // No variable is a coordinate of itself.
-  const std::vector<std::string> names = words_in(key, " ,/\t\n");
-  return std::ranges::count(names, data.name()) == 0 ? key : key + data.name();
+  const std::string name = data.name();
+  const bool may_name_itself = key.find(name) != std::string::npos &&
+                               std::ranges::count(words_in(key, " ,/\t\n"), name) != 0;
+  return may_name_itself ? key + name : key;
 }
 
 std::optional<Variable> bounds_of(Variable coordinate) {

@@ -196,7 +196,9 @@ Dataset::Dataset(const std::string& path) : Dataset{} {
   const std::filesystem::path local = std::filesystem::canonical(path, error);
   if (error) fail(ErrorCode::io, "cannot open the file: {}", error.message());
   const Bytes start_of_data = check_classic_header(local);
-  const int status = ALLFOLD_NC(nc_open)(local.c_str(), NC_NOWRITE, &id_);
+  // A classic file is otherwise read 8 KiB at a time. Far more would slow the reading of its times.
+  std::size_t block_size = std::size_t{32} << 10;
+  const int status = ALLFOLD_NC(nc__open)(local.c_str(), NC_NOWRITE, &block_size, &id_);
   if (status != NC_NOERR) {
     fail(ErrorCode::io, "the file is truncated, damaged or not netCDF ({})",
          ALLFOLD_NC(nc_strerror)(status));
