@@ -121,6 +121,7 @@ class Reduction {
     require_same_arrays();
     agree_on_bound();
     std::vector<FoldOutputs::Array> arrays;
+    arrays.reserve(tasks_.size());
     for (Task& task : tasks_) arrays.push_back(prepare(task));
     all_or_none([&] {
       if (rank_ == 0) outputs_.emplace(options_, op_, std::move(arrays), variables.constant);
