@@ -52,6 +52,9 @@ io::DataVariables choose_variables(const ReduceOptions& options) {
     return io::format_held_by(io::File::open_to_read(path)) == io::Format::netcdf;
   };
   if (!chosen.foldable.empty() || !io::about_file(path, is_netcdf)) return chosen;
+  if (options.reading.dtype) {
+    fail(ErrorCode::invalid_argument, "{} is netCDF, not raw binary: leave out --dtype", path);
+  }
   return io::data_variables_of(path, options.over);
 }
 

@@ -83,6 +83,7 @@ def test_a_real_file_keeps_its_land_mask(allfold):
         ("--over t a.nc", "has the dimension 't'. The variables are: x, x_bounds, height, unre"),
         ("--var v --over t a.nc", "a.nc: 'v' has no dimension 't'. It has: time, x"),
         ("--over 1 a.npy", "a.npy: there is no axis '1'"),
+        ("--dtype f4 a.nc", "a.nc is netCDF, not raw binary"),
         ("--var V a.nc", "there is no variable 'V'"),
         ("--var v cut.nc", "cut.nc: the file is truncated"),
         ("--var v head.nc", "head.nc: the file is truncated"),
