@@ -121,7 +121,7 @@ void dequantise_chunk(const Quantiser& quantiser, const Ends& ends, const Tops& 
 template <class Bits>
 void split_chunk(const std::byte* __restrict values, std::size_t count, Tops& tops,
                  Planes<std::byte> planes) {
-  if (planes.first != nullptr) to_planes<Bits>(values, count, planes);
+  to_planes<Bits>(values, count, planes);
   for (std::size_t at = 0; planes.count < sizeof(Bits) && at < count; ++at)
     tops.of[at] = top_of_bits(read_at<Bits>(values, at), planes.count);
 }

@@ -29,7 +29,7 @@ void ByteWriter::section(std::span<const std::byte> plain, Content content) {
   ZSTD_CCtx* context = zstd_context<ZSTD_createCCtx, ZSTD_freeCCtx>();
   ZSTD_CCtx_reset(context, ZSTD_reset_session_and_parameters);
   ZSTD_CCtx_setParameter(context, ZSTD_c_contentSizeFlag, 0);
-  ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, content == Content::noise ? 1 : 2);
+  ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, 1);
   if (content == Content::noise) {
     // Short matches in noise cost more than its Huffman codes, and take time to find.
     ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, 7);

@@ -101,34 +101,44 @@ ByteWriter SlabCoder::encode(Values values) const {
 }
 
 ByteWriter SlabCoder::encode_bits(Values values) const {
+  // Both forms are tried on a stretch from the middle that has a few rows and planes.
+  const std::size_t length =
+      std::max({values.size() / size_ / 16, 4 * chunk_length, 8 * lags_.row, 2 * lags_.plane});
+  const Values sample =
+      values.subspan((values.size() / size_ - std::min(length, values.size() / size_)) / 2 * size_)
+          .first(std::min(length * size_, values.size()));
+  const ByteWriter as_planes = encode_bits(sample, Form::planes, planes_below_top());
+  const ByteWriter as_residuals = encode_bits(sample, Form::predicted_bits, planes_below_top());
+  // Residuals take longer to decode, so they must gain something.
+  const bool predicts =
+      as_residuals.bytes().size() + sample.size() / 128 < as_planes.bytes().size();
+  return encode_bits(values, predicts ? Form::predicted_bits : Form::planes, 0);
+}
+
+ByteWriter SlabCoder::encode_bits(Values values, Form form, unsigned first_plane) const {
   const std::size_t count = values.size() / size_;
   const Scratch room{values.size()};
-  const Planes<std::byte> planes{room.data(), count, size_};
-  const unsigned below = planes_below_top();
-  const Predictor predictor = with_float(grid_.scalar, [&]<class T>(T) {
-    using Bits = typename kernels::FloatFormat<T>::Bits;
-    return fit_predictor(lags_, count, [&](std::size_t index) {
-      return std::optional{top_of_bits(read_at<Bits>(values.data(), index), below)};
+  const Planes<std::byte> planes{room.data(), count,
+                                 form == Form::planes ? size_ : planes_below_top()};
+  std::optional<ResidualWriter> residuals;
+  if (form != Form::planes) {
+    with_float(grid_.scalar, [&]<class T>(T) {
+      using Bits = typename kernels::FloatFormat<T>::Bits;
+      const auto top_at = [&](std::size_t index) {
+        return std::optional{top_of_bits(read_at<Bits>(values.data(), index), planes.count)};
+      };
+      residuals.emplace(kernels_, fit_predictor(lags_, count, top_at), count);
     });
-  });
-  ResidualWriter residuals{kernels_, predictor, count};
+  }
   Tops tops;
   for_each_chunk(count, [&](std::size_t first, std::size_t length) {
     kernels_.split(&values[first * size_], length, tops, planes.from(first));
-    kernels_.split(&values[first * size_], length, tops, {nullptr, 0, below});
-    residuals.add(tops, length);
+    if (residuals) residuals->add(tops, length);
   });
-  ByteWriter as_planes;
-  ByteWriter as_residuals;
-  write_planes(planes, below, size_, as_planes);
-  residuals.write(as_residuals);
-  // Residuals take longer to decode, so they must gain something.
-  const bool predicts =
-      as_residuals.bytes().size() + values.size() / 256 < as_planes.bytes().size();
   ByteWriter writer;
-  writer.number(static_cast<std::uint8_t>(predicts ? Form::predicted_bits : Form::planes));
-  write_planes(planes, 0, below, writer);
-  writer.append((predicts ? as_residuals : as_planes).bytes());
+  writer.number(static_cast<std::uint8_t>(form));
+  write_planes(planes, first_plane, planes.count, writer);
+  if (residuals) residuals->write(writer);
   return writer;
 }
 

@@ -19,6 +19,8 @@ class SlabCoder {
   enum class Form : std::uint8_t { stored, planes, predicted_bits, quantised };
 
   [[nodiscard]] ByteWriter encode_bits(Values values) const;
+  /// It leaves out the planes before `first_plane`.
+  [[nodiscard]] ByteWriter encode_bits(Values values, Form form, unsigned first_plane) const;
   /// Sets `exact_size` to what the values take that are not integers.
   [[nodiscard]] ByteWriter encode_integers(Values values, std::size_t& exact_size) const;
   void decode_bits(Form form, ByteReader& reader, std::span<std::byte> values) const;
