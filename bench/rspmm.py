@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch._functorch.config
 from torch import Tensor
 
 import allfold.torch
@@ -27,7 +28,7 @@ import allfold.torch
 Rspmm = Callable[..., Tensor]
 Work = Callable[[], object]
 
-CASES = "forward", "wide", "backward", "pna", "step", "memory"
+CASES = "forward", "planned", "wide", "backward", "pna", "step", "memory"
 WIDE = 4096
 LAYERS = 6
 # Extra memory must not grow with the width. The fixed part covers whole pages and a first call.
@@ -37,7 +38,8 @@ SLOW = 1.5  # Seconds.
 # The least geometric mean, and the least single ratio, against the peer.
 TARGETS: dict[str, dict[str, tuple[float, float]]] = {
     "cpu": {
-        "forward": (5, 2),
+        "forward": (8, 2),
+        "planned": (4, 0),
         "wide": (0, 1.3),
         "backward": (35, 10),
         "pna": (8, 0),
@@ -89,6 +91,10 @@ class Row:
     figures: dict[str, float] = field(default_factory=dict)  # Seconds, or bytes for "memory".
 
 
+# A backward pass is timed many times, so it must leave its saved tensors as they are.
+torch._functorch.config.donated_buffer = False
+
+
 def gather_scatter(
     index: Tensor, kind: Tensor, weight: Tensor, relation: Tensor, x: Tensor
 ) -> Tensor:
@@ -112,6 +118,17 @@ def sparse_rspmm(problem: Problem) -> Rspmm:
 
 def forward(rspmm: Rspmm, problem: Problem) -> Work:
     return lambda: rspmm(*problem.graph, problem.relation, problem.input)
+
+
+def planned(rspmm: Rspmm, problem: Problem) -> Work:
+    """Forward, on a graph that has no plan yet."""
+    work = forward(rspmm, problem)
+
+    def anew() -> object:
+        allfold.torch.plan_cache.clear()
+        return work()
+
+    return anew
 
 
 def backward(rspmm: Rspmm, problem: Problem) -> Work:
@@ -191,6 +208,8 @@ def measure(case: str, problem: Problem, peer: Rspmm | None, options: Any) -> di
         contenders["gather/scatter"] = gather_scatter
         if case != "memory":
             contenders["torch.sparse"] = sparse_rspmm(problem)
+            torch.compiler.reset()
+            contenders["compiled"] = torch.compile(gather_scatter)
     if case == "memory":
         figures = {name: float(extra_memory(each, problem)) for name, each in contenders.items()}
         allowed = BYTES_EACH * (len(problem.edge_type) + len(problem.input)) + BYTES_FIXED
@@ -199,11 +218,17 @@ def measure(case: str, problem: Problem, peer: Rspmm | None, options: Any) -> di
         expected = forward(contenders["allfold"], problem)()
         for each in list(contenders.values())[1:]:
             torch.testing.assert_close(forward(each, problem)(), expected, rtol=1e-3, atol=1e-2)
-    prepare = {"forward": forward, "wide": forward, "backward": backward, "pna": pna, "step": step}
-    return {
-        name: seconds(prepare[case](each, problem), options.budget, options.device)
-        for name, each in contenders.items()
+    prepare = {
+        "forward": forward,
+        "planned": planned,
+        "wide": forward,
+        "backward": backward,
+        "pna": pna,
+        "step": step,
     }
+    works = {name: prepare[case](each, problem) for name, each in contenders.items()}
+    works.get("compiled", list)()  # The first call compiles.
+    return {name: seconds(work, options.budget, options.device) for name, work in works.items()}
 
 
 def describe(row: Row) -> str:

@@ -43,7 +43,7 @@ Indices indices(std::span<T, N> values) {
 struct Edges {
   Indices row;     ///< Of the output.
   Indices column;  ///< A row of `input`.
-  Indices type;    ///< A row of `relation`.
+  Indices type;    ///< A row of `relation`. It may be empty if the shape has no relations.
 };
 
 struct Shape {
@@ -89,15 +89,25 @@ auto matrix(std::span<T, N> values, std::size_t rows, std::size_t width) {
       values.data(), rows, width, element_of<std::remove_const_t<T>>.value};
 }
 
+/// Where libraries differ. The defaults are ULTRA's, and PyTorch Geometric has all three set.
+struct Conventions {
+  bool empty_is_zero = false;     ///< For the minimum and the maximum of a row without edges.
+  bool shares_ties = false;       ///< Tied extremes divide their gradient equally.
+  bool squares_messages = false;  ///< `Pna::squares` is the sum of (weight * message)^2.
+};
+
 /// What travels along the edges.
 struct Messages {
-  ConstMatrix weight;  ///< One row of width 1 for each edge. Without it, every weight is 1.
-  ConstMatrix relation;
+  /// A row for each edge, with a weight for each head. The heads are equal parts of a row of
+  /// `input`. Without it, every weight is 1.
+  ConstMatrix weight;
+  ConstMatrix relation;  ///< Without it, an edge carries `input` alone, and `mul` must be `mul`.
   ConstMatrix input;
   Mul mul = Mul::mul;
   /// For `rotate`, a row is a series of vectors of this even length, each with its real parts
-  /// first and its imaginary parts last. 0 means the whole row.
+  /// first and its imaginary parts last. 0 means a whole head.
   std::size_t rotation_width = 0;
+  Conventions conventions;
 };
 
 /// Those that are given are overwritten, and the others are not computed.
@@ -130,8 +140,15 @@ class ALLFOLD_API Plan {
   /// all, which is several times as fast as making a plan.
   [[nodiscard]] bool matches(const Edges& edges, const Options& options = {}) const;
 
+  /// The plan of the edges that are kept, in their order. The flags lie where the edges lay. In
+  /// host memory, nothing is sorted again.
+  [[nodiscard]] Plan subgraph(std::span<const bool> is_kept, const Options& options = {}) const;
+
+  /// Writes the rows of all edges, then their columns, then their types, to where the edges lay.
+  void copy_edges(std::span<std::int64_t> out, const Options& options = {}) const;
+
   [[nodiscard]] const Shape& shape() const { return shape_; }
-  [[nodiscard]] std::size_t edges() const { return edges_; }
+  [[nodiscard]] std::size_t edges() const;
   /// The most memory that the plan holds, in bytes.
   [[nodiscard]] std::size_t memory() const;
 
@@ -139,7 +156,6 @@ class ALLFOLD_API Plan {
   friend class Engine;
 
   Shape shape_;
-  std::size_t edges_;
   std::shared_ptr<const Engine> engine_;
 };
 
@@ -147,8 +163,7 @@ class ALLFOLD_API Plan {
 ALLFOLD_API void rspmm(const Plan& plan, const Messages& messages, Sum sum, const Matrix& out,
                        const Options& options = {});
 
-/// Only min and max need `out`. There, each edge whose message rounds to it gets the whole
-/// gradient.
+/// Only min and max need `out`. There, the gradient goes to the edges whose messages round to it.
 ALLFOLD_API void rspmm_backward(const Plan& plan, const Messages& messages, Sum sum,
                                 const ConstMatrix& out, const ConstMatrix& out_gradient,
                                 const Gradients& gradients, const Options& options = {});

@@ -25,7 +25,10 @@ using MaybeDense = std::optional<Dense>;
 /// The number of threads, and the address of a CUDA stream.
 using Launch = std::tuple<int, std::uintptr_t>;
 /// The members of `Messages`.
-using MessageTensors = std::tuple<MaybeDense, Dense, Dense, Mul, std::size_t>;
+using MessageTensors =
+    std::tuple<MaybeDense, MaybeDense, Dense, Mul, std::size_t, std::array<bool, 3>>;
+/// `edge_index`, `edge_type`, and whether the first row holds the columns.
+using EdgeTensors = std::tuple<Dense, MaybeDense, bool>;
 using GradientTensors = std::array<MaybeDense, 3>;
 
 Scalar scalar_of(const Dense& tensor) {
@@ -69,13 +72,16 @@ Matrix matrix_of(const Dense& tensor) {
 
 Matrix matrix_of(const MaybeDense& tensor) { return tensor ? matrix_of(*tensor) : Matrix{}; }
 
-Edges edges_of(const Dense& edge_index, const Dense& edge_type) {
+Edges edges_of(const EdgeTensors& tensors) {
+  const auto& [edge_index, edge_type, source_first] = tensors;
   const Matrix ends = matrix_of(edge_index);
   if (ends.rows != 2) fail(ErrorCode::invalid_count, "Plan: edge_index has {} rows", ends.rows);
   const auto* second_row = static_cast<const std::byte*>(ends.data) + edge_index.nbytes() / 2;
-  return {.row = {ends.data, ends.width, ends.type},
-          .column = {second_row, ends.width, ends.type},
-          .type = {reachable_data(edge_type), edge_type.size(), scalar_of(edge_type)}};
+  return {.row = {source_first ? second_row : ends.data, ends.width, ends.type},
+          .column = {source_first ? ends.data : second_row, ends.width, ends.type},
+          .type = edge_type ? Indices{reachable_data(*edge_type), edge_type->size(),
+                                      scalar_of(*edge_type)}
+                            : Indices{}};
 }
 
 Options options_of(const Launch& launch) {
@@ -85,8 +91,9 @@ Options options_of(const Launch& launch) {
 }
 
 Messages messages_of(const MessageTensors& tensors) {
-  const auto& [weight, relation, input, mul, rotation_width] = tensors;
-  return {matrix_of(weight), matrix_of(relation), matrix_of(input), mul, rotation_width};
+  const auto& [weight, relation, input, mul, rotation_width, flags] = tensors;
+  return {matrix_of(weight), matrix_of(relation),           matrix_of(input), mul,
+          rotation_width,    {flags[0], flags[1], flags[2]}};
 }
 
 Gradients gradients_of(const GradientTensors& tensors) {
@@ -105,20 +112,32 @@ void bind_plan(nb::module_& module) {
   nb::class_<Plan>(module, "GraphPlan")
       .def(
           "__init__",
-          [](Plan* plan, const Dense& edge_index, const Dense& edge_type,
-             const std::array<std::size_t, 3>& shape, const Launch& launch) {
-            new (plan) Plan{edges_of(edge_index, edge_type),
-                            {shape[0], shape[1], shape[2]},
-                            options_of(launch)};
+          [](Plan* plan, const EdgeTensors& edges, const std::array<std::size_t, 3>& shape,
+             const Launch& launch) {
+            new (plan) Plan{edges_of(edges), {shape[0], shape[1], shape[2]}, options_of(launch)};
           },
-          nb::arg().noconvert(), nb::arg().noconvert(), nb::arg(), nb::arg(), WithoutGil{})
+          nb::arg().noconvert(), nb::arg(), nb::arg(), WithoutGil{})
       .def(
           "matches",
-          [](const Plan& plan, const Dense& edge_index, const Dense& edge_type,
-             const Launch& launch) {
-            return plan.matches(edges_of(edge_index, edge_type), options_of(launch));
+          [](const Plan& plan, const EdgeTensors& edges, const Launch& launch) {
+            return plan.matches(edges_of(edges), options_of(launch));
           },
-          nb::arg().noconvert(), nb::arg().noconvert(), nb::arg(), WithoutGil{})
+          nb::arg().noconvert(), nb::arg(), WithoutGil{})
+      .def(
+          "subgraph",
+          [](const Plan& plan, const nb::ndarray<bool, nb::c_contig>& is_kept,
+             const Launch& launch) {
+            return plan.subgraph({is_kept.data(), is_kept.size()}, options_of(launch));
+          },
+          nb::arg().noconvert(), nb::arg(), WithoutGil{})
+      .def(
+          "copy_edges",
+          [](const Plan& plan, const nb::ndarray<std::int64_t, nb::c_contig>& out,
+             const Launch& launch) {
+            plan.copy_edges({out.data(), out.size()}, options_of(launch));
+          },
+          nb::arg().noconvert(), nb::arg(), WithoutGil{})
+      .def_prop_ro("edges", &Plan::edges)
       .def_prop_ro("memory", &Plan::memory);
 }
 

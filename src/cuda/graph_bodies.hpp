@@ -21,12 +21,14 @@ class GatherItem {
   __device__ __forceinline__ GatherItem(const graph::GatherJob& job, const U& unit,
                                         std::uint64_t in_tile, std::uint64_t key, bool has_edges)
       : job_{job}, messages_{job, unit, key}, in_tile_{in_tile} {
-    const auto largest = has_edges ? static_cast<typename U::Real>(INFINITY) : U::largest();
+    const auto largest = has_edges ? static_cast<typename U::Real>(INFINITY)
+                         : job.task.conventions.empty_is_zero ? 0
+                                                              : U::largest();
 #pragma unroll
     for (unsigned slot = 0; slot < Messages::totals; ++slot) {
       const Aggregate how = messages_.fold_of(slot);
       total_[slot] = by_lane<Values>([&](unsigned /*lane*/) -> typename U::Real {
-        if (how == Aggregate::max) return -largest;
+        if (how == Aggregate::max) return 0 - largest;
         return how == Aggregate::min ? largest : 0;
       });
     }
@@ -132,7 +134,8 @@ struct GatherBody {
     const std::uint64_t in_tile =
         (slab << job.lane_bits) + (thread.index & ((1U << job.lane_bits) - 1));
     if (in_tile >= job.units) return;
-    const typename Messages::U unit{job, job.first_unit + in_tile};
+    const std::uint64_t number = job.first_unit + in_tile;
+    const typename Messages::U unit{job, number, job.task.heads == 1 ? 0 : number / job.head_units};
     const std::uint64_t items = job.items();
 #pragma unroll 1
     for (std::uint64_t item = thread.index >> job.lane_bits; item < items;
@@ -150,7 +153,7 @@ struct PlainBody {
 
   static bool takes(const graph::GatherJob& job) {
     return job.task.aggregate == Aggregate::add && job.task.mul == Mul::mul &&
-           job.access == graph::Access::whole && !job.order.edges.is_wide &&
+           job.access == graph::Access::whole && !job.order.edges.is_wide && job.task.heads == 1 &&
            job.task.width <= max_width;
   }
 
@@ -159,6 +162,7 @@ struct PlainBody {
     graph::GatherJob known = job;
     known.task.aggregate = Aggregate::add;
     known.task.mul = Mul::mul;
+    known.task.heads = 1;
     known.access = graph::Access::whole;
     known.order.edges.is_wide = false;
     known.task.width &= max_width;
@@ -166,23 +170,32 @@ struct PlainBody {
   }
 };
 
-/// A warp takes each edge.
+/// Up to a warp takes each weight. All its threads stay in the loop, as they shuffle together.
 template <class T, bool is_pna>
 struct WeightGradientBody {
   __device__ __forceinline__ void operator()(const graph::GatherJob& job, Thread thread,
                                              std::uint64_t /*slab*/) const {
-    constexpr unsigned size = graph::Grid::warp_size;
+    const unsigned lanes = 1U << job.lane_bits;
+    const unsigned lane = this_lane() & (lanes - 1);
 #pragma unroll 1
-    for (std::uint64_t place = thread.index / size; place < job.order.edges.size;
-         place += thread.count / size) {
+    for (std::uint64_t first = (thread.index - this_lane()) >> job.lane_bits; first < job.items();
+         first += thread.count >> job.lane_bits) {
+      const std::uint64_t own = first + (this_lane() >> job.lane_bits);
+      const std::uint64_t item = own < job.items() ? own : first;
+      const std::uint64_t place = job.task.heads == 1 ? item : item / job.task.heads;
+      const std::uint64_t head = item - place * job.task.heads;
       const SortedEdge edge = edge_at(job.order.edges, place);
       typename Unit<T>::Real gradient = 0;
 #pragma unroll 1
-      for (std::uint64_t unit = this_lane(); unit < job.units; unit += size)
-        gradient += weight_gradient_part<T, is_pna>(job, {job, unit}, edge);
-      gradient = sum_over_lanes(gradient);
-      if (thread.index % size == 0)
-        Unit<T>::write_one(gradient, job.task.weight_gradient, edge.position);
+      for (std::uint64_t unit = lane; unit < job.head_units; unit += lanes)
+        gradient +=
+            weight_gradient_part<T, is_pna>(job, {job, head * job.head_units + unit, head}, edge);
+#pragma unroll 1
+      for (unsigned distance = lanes / 2; distance != 0; distance /= 2)
+        gradient += __shfl_xor_sync(all_lanes, gradient, distance);
+      if (lane == 0 && own == item)
+        Unit<T>::write_one(gradient, job.task.weight_gradient,
+                           edge.position * job.task.heads + head);
     }
   }
 };

@@ -37,12 +37,13 @@ __device__ __forceinline__ std::uint64_t index_at(const graph::Indices& array,
 __device__ __forceinline__ SortedEdge given_edge(const graph::Edges& given,
                                                  std::uint64_t position) {
   return {index_at(given.row, position), index_at(given.column, position),
-          index_at(given.type, position), position};
+          given.type.size != 0 ? index_at(given.type, position) : 0, position};
 }
 
-__device__ __forceinline__ bool is_inside(const SortedEdge& edge, const graph::Shape& shape) {
+__device__ __forceinline__ bool is_inside(const SortedEdge& edge, const graph::IndexJob& job) {
+  const graph::Shape& shape = job.shape;
   return ((edge.key | edge.first | edge.second) >> 63) == 0 && edge.key < shape.rows &&
-         edge.first < shape.columns && edge.second < shape.relations;
+         edge.first < shape.columns && (edge.second < shape.relations || job.given.type.size == 0);
 }
 
 __device__ __forceinline__ SortedEdge keyed_by(graph::SortKey by, const SortedEdge& by_row) {
@@ -60,9 +61,16 @@ __device__ __forceinline__ void report_fault(std::uint64_t* fault, std::uint64_t
 __device__ __forceinline__ bool index_edge(const graph::IndexJob& job, std::uint64_t place) {
   using Work = graph::IndexJob::Work;
   if (job.work == Work::take_in) {
-    const SortedEdge edge = given_edge(job.given, place);
+    SortedEdge edge = given_edge(job.given, job.places != nullptr ? job.places[place] : place);
+    edge.position = place;
     put_edge(edge, job.by_row, place);
-    return is_inside(edge, job.shape);
+    return is_inside(edge, job);
+  }
+  if (job.work == Work::count_kept) return job.keys[place] == 0;
+  if (job.work == Work::extract_mask) {
+    job.keys[place] = job.is_kept[place] == 0 ? 1 : 0;
+    job.places[place] = place;
+    return true;
   }
   const SortedEdge edge =
       edge_at(job.by_row, job.work == Work::arrange ? job.places[place] : place);
@@ -70,7 +78,11 @@ __device__ __forceinline__ bool index_edge(const graph::IndexJob& job, std::uint
     const SortedEdge given = given_edge(job.given, edge.position);
     return given.key == edge.key && given.first == edge.first && given.second == edge.second;
   }
-  if (job.work == Work::extract_keys) {
+  if (job.work == Work::give_back) {
+    job.keys[edge.position] = edge.key;
+    job.keys[job.by_row.size + edge.position] = edge.first;
+    job.keys[2 * job.by_row.size + edge.position] = edge.second;
+  } else if (job.work == Work::extract_keys) {
     job.keys[place] = keyed_by(job.order.by, edge).key;
     job.places[place] = place;
   } else {

@@ -74,6 +74,9 @@ struct Forward {
   const graph::GatherJob& job;
   const U& unit;
   std::uint64_t key;
+  bool counts_ties = !is_pna && job.task.aggregate == Aggregate::shares;
+  typename U::Packed extreme =
+      counts_ties ? unit.fetch(job.task.out[graph::max_slot], key) : typename U::Packed{};
 
   [[nodiscard]] __device__ __forceinline__ Aggregate fold_of(unsigned slot) const {
     if (!is_pna) return job.task.aggregate;
@@ -82,16 +85,23 @@ struct Forward {
   }
 
   [[nodiscard]] __device__ __forceinline__ Loaded fetch(const graph::SortedEdge& edge) const {
-    return {unit.fetch(job.task.input, edge.first), unit.fetch(job.task.relation, edge.second),
-            U::weight(job.task, edge.position)};
+    return {unit.fetch(job.task.input, edge.first), unit.relation(job.task, edge.second),
+            unit.weight(job.task, edge.position)};
   }
 
   __device__ __forceinline__ void add(const Loaded& edge, Values* total) const {
     const Values x = U::unpack(edge.input);
     const Values r = U::unpack(edge.relation);
     const Values p = product(job.task.mul, x, r);
-    const auto message = by_lane<Values>([&](unsigned i) { return edge.weight * p.values[i]; });
+    auto message = by_lane<Values>([&](unsigned i) { return edge.weight * p.values[i]; });
+    if (counts_ties) {
+      const Values best = U::unpack(extreme);
+      message = by_lane<Values>([&](unsigned i) -> typename U::Real {
+        return U::rounded(message.values[i]) == best.values[i] ? 1 : 0;
+      });
+    }
     const auto square = by_lane<Values>([&](unsigned i) {
+      if (job.task.conventions.squares_messages) return message.values[i] * message.values[i];
       return job.task.mul == Mul::add
                  ? edge.weight * (r.values[i] * r.values[i] + x.values[i] * x.values[i])
                  : message.values[i] * p.values[i];
@@ -107,6 +117,12 @@ struct Forward {
   }
 
   __device__ __forceinline__ void finish(Values* total, std::uint64_t degree) const {
+    if (counts_ties) {
+      const Values gradient = U::unpack(unit.fetch(job.task.out_gradient[graph::max_slot], key));
+      total[0] = by_lane<Values>([&](unsigned i) {
+        return gradient.values[i] / (total[0].values[i] > 1 ? total[0].values[i] : 1);
+      });
+    }
     if (!is_pna && job.task.aggregate == Aggregate::mean && degree != 0) {
       total[0] = by_lane<Values>(
           [&](unsigned i) { return total[0].values[i] / static_cast<typename U::Real>(degree); });
@@ -202,10 +218,12 @@ struct Backward {
   }
 
   [[nodiscard]] __device__ __forceinline__ Loaded fetch(const graph::SortedEdge& edge) const {
-    Loaded loaded{
-        Upstream<T, is_pna>::fetch(job, unit, edge.first), {}, U::weight(job.task, edge.position)};
+    Loaded loaded{Upstream<T, is_pna>::fetch(job, unit, edge.first),
+                  {},
+                  unit.weight(job.task, edge.position)};
     if (job.task.mul != Mul::add || Upstream<T, is_pna>::needs_message(job.task))
-      loaded.other = unit.fetch(is_input ? job.task.relation : job.task.input, edge.second);
+      loaded.other =
+          is_input ? unit.relation(job.task, edge.second) : unit.fetch(job.task.input, edge.second);
     return loaded;
   }
 
@@ -217,9 +235,11 @@ struct Backward {
     if constexpr (is_pna) {
       const Values squares = U::unpack(edge.upstream.gradients[graph::squares_slot]);
       Values root = a;
-      if (mul != Mul::add) root = product(mul, a, b);
+      const bool is_whole = job.task.conventions.squares_messages;
+      if (mul != Mul::add || is_whole) root = product(mul, a, b);
+      const typename U::Real factor = is_whole ? 2 * edge.weight : 2;
       g = by_lane<Values>([&](unsigned i) {
-        return g.values[i] + times_gradient(squares.values[i], 2 * root.values[i]);
+        return g.values[i] + times_gradient(squares.values[i], factor * root.values[i]);
       });
     }
     g = by_lane<Values>([&](unsigned i) { return edge.weight * g.values[i]; });
@@ -255,10 +275,11 @@ __device__ __forceinline__ auto weight_gradient_part(const graph::GatherJob& job
   for (unsigned i = 0; i < U::lanes; ++i) {
     sum += g.values[i] * p.values[i];
     if constexpr (is_pna) {
-      sum += times_gradient(U::unpack(upstream.gradients[graph::squares_slot]).values[i],
-                            job.task.mul == Mul::add
-                                ? r.values[i] * r.values[i] + x.values[i] * x.values[i]
-                                : p.values[i] * p.values[i]);
+      sum += times_gradient(
+          U::unpack(upstream.gradients[graph::squares_slot]).values[i],
+          job.task.conventions.squares_messages ? 2 * loaded.weight * p.values[i] * p.values[i]
+          : job.task.mul == Mul::add ? r.values[i] * r.values[i] + x.values[i] * x.values[i]
+                                     : p.values[i] * p.values[i]);
     }
   }
   return sum;

@@ -21,8 +21,10 @@ class Unit {
   /// As loaded. A thread stalls only when it unpacks this, so many loads can be in flight.
   using Packed = Wide<Word, 2>;
 
-  __device__ __forceinline__ Unit(const graph::GatherJob& job, std::uint64_t unit)
+  __device__ __forceinline__ Unit(const graph::GatherJob& job, std::uint64_t unit,
+                                  std::uint64_t head)
       : access_{job.access},
+        head_{head},
         stride_{job.task.width * sizeof(T)},
         to_imaginary_{job.task.rotation_width / 2 * sizeof(T)} {
     if (access_ == graph::Access::whole || access_ == graph::Access::single) {
@@ -72,9 +74,19 @@ class Unit {
     return values;
   }
 
-  __device__ __forceinline__ static Real weight(const graph::Task& task, std::uint64_t position) {
+  /// Without relations, it is 1 in every lane.
+  [[nodiscard]] __device__ __forceinline__ Packed relation(const graph::Task& task,
+                                                           std::uint64_t row) const {
+    if (task.relation != nullptr) return fetch(task.relation, row);
+    const Word one = to_bits(1);
+    const Word ones = one | one << shift_of(half - 1);
+    return {{ones, ones}};
+  }
+
+  [[nodiscard]] __device__ __forceinline__ Real weight(const graph::Task& task,
+                                                       std::uint64_t position) const {
     if (task.weight == nullptr) return 1;
-    return to_real(load<Bits>(task.weight + position * sizeof(T), true));
+    return to_real(load<Bits>(task.weight + (position * task.heads + head_) * sizeof(T), true));
   }
 
   __device__ __forceinline__ static void write_one(Real value, std::byte* array,
@@ -110,6 +122,7 @@ class Unit {
   }
 
   graph::Access access_;
+  std::uint64_t head_;
   std::uint64_t stride_;
   std::uint64_t to_imaginary_;
   std::uint64_t offset_;

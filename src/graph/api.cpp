@@ -1,4 +1,5 @@
 #include "allfold/graph.hpp"
+#include "core/element.hpp"
 #include "core/sizes.hpp"
 #include "core/threads.hpp"
 #include "graph/checked_task.hpp"
@@ -20,16 +21,38 @@ Aggregate aggregate_of(Sum sum) {
   return static_cast<Aggregate>(sum);
 }
 
-using Pass = void (Engine::*)(const Task&, const Options&) const;
+void run_forward(const Engine& engine, const Plan& /*plan*/, const Task& task,
+                 const Options& options) {
+  engine.forward(task, options);
+}
 
-void run(Pass pass, const Plan& plan, const CheckedTask& checked, const Options& options) {
+void run_backward(const Engine& engine, const Plan& plan, const Task& given,
+                  const Options& options) {
+  Task task = given;
+  std::array<std::shared_ptr<std::byte>, slots> shares;
+  for (std::size_t slot = 0; slot < slots; ++slot) {
+    if (!task.conventions.shares_ties || task.out[slot] == nullptr) continue;
+    shares.at(slot) =
+        engine.scratch(Count{plan.shape().rows}.times(task.width) * size_of({task.type}), options);
+    Task sharing = given;
+    sharing.aggregate = Aggregate::shares;
+    sharing.out[max_slot] = given.out[slot];
+    sharing.out_gradient[max_slot] = given.out_gradient[slot];
+    task.out_gradient[slot] = sharing.out[sum_slot] = shares.at(slot).get();
+    engine.forward(sharing, options);
+  }
+  engine.backward(task, options);
+}
+
+void run(decltype(run_forward)& pass, const Plan& plan, const CheckedTask& checked,
+         const Options& options) {
   check_threads(options.threads);
   const std::optional<int> ordinal = checked.ordinal();
   if (!ordinal) return;
   const Engine& engine = Engine::of(plan);
-  if (*ordinal == engine.ordinal()) return (engine.*pass)(checked.task(), options);
+  if (*ordinal == engine.ordinal()) return pass(engine, plan, checked.task(), options);
   // Empty arrays lie nowhere, so a plan without edges serves every device.
-  (*make_engine(*ordinal, {}, plan.shape(), options).*pass)(checked.task(), options);
+  pass(*make_engine(*ordinal, {}, plan.shape(), options), plan, checked.task(), options);
 }
 
 }  // namespace
@@ -41,19 +64,40 @@ void detail::require_area(std::size_t length, std::size_t rows, std::size_t widt
 }
 
 Plan::Plan(const Edges& edges, const Shape& shape, const Options& options)
-    : shape_{shape}, edges_{edges.row.size}, engine_{named("Plan", [&] {
+    : shape_{shape}, engine_{named("Plan", [&] {
         check_threads(options.threads);
         check_shape(shape);
-        return make_engine(check_edges(edges), edges, shape, options);
+        return make_engine(check_edges(edges, shape), edges, shape, options);
       })} {}
 
 bool Plan::matches(const Edges& edges, const Options& options) const {
   return named("Plan", [&] {
     check_threads(options.threads);
-    return check_edges(edges) == engine_->ordinal() && edges.row.size == edges_ &&
+    return check_edges(edges, shape_) == engine_->ordinal() && edges.row.size == engine_->edges() &&
            engine_->matches(edges, options);
   });
 }
+
+Plan Plan::subgraph(std::span<const bool> is_kept, const Options& options) const {
+  return named("Plan", [&] {
+    check_threads(options.threads);
+    check_beside_edges(*this, "the mask", is_kept.data(), is_kept.size(), 1, Scalar::uint8);
+    Plan part = *this;
+    if (!is_kept.empty())
+      part.engine_ =
+          engine_->subgraph(reinterpret_cast<const std::uint8_t*>(is_kept.data()), options);
+    return part;
+  });
+}
+
+void Plan::copy_edges(std::span<std::int64_t> out, const Options& options) const {
+  named("Plan", [&] {
+    check_beside_edges(*this, "out", out.data(), out.size(), 3, Scalar::int64);
+    if (!out.empty()) engine_->copy_edges(out.data(), options);
+  });
+}
+
+std::size_t Plan::edges() const { return engine_->edges(); }
 
 std::size_t Plan::memory() const { return engine_->memory(); }
 
@@ -62,7 +106,7 @@ void rspmm(const Plan& plan, const Messages& messages, Sum sum, const Matrix& ou
   named("rspmm", [&] {
     CheckedTask task{plan, messages, aggregate_of(sum)};
     task.write_out(sum_slot, "out", out);
-    run(&Engine::forward, plan, task, options);
+    run(run_forward, plan, task, options);
   });
 }
 
@@ -74,7 +118,7 @@ void rspmm_backward(const Plan& plan, const Messages& messages, Sum sum, const C
     if (sum == Sum::min || sum == Sum::max) task.read_out(sum_slot, "out", out);
     task.read_out_gradient(sum_slot, "out_gradient", out_gradient);
     task.write_gradients(gradients);
-    run(&Engine::backward, plan, task, options);
+    run(run_backward, plan, task, options);
   });
 }
 
@@ -86,7 +130,7 @@ void pna(const Plan& plan, const Messages& messages, const Pna<Matrix>& out,
     task.write_out(squares_slot, "out.squares", out.squares);
     task.write_out(max_slot, "out.max", out.max);
     task.write_out(min_slot, "out.min", out.min);
-    run(&Engine::forward, plan, task, options);
+    run(run_forward, plan, task, options);
   });
 }
 
@@ -102,7 +146,7 @@ void pna_backward(const Plan& plan, const Messages& messages, const Pna<ConstMat
     task.read_out_gradient(max_slot, "out_gradient.max", out_gradient.max);
     task.read_out_gradient(min_slot, "out_gradient.min", out_gradient.min);
     task.write_gradients(gradients);
-    run(&Engine::backward, plan, task, options);
+    run(run_backward, plan, task, options);
   });
 }
 

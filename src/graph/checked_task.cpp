@@ -42,8 +42,7 @@ void check_index(const char* prefix, std::uint64_t position, std::int64_t index,
        matrix, rows);
 }
 
-std::size_t rotation_width_of(const Messages& messages) {
-  const std::size_t width = messages.input.width;
+std::size_t rotation_width_of(const Messages& messages, std::size_t width) {
   const std::size_t length = messages.rotation_width == 0 ? width : messages.rotation_width;
   if (length % 2 != 0 || (length != 0 && width % length != 0)) {
     fail(ErrorCode::invalid_argument,
@@ -55,18 +54,19 @@ std::size_t rotation_width_of(const Messages& messages) {
 
 }  // namespace
 
-void check_edge(std::uint64_t position, std::int64_t row, std::int64_t column, std::int64_t type,
-                const Shape& shape) {
+void check_edge(std::uint64_t position, std::int64_t row, std::int64_t column,
+                std::optional<std::int64_t> type, const Shape& shape) {
   check_index("edge_index[0, ", position, row, "the output", shape.rows);
   check_index("edge_index[1, ", position, column, "input", shape.columns);
-  check_index("edge_type[", position, type, "relation", shape.relations);
+  if (type) check_index("edge_type[", position, *type, "relation", shape.relations);
 }
 
-int check_edges(const Edges& edges) {
+int check_edges(const Edges& edges, const Shape& shape) {
+  const bool is_typed = shape.relations != 0 || edges.type.size != 0;
   std::optional<int> ordinal;
   for (const auto& [name, array] : {std::pair{"edge_index[0]", edges.row},
                                     {"edge_index[1]", edges.column},
-                                    {"edge_type", edges.type}}) {
+                                    {"edge_type", is_typed ? edges.type : edges.row}}) {
     if (array.type != Scalar::int32 && array.type != Scalar::int64) {
       fail(ErrorCode::invalid_type, "{} is {}, but must be int32 or int64", name,
            type_named(array.type));
@@ -85,6 +85,20 @@ int check_edges(const Edges& edges) {
     ordinal = here;
   }
   return ordinal.value_or(-1);
+}
+
+void check_beside_edges(const Plan& plan, const char* name, const void* data, std::size_t size,
+                        std::size_t each, Scalar type) {
+  if (Count{size} != Count{plan.edges()}.times(each)) {
+    fail(ErrorCode::invalid_count, "{} has {} entries, but the plan has {} edges", name, size,
+         plan.edges());
+  }
+  if (size == 0) return;
+  check_address(name, data, Count{size}, type);
+  if (const int planned = Engine::of(plan).ordinal(); ordinal_of(data) != planned) {
+    fail(ErrorCode::invalid_buffer, "{} is {}, but the plan is {}", name,
+         place_named(ordinal_of(data)), place_named(planned));
+  }
 }
 
 void check_shape(const Shape& shape) {
@@ -110,14 +124,28 @@ CheckedTask::CheckedTask(const Plan& plan, const Messages& messages, Aggregate a
   task_.aggregate = aggregate;
   task_.mul = messages.mul;
   task_.width = messages.input.width;
-  if (messages.mul == Mul::rotate) task_.rotation_width = rotation_width_of(messages);
+  task_.conventions = messages.conventions;
+  const bool has_weights = messages.weight.type != Scalar::none;
+  if (has_weights) task_.heads = messages.weight.width;
+  if (task_.heads == 0 || task_.width % task_.heads != 0) {
+    fail(ErrorCode::invalid_count,
+         "edge_weight has {} heads, which do not divide the width of input, {}", task_.heads,
+         task_.width);
+  }
+  if (messages.mul == Mul::rotate)
+    task_.rotation_width = rotation_width_of(messages, task_.width / task_.heads);
 
   if (plan.edges() != 0) ordinal_ = Engine::of(plan).ordinal();
   task_.input = add("input", messages.input, plan.shape().columns, task_.width, false);
-  task_.relation = add("relation", messages.relation, plan.shape().relations, task_.width, false);
-  if (messages.weight.type != Scalar::none) {
-    task_.weight = add("edge_weight", messages.weight, plan.edges(), 1, false);
+  if (messages.relation.type != Scalar::none || messages.mul != Mul::mul) {
+    if (plan.shape().relations == 0 && plan.edges() != 0) {
+      fail(ErrorCode::invalid_argument,
+           "the messages need relations, but the plan has no edge types");
+    }
+    task_.relation = add("relation", messages.relation, plan.shape().relations, task_.width, false);
   }
+  if (has_weights)
+    task_.weight = add("edge_weight", messages.weight, plan.edges(), task_.heads, false);
 }
 
 void CheckedTask::write_out(Slot slot, const char* name, const Matrix& out) {
@@ -138,9 +166,13 @@ void CheckedTask::write_gradients(const Gradients& gradients) {
     return gradient.type == Scalar::none ? nullptr : add(name, gradient, rows, width, true);
   };
   const Shape& shape = plan_.shape();
-  task_.weight_gradient = wanted("edge_weight's gradient", gradients.weight, plan_.edges(), 1);
+  task_.weight_gradient =
+      wanted("edge_weight's gradient", gradients.weight, plan_.edges(), task_.heads);
   task_.relation_gradient =
       wanted("relation's gradient", gradients.relation, shape.relations, task_.width);
+  if (task_.relation_gradient != nullptr && task_.relation == nullptr) {
+    fail(ErrorCode::invalid_argument, "relation's gradient is wanted, but relation is missing");
+  }
   task_.input_gradient = wanted("input's gradient", gradients.input, shape.columns, task_.width);
 }
 

@@ -8,7 +8,10 @@
 namespace allfold::graph {
 
 /// Checks all but the values. Gives where the edges lie: a GPU's ordinal, or -1 for the host.
-int check_edges(const Edges& edges);
+int check_edges(const Edges& edges, const Shape& shape);
+/// For an array with `each` entries for each edge.
+void check_beside_edges(const Plan& plan, const char* name, const void* data, std::size_t size,
+                        std::size_t each, Scalar type);
 void check_shape(const Shape& shape);
 
 /// A task that is put together from a caller's matrices, each checked as it is added.

@@ -6,8 +6,9 @@
 
 namespace allfold::graph {
 
-/// `Sum`, and the fused form.
-enum class Aggregate : std::uint8_t { add, min, max, mean, pna };
+/// `Sum`, and the fused form. `shares` is a forward pass that divides the gradient in `max_slot` by
+/// the number of messages that equal the extreme in that slot.
+enum class Aggregate : std::uint8_t { add, min, max, mean, pna, shares };
 
 /// The places of PNA's aggregates in a task. Any other aggregate has the first.
 enum Slot : std::uint8_t { sum_slot, squares_slot, max_slot, min_slot, slots };
@@ -18,10 +19,12 @@ struct Task {
   Scalar type;
   Aggregate aggregate;
   Mul mul;
+  Conventions conventions;
   std::uint64_t width;           ///< May be 0.
-  std::uint64_t rotation_width;  ///< For `rotate`: even, not 0, and a divisor of `width`.
+  std::uint64_t heads = 1;       ///< A divisor of `width`, and not 0.
+  std::uint64_t rotation_width;  ///< For `rotate`: even, not 0, and a divisor of a head's width.
   const std::byte* weight;       ///< Null if all are 1.
-  const std::byte* relation;
+  const std::byte* relation;     ///< Likewise.
   const std::byte* input;
   std::byte* out[slots];  ///< Backward only reads it, and only a minimum or a maximum.
   const std::byte* out_gradient[slots];

@@ -73,7 +73,8 @@ GraphCase::GraphCase(const TwinEdges& edges, const GraphCall& call) : edges_{edg
   const graph::Shape& shape = edges.shape;
   for (auto* places : {&operands_, &gradients_}) {
     const bool is_input = places == &operands_;
-    *places = {add(edges.on_host.row.size, 1, is_input), add(shape.relations, call.width, is_input),
+    *places = {add(edges.on_host.row.size, call.heads, is_input),
+               add(shape.relations, call.width, is_input),
                add(shape.columns, call.width, is_input)};
   }
   for (unsigned slot = 0; slot < (call.aggregate == graph::Aggregate::pna ? 4 : 1); ++slot) {
@@ -110,11 +111,16 @@ void GraphCase::run(const graph::Plan& plan, std::byte* array, void* stream) con
     return {array + size_of({call_.type}).times(place.first).value(), place.rows, place.width,
             call_.type};
   };
-  const graph::Messages messages{at(operands_[0], call_.has_weights), at(operands_[1]),
-                                 at(operands_[2]), call_.mul, call_.rotation_width};
-  const graph::Gradients gradients{at(gradients_[0], (call_.wanted & 1) != 0),
-                                   at(gradients_[1], (call_.wanted & 2) != 0),
-                                   at(gradients_[2], (call_.wanted & 4) != 0)};
+  const graph::Messages messages{at(operands_[0], call_.has_weights),
+                                 at(operands_[1], call_.has_relations),
+                                 at(operands_[2]),
+                                 call_.mul,
+                                 call_.rotation_width,
+                                 call_.conventions};
+  const graph::Gradients gradients{
+      at(gradients_[0], (call_.wanted & 1) != 0),
+      at(gradients_[1], call_.has_relations && (call_.wanted & 2) != 0),
+      at(gradients_[2], (call_.wanted & 4) != 0)};
   const graph::Options options{.stream = static_cast<CUstream_st*>(stream)};
   if (call_.aggregate != graph::Aggregate::pna) {
     const auto how = static_cast<graph::Sum>(call_.aggregate);
@@ -142,8 +148,8 @@ const std::vector<std::byte>& GraphCase::device_bytes(void* stream) {
 ::testing::AssertionResult GraphCase::device_agrees(void* stream) {
   run({edges_.on_host, edges_.shape}, host_.data(), nullptr);
   const std::vector<std::byte>& actual = device_bytes(stream);
-  const bool rounds =
-      call_.data == GraphCall::Data::reals || call_.aggregate == graph::Aggregate::mean;
+  const bool rounds = call_.data == GraphCall::Data::reals ||
+                      call_.aggregate == graph::Aggregate::mean || call_.conventions.shares_ties;
   const double of_sum = !rounds ? 0 : call_.type == Scalar::float64 ? 1e-12 : 2e-4;
   const double of_storage = !rounds                          ? 0
                             : call_.type == Scalar::float16  ? 0x1p-10

@@ -39,6 +39,9 @@ struct GraphCall {
   enum class Data { whole_numbers, reals, with_nan, infinite } data = Data::whole_numbers;
   bool has_weights = true;
   unsigned wanted = 7;  ///< A bit each for the gradients of weight, relation and input.
+  std::size_t heads = 1;
+  bool has_relations = true;
+  graph::Conventions conventions;
 };
 
 /// Every matrix of a forward and a backward call in one array, with guards between them.

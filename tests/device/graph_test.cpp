@@ -53,6 +53,57 @@ TEST_F(DeviceGraphKernels, AnyWidthAndAlignmentWorks) {
   }
 }
 
+TEST_F(DeviceGraphKernels, HeadsAndPyTorchGeometricsConventionsAgreeWithTheHost) {
+  const TwinEdges edges = skewed({13, 9, 4}, 203);
+  for (const Aggregate aggregate : graph_aggregates) {
+    for (const Mul mul : {Mul::mul, Mul::add, Mul::rotate})
+      EXPECT_TRUE(agrees(edges, {.type = Scalar::float64,
+                                 .aggregate = aggregate,
+                                 .mul = mul,
+                                 .width = 12,
+                                 .heads = 2,
+                                 .conventions = {true, true, true}}));
+    for (const std::size_t width : {3, 24})
+      EXPECT_TRUE(agrees(edges, {.aggregate = aggregate,
+                                 .width = width,
+                                 .heads = 3,
+                                 .has_relations = false,
+                                 .conventions = {true, true, true}}));
+  }
+  TwinEdges untyped = skewed({13, 9, 1}, 100);
+  untyped.shape.relations = 0;
+  untyped.on_host.type = untyped.on_device.type = {};
+  for (const Scalar type : graph_types)
+    EXPECT_TRUE(agrees(untyped, {.type = type, .has_relations = false}));
+}
+
+TEST_F(DeviceGraphKernels, ASubgraphIsThePlanOfItsEdges) {
+  const graph::Shape shape{20, 15, 4};
+  const auto ids = TwinEdges::skewed(shape, 300, 2);
+  const TwinEdges whole{shape, ids};
+  for (const std::size_t period : {1, 3, 400}) {
+    std::vector<std::uint8_t> flags(300);
+    std::array<TwinEdges::Ids, 3> kept;
+    for (std::size_t edge = period - 1; edge < flags.size(); edge += period) {
+      flags[edge] = 1;
+      for (std::size_t array = 0; array < 3; ++array) kept.at(array).push_back(ids.at(array)[edge]);
+    }
+    DeviceVector mask{flags};
+    const graph::Plan plan = graph::Plan{whole.on_device, shape}.subgraph(
+        {reinterpret_cast<const bool*>(mask.data()), flags.size()});
+    const TwinEdges part{shape, kept};
+    GraphCase both{part, {}};
+    both.start_on_device(plan);
+    EXPECT_TRUE(both.device_agrees());
+    DeviceVector copy{TwinEdges::Ids(3 * plan.edges())};
+    plan.copy_edges(copy.span());
+    memory::device()->synchronize({nullptr, 0});
+    for (const std::size_t array : {1, 2})
+      kept[0].insert(kept[0].end(), kept.at(array).begin(), kept.at(array).end());
+    EXPECT_EQ(copy.read(), kept[0]);
+  }
+}
+
 TEST_F(DeviceGraphKernels, OnlyTheWantedGradientsAreWritten) {
   const TwinEdges edges = skewed({5, 7, 3}, 140);
   for (unsigned wanted = 0; wanted < 8; ++wanted)
@@ -171,8 +222,10 @@ TEST_F(DeviceGraphKernels, LaunchesCoverHugeShapesWithinCudasLimits) {
       }
     });
     EXPECT_EQ(covered, width % 4 == 0 ? width / 4 : width);
-    EXPECT_EQ(graph::weight_launch(task, order).grid.blocks,
-              std::clamp<std::uint64_t>((edges + 3) / 4, 1, 0x7fffffff));
+    const std::uint64_t edges_per_block = 128 / std::bit_ceil(std::min<std::uint64_t>(covered, 32));
+    EXPECT_EQ(
+        graph::weight_launch(task, order).grid.blocks,
+        std::clamp<std::uint64_t>((edges + edges_per_block - 1) / edges_per_block, 1, 0x7fffffff));
   }
 }
 

@@ -35,26 +35,32 @@ class RandomCall {
     }
     edges_.emplace(
         Edges{indices(std::span{rows}), indices(std::span{columns}), indices(std::span{types})},
-        shape, 2);
+        shape, 2, seed % 11 == 0);
 
     task_.aggregate = static_cast<Aggregate>(seed % 5);
     task_.mul = static_cast<Mul>(seed / 5 % 3);
     task_.type = static_cast<Scalar>(static_cast<unsigned>(Scalar::float16) + seed / 15 % 4);
     task_.width = task_.mul == Mul::rotate ? width / 2 * 2 : width;
+    task_.conventions = {below(2) == 0, false, below(2) == 0};
     if (task_.mul == Mul::rotate) {
       task_.rotation_width = std::max<std::size_t>(2, 2 * (1 + below(task_.width / 2 + 1)));
       while (task_.width % task_.rotation_width != 0) task_.rotation_width -= 2;
     }
-    task_.weight = below(4) == 0 ? nullptr : filled(edges);
-    task_.relation = filled(shape.relations * task_.width);
+    task_.heads = edges != 0 && width < 100 && below(3) == 0 ? 3 : 1;
+    task_.width *= task_.heads;
+    task_.weight = task_.heads == 1 && below(4) == 0 ? nullptr : filled(edges * task_.heads);
+    const bool has_relations = task_.mul != Mul::mul || below(2) == 0;
+    task_.relation = has_relations ? filled(shape.relations * task_.width) : nullptr;
     task_.input = filled(shape.columns * task_.width);
     for (std::size_t slot = 0; slot < (task_.aggregate == Aggregate::pna ? slots : 1); ++slot) {
       task_.out[slot] = result(shape.rows * task_.width);
       task_.out_gradient[slot] = filled(shape.rows * task_.width);
     }
-    task_.weight_gradient = below(2) == 0 ? nullptr : result(edges);
-    task_.relation_gradient = below(4) == 0 ? nullptr : result(shape.relations * task_.width);
+    task_.weight_gradient = below(2) == 0 ? nullptr : result(edges * task_.heads);
+    task_.relation_gradient =
+        !has_relations || below(4) == 0 ? nullptr : result(shape.relations * task_.width);
     task_.input_gradient = below(4) == 0 ? nullptr : result(shape.columns * task_.width);
+    if (task_.aggregate == Aggregate::pna && is_whole) shares_ = result(shape.rows * task_.width);
   }
 
   [[nodiscard]] const Task& task() const { return task_; }
@@ -63,6 +69,8 @@ class RandomCall {
   void make_infinite(float infinity) {
     const Shape& shape = edges_->shape();
     task_.weight = nullptr;
+    task_.heads = 1;
+    shares_ = nullptr;
     results_.resize(task_.aggregate == Aggregate::pna ? slots : 1);
     task_.weight_gradient = task_.relation_gradient = nullptr;
     task_.input_gradient = result(shape.columns * task_.width);
@@ -78,11 +86,16 @@ class RandomCall {
     if (back.aggregate != Aggregate::min && back.aggregate != Aggregate::max) {
       back.out[sum_slot] = back.out[squares_slot] = nullptr;
     }
+    Task sharing = task_;
+    sharing.aggregate = Aggregate::shares;
+    sharing.out[sum_slot] = shares_;
     if (const auto target = kernels::simd_target_named(target_name)) {
       tiled_forward(*edges_, task_, *target, threads);
+      if (shares_ != nullptr) tiled_forward(*edges_, sharing, *target, threads);
       tiled_backward(*edges_, back, *target, threads);
     } else {
       reference_forward(*edges_, task_);
+      if (shares_ != nullptr) reference_forward(*edges_, sharing);
       reference_backward(*edges_, back);
     }
     Results values;
@@ -134,6 +147,7 @@ class RandomCall {
   bool is_whole_;
   std::optional<EdgeList> edges_;
   Task task_{};
+  std::byte* shares_ = nullptr;
   std::deque<testing::GuardedMemory> memory_;
   std::vector<std::span<std::byte>> results_;
 };
@@ -172,7 +186,8 @@ void expect_reference(unsigned seed, std::size_t edges, std::size_t width, bool 
 }
 
 TEST(GraphKernels, EveryTargetMatchesTheReference) {
-  constexpr auto widths = std::to_array<std::size_t>({0, 1, 7, 32, 64, 70, 128, 200});
+  constexpr auto widths =
+      std::to_array<std::size_t>({0, 1, 2, 4, 7, 8, 12, 16, 20, 32, 64, 70, 128, 200});
   for (unsigned seed = 0; seed < 60 * widths.size(); ++seed) {
     expect_reference(seed, seed % 23 == 0 ? 0 : seed % 41, widths[seed / 60], seed % 7 < 4);
   }
@@ -209,6 +224,39 @@ TEST(GraphKernels, ThreadCountChangesNoBit) {
     const Results alone = call.run("auto", 1);
     for (const int threads : {2, 5}) {
       EXPECT_EQ(distance(alone, call.run("auto", threads)), 0) << seed << ", " << threads;
+    }
+  }
+}
+
+TEST(GraphKernels, ASubgraphHasTheOrdersOfItsOwnPlan) {
+  std::minstd_rand random{1};
+  for (const std::size_t size : {0, 1, 127, 300, 40'000}) {
+    std::vector<std::uint8_t> is_kept(size);
+    std::array<std::vector<std::int32_t>, 3> all;
+    std::array<std::vector<std::int32_t>, 3> kept;
+    for (std::uint8_t& keeps : is_kept) {
+      keeps = static_cast<std::uint8_t>(size == 300 ? 1 : random() % 3 * 100);
+      for (std::size_t array = 0; array < 3; ++array) {
+        all[array].push_back(static_cast<std::int32_t>(random() % 50));
+        if (keeps != 0) kept[array].push_back(all[array].back());
+      }
+    }
+    const auto edges_of = [](auto& ids) {
+      return Edges{indices(std::span{ids[0]}), indices(std::span{ids[1]}),
+                   indices(std::span{ids[2]})};
+    };
+    const EdgeList part{EdgeList{edges_of(all), {60, 50, 50}, 2, size % 2 != 0}, is_kept.data(), 2};
+    const EdgeList fresh{edges_of(kept), {60, 50, 50}, 1};
+    ASSERT_EQ(part.size(), fresh.size());
+    EXPECT_TRUE(part.matches(edges_of(kept), 1));
+    for (const auto order : {&EdgeList::by_row, &EdgeList::by_column}) {
+      const Order& got = (part.*order)();
+      const Order& want = (fresh.*order)();
+      EXPECT_EQ(got.blocks, want.blocks);
+      EXPECT_TRUE(std::equal(&want.starts[0], &want.starts[want.nodes + 1], &got.starts[0]));
+      for (std::size_t edge = 0; edge < fresh.size(); ++edge)
+        ASSERT_TRUE(got.links[edge] == want.links[edge] &&
+                    got.positions[edge] == want.positions[edge]);
     }
   }
 }

@@ -8,7 +8,7 @@ from rspmm_reference import problem, with_gradients
 from torch.testing import assert_close
 
 import allfold
-from allfold.torch import Plan, generalized_rspmm, pna
+from allfold.torch import Plan, generalized_rspmm, pna, propagate
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -88,3 +88,16 @@ def test_compression_of_a_tensor_gives_the_bytes_of_the_cpu():
     assert packed == allfold.compress(field, error_bound=1e-3)
     allfold.decompress(packed, out=(restored := torch.empty_like(field, device="cuda")))
     assert torch.equal(restored.cpu(), allfold.decompress(packed))
+
+
+@pytest.mark.parametrize("aggr", ["sum", "max", ["mean", "min", "std"]])
+def test_propagate_on_a_subgraph_agrees_with_the_cpu(aggr):
+    def with_heads(index, _kind, weight, relation, x):
+        mask = weight.detach() > -1
+        plan = Plan(index, None, 50, source_first=True).subgraph(mask)
+        weights = torch.stack([weight[mask], weight[mask].cos()], 1)
+        out = propagate(x.view(50, 2, -1), None, edge_weight=weights, aggr=aggr, plan=plan)
+        [slope] = torch.autograd.grad(out.sin().sum(), x, create_graph=True)
+        return out, slope * relation[0]
+
+    assert_same_on_gpu(with_heads)

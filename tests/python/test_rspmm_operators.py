@@ -142,23 +142,50 @@ def test_checkpoints_and_hooks_that_copy_saved_tensors():
         )
 
 
+@pytest.mark.parametrize("is_explicit", [False, True])
+def test_compiled_code_keeps_its_plan_under_hooks_that_copy(is_explicit):
+    arguments = problem(grad=True)
+    compiled = torch.compile(layers(generalized_rspmm, pna), backend="aot_eager", fullgraph=True)
+
+    def copying(index, kind, *operands):
+        with torch.autograd.graph.saved_tensors_hooks(torch.clone, torch.clone):
+            if is_explicit:
+                return compiled(None, None, *operands, plan=Plan(index, kind, 7, 3))
+            out = compiled(index, kind, *operands)
+        plan_cache.clear()
+        return out
+
+    expected = with_gradients(layers(reference.rspmm, reference.pna), arguments)
+    assert_close(with_gradients(copying, arguments), expected)
+
+
 def through_the_operator(index, kind, *operands):
     return ops.rspmm(ops.plan(index, kind, 7, 7, 3, True), *operands, 7, "mul", 0, "add")
 
 
-@pytest.mark.parametrize("route", other_derivatives.ROUTES)
+@pytest.mark.parametrize(
+    "route", [each for each in other_derivatives.ROUTES if "compiled" not in each.__name__]
+)
 @pytest.mark.parametrize("position", [2, 3, 4])
 @pytest.mark.parametrize(
-    "function", [generalized_rspmm, lambda *each: pna(*each).squares, through_the_operator]
+    "functions",
+    [
+        (through_the_operator, reference.rspmm),
+        (lambda *each: sum(pna(*each)), lambda *each: sum(reference.pna(*each))),
+    ],
 )
-def test_no_other_derivative_is_silently_zero(function, position, route):
-    arguments = problem()
+def test_every_other_derivative_is_that_of_gather_and_scatter(functions, position, route):
+    arguments = problem(edges=9, width=2)
 
-    def total(each):
-        return function(*arguments[:position], each, *arguments[position + 1 :]).sum()
+    def total(function):
+        return lambda each: (
+            function(*arguments[:position], each, *arguments[position + 1 :])
+            .clamp(-50, 50)
+            .sin()
+            .sum()
+        )
 
-    with pytest.raises(RuntimeError, match=r"is not supported|setup_context"):
-        route(total, arguments[position])
+    assert_close(*(route(total(function), arguments[position]) for function in functions))
 
 
 def test_a_tangent_that_passes_by_is_kept():

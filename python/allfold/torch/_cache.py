@@ -5,10 +5,8 @@ import os
 import threading
 from typing import NamedTuple
 
-from torch import Tensor
-
 from allfold.torch._checks import check_count
-from allfold.torch._graph import Graph, Shape
+from allfold.torch._graph import Edges, Graph, Shape, plan_graph
 
 
 class CacheInfo(NamedTuple):
@@ -53,13 +51,13 @@ class PlanCache:
             self._max_plans, self._max_memory = plans, memory
             self._keep(self._graphs)
 
-    def _find(self, edge_index: Tensor, edge_type: Tensor, shape: Shape) -> Graph:
+    def _find(self, edges: Edges, shape: Shape) -> Graph:
         for graph in self._graphs:
-            if graph.matches(edge_index, edge_type, shape):
+            if graph.matches(edges, shape):
                 is_hit = True
                 break
         else:
-            graph, is_hit = Graph(edge_index, edge_type, shape), False
+            graph, is_hit = plan_graph(edges, shape), False
         with self._lock:
             self._hits += is_hit
             self._misses += not is_hit

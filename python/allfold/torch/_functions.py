@@ -19,30 +19,52 @@ class Aggregates(NamedTuple):
     min: Tensor
 
 
+def _savable() -> Any:
+    """Compiled code could not save an inference tensor for backward."""
+    return nullcontext() if torch.compiler.is_compiling() else torch.inference_mode(False)
+
+
+def _check_tensors(edge_index: object, edge_type: object, is_typed: bool) -> None:
+    check_dense("edge_index", edge_index, 2)
+    if is_typed or edge_type is not None:
+        check_dense("edge_type", edge_type, 1)
+
+
 class Plan:
     """A checked and sorted copy of a graph, which later changes to the tensors do not reach.
 
     `num_nodes` and `num_relations` are the rows of `input` and of `relation`. `num_rows`, those of
-    the output, defaults to `num_nodes`.
+    the output, defaults to `num_nodes`. `propagate` needs `source_first`, which says that row 0 of
+    `edge_index` holds the sources.
     """
 
     def __init__(
         self,
         edge_index: Tensor,
-        edge_type: Tensor,
+        edge_type: Tensor | None,
         num_nodes: int,
-        num_relations: int,
+        num_relations: int = 0,
         *,
         num_rows: int | None = None,
+        source_first: bool = False,
     ) -> None:
-        check_dense("edge_index", edge_index, 2)
-        check_dense("edge_type", edge_type, 1)
+        _check_tensors(edge_index, edge_type, num_relations != 0)
         self.num_rows = num_nodes if num_rows is None else num_rows
-        self.num_edges = edge_type.shape[0]
+        self.num_edges = edge_index.shape[1]
+        self.source_first = source_first
         shape = self.num_rows, num_nodes, num_relations
-        # Compiled code could not save an inference tensor for backward.
-        with nullcontext() if torch.compiler.is_compiling() else torch.inference_mode(False):
-            self.handle: Tensor = _ops.plan(edge_index, edge_type, *shape, False)
+        with _savable():
+            self.handle: Tensor = _ops.plan(edge_index, edge_type, *shape, False, source_first)
+
+    def subgraph(self, mask: Tensor) -> "Plan":
+        """The plan of `edge_index[:, mask]`, made from this one's orders."""
+        check_dense("the mask", mask, 1)
+        part = object.__new__(Plan)
+        with _savable():
+            part.handle = _ops.subgraph(self.handle, mask)
+        part.num_rows, part.source_first = self.num_rows, self.source_first
+        part.num_edges = int(mask.count_nonzero())
+        return part
 
     def __copy__(self) -> Self:
         return self
@@ -82,7 +104,8 @@ def generalized_rspmm(
     """
     sum, mul = check_choice("sum", sum, SUMS), check_choice("mul", mul, MULS)
     shared = _arguments(edge_index, edge_type, edge_weight, relation, input, num_rows, plan)
-    out: Tensor = _ops.rspmm(*shared, mul, rotation_width, sum)
+    edges = edges_for_hooks(shared[0], edge_index, input, plan)
+    out: Tensor = _ops.rspmm(*shared, mul, rotation_width, sum, "ultra", edges)
     return out
 
 
@@ -101,7 +124,8 @@ def pna(
     """The four aggregates of PNA in one pass. The arguments are those of `generalized_rspmm`."""
     mul = check_choice("mul", mul, MULS)
     shared = _arguments(edge_index, edge_type, edge_weight, relation, input, num_rows, plan)
-    return Aggregates(*_ops.pna(*shared, mul, rotation_width))
+    edges = edges_for_hooks(shared[0], edge_index, input, plan)
+    return Aggregates(*_ops.pna(*shared, mul, rotation_width, "ultra", edges))
 
 
 def _arguments(
@@ -118,21 +142,47 @@ def _arguments(
     check_dense("relation", relation, 2)
     if edge_weight is not None:
         check_dense("edge_weight", edge_weight, 1)
+    nodes = input.shape[0]
+    rows = num_rows if num_rows is not None else plan.num_rows if isinstance(plan, Plan) else nodes
+    handle = find_plan(edge_index, edge_type, (rows, nodes, relation.shape[0]), input, plan, False)
+    return handle, edge_weight, relation, input, rows
+
+
+def find_plan(
+    edge_index: Any,
+    edge_type: Any,
+    shape: tuple[int, int, int | None],
+    input: Tensor,
+    plan: Plan | None,
+    source_first: bool,
+) -> Tensor:
+    """`shape` has the rows of the output, of `input`, and of `relation` if there is one."""
+    rows, nodes, relations = shape
+    handle: Tensor
     if plan is None:
-        check_dense("edge_index", edge_index, 2)
-        check_dense("edge_type", edge_type, 1)
+        _check_tensors(edge_index, edge_type, relations is not None)
         check_device("edge_index", edge_index, "input", input)
-        nodes = input.shape[0]
-        rows = nodes if num_rows is None else num_rows
-        handle = _ops.plan(edge_index, edge_type, rows, nodes, relation.shape[0], True)
-        return handle, edge_weight, relation, input, rows
+        handle = _ops.plan(edge_index, edge_type, rows, nodes, relations or 0, True, source_first)
+        return handle
     if not isinstance(plan, Plan):
         raise TypeError(f"rspmm: plan is a {type(plan).__name__}, but must be a Plan")
-    handle = plan.handle
-    if edge_index is not None or edge_type is not None:
-        if edge_index is None or edge_type is None:
-            raise TypeError("rspmm: beside a plan, give both edge_index and edge_type, or neither")
-        check_dense("edge_index", edge_index, 2)
-        check_dense("edge_type", edge_type, 1)
-        handle = _ops.confirm_plan(handle, edge_index, edge_type)
-    return handle, edge_weight, relation, input, plan.num_rows if num_rows is None else num_rows
+    if plan.source_first != source_first:
+        raise ValueError(f"rspmm: this function needs a plan made with source_first={source_first}")
+    if edge_index is None and edge_type is None:
+        return plan.handle
+    if edge_index is None or (edge_type is None and relations is not None):
+        raise TypeError("rspmm: beside a plan, give both edge_index and edge_type, or neither")
+    _check_tensors(edge_index, edge_type, False)
+    handle = _ops.confirm_plan(plan.handle, edge_index, edge_type, source_first)
+    return handle
+
+
+def edges_for_hooks(
+    handle: Tensor, edge_index: Any, input: Tensor, plan: Plan | None
+) -> Tensor | None:
+    """Compiled code saves a handle as any tensor. A hook may copy it, and so let its plan go."""
+    if not (torch.compiler.is_compiling() and torch.is_grad_enabled()):
+        return None
+    count = plan.num_edges if plan is not None and edge_index is None else edge_index.shape[1]
+    edges: Tensor = _ops.edges(handle, input.device, count, True)
+    return edges

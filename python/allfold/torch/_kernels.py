@@ -13,15 +13,17 @@ from torch import Tensor
 from allfold import _core
 from allfold.torch._cache import plan_cache
 from allfold.torch._checks import (
+    CONVENTIONS,
     MULS,
     SUMS,
     check_choice,
     check_count,
+    check_dense,
     check_edges,
     check_messages,
     check_output,
 )
-from allfold.torch._graph import Graph, graph_of
+from allfold.torch._graph import Edges, graph_of, handle_of, living_graph, plan_graph
 from allfold.torch._memory import allocate
 from allfold.torch._tensors import export, launch
 
@@ -36,11 +38,13 @@ class _Call:
         run: bool,
         handle: Tensor,
         weight: Tensor | None,
-        relation: Tensor,
+        relation: Tensor | None,
         input: Tensor,
         rows: int,
         mul: str,
         rotation_width: int,
+        convention: str = "ultra",
+        edges: Tensor | None = None,
     ) -> None:
         mul = check_choice("mul", mul, MULS)
         check_count("num_rows", rows)
@@ -48,7 +52,13 @@ class _Call:
         self.run, self.rows, self.input = run, rows, input
         self.operands = weight, relation, input
         if run:
-            graph = graph_of(handle)
+            graph = living_graph(handle)
+            if graph is None and edges is not None:
+                shape = rows, input.shape[0], 0 if relation is None else relation.shape[0]
+                graph = plan_cache._find(
+                    Edges(edges[:2], None if relation is None else edges[2], False), shape
+                )
+            graph = graph or graph_of(handle)
             graph.check_fit(rows, weight, relation, input)
             self.plan = graph.plan
             self.messages = (
@@ -57,6 +67,7 @@ class _Call:
                 export(input),
                 MULS[mul],
                 rotation_width,
+                CONVENTIONS[check_choice("convention", convention, CONVENTIONS)],
             )
 
     def output(self) -> Tensor:
@@ -65,8 +76,9 @@ class _Call:
     def gradients(self, wanted: Sequence[bool]) -> tuple[Tensor, ...]:
         if len(wanted) != 3:
             raise ValueError(f"rspmm: wanted has {len(wanted)} entries, but must have 3")
-        if wanted[0] and self.operands[0] is None:
-            raise ValueError("rspmm: the gradient of edge_weight is wanted, but it is None")
+        for place, name in enumerate(("edge_weight", "relation")):
+            if wanted[place] and self.operands[place] is None:
+                raise ValueError(f"rspmm: the gradient of {name} is wanted, but it is None")
         return tuple(
             self._allocate(*operand.shape) if want and operand is not None else self._allocate(0)
             for operand, want in zip(self.operands, wanted, strict=True)
@@ -83,11 +95,12 @@ def _export_wanted(gradients: Sequence[Tensor], wanted: Sequence[bool]) -> list[
 def plan(
     run: bool,
     edge_index: Tensor,
-    edge_type: Tensor,
+    edge_type: Tensor | None,
     rows: int,
     nodes: int,
     relations: int,
     cached: bool,
+    source_first: bool = False,
 ) -> Tensor:
     check_edges(edge_index, edge_type)
     check_count("num_nodes", nodes)
@@ -95,18 +108,49 @@ def plan(
     check_count("num_relations", relations)
     if not run:
         return _traced_handle()
-    make = plan_cache._find if cached else Graph
-    return make(edge_index, edge_type, (rows, nodes, relations)).handle()
+    make = plan_cache._find if cached else plan_graph
+    return handle_of([make(Edges(edge_index, edge_type, source_first), (rows, nodes, relations))])
 
 
-def confirm_plan(run: bool, handle: Tensor, edge_index: Tensor, edge_type: Tensor) -> Tensor:
+def confirm_plan(
+    run: bool,
+    handle: Tensor,
+    edge_index: Tensor,
+    edge_type: Tensor | None,
+    source_first: bool = False,
+) -> Tensor:
     """Gives a new handle, since compiled code would drop a check whose result nothing uses."""
     check_edges(edge_index, edge_type)
     if not run:
         return _traced_handle()
     graph = graph_of(handle)
-    graph.check_same_edges(edge_index, edge_type)
-    return graph.handle()
+    graph.check_same_edges(Edges(edge_index, edge_type, source_first))
+    return handle_of([graph])
+
+
+def subgraph(run: bool, handle: Tensor, mask: Tensor) -> Tensor:
+    check_dense("the mask", mask, 1)
+    if mask.dtype is not torch.bool:
+        raise TypeError(f"rspmm: the mask is {mask.dtype}, but must be torch.bool")
+    return handle_of([graph_of(handle).subgraph(mask)]) if run else _traced_handle()
+
+
+def edges(
+    run: bool, handle: Tensor, device: torch.device, count: int | None, for_hooks: bool
+) -> Tensor:
+    """A plan's rows, columns and types. With `for_hooks`, only if saved tensors may be copied."""
+    if count is None:
+        count = graph_of(handle).edges if run else torch.library.get_ctx().new_dynamic_size()
+    out = torch.empty(3, count, dtype=torch.int64, device=device)
+    if run and for_hooks and not saved_tensors_have_hooks():
+        out[:, :1] = -1  # No plan can be made of it.
+    elif run:
+        graph_of(handle).plan.copy_edges(export(out), launch(device))
+    return out
+
+
+def saved_tensors_have_hooks() -> bool:
+    return torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
 
 
 def _traced_handle() -> Tensor:
@@ -114,9 +158,8 @@ def _traced_handle() -> Tensor:
 
 
 def rspmm(run: bool, *arguments: Any) -> Tensor:
-    *shared, sum = arguments
-    call = _Call(run, *shared)
-    sum = check_choice("sum", sum, SUMS)
+    call = _Call(run, *arguments[:7], *arguments[8:])
+    sum = check_choice("sum", arguments[7], SUMS)
     out = call.output()
     if run:
         _core.rspmm(call.plan, call.messages, SUMS[sum], export(out), launch(out.device))
@@ -124,8 +167,8 @@ def rspmm(run: bool, *arguments: Any) -> Tensor:
 
 
 def rspmm_backward(run: bool, *arguments: Any) -> tuple[Tensor, ...]:
-    *shared, sum, out, out_gradient, wanted = arguments
-    call = _Call(run, *shared)
+    sum, out, out_gradient, wanted = arguments[7:11]
+    call = _Call(run, *arguments[:7], *arguments[11:])
     sum = check_choice("sum", sum, SUMS)
     check_output("out_gradient", out_gradient, call.rows, call.input)
     if sum not in ("min", "max"):
@@ -156,8 +199,8 @@ def pna(run: bool, *arguments: Any) -> tuple[Tensor, ...]:
 
 
 def pna_backward(run: bool, *arguments: Any) -> tuple[Tensor, ...]:
-    *shared, max, min, out_gradients, wanted = arguments
-    call = _Call(run, *shared)
+    max, min, out_gradients, wanted = arguments[7:11]
+    call = _Call(run, *arguments[:7], *arguments[11:])
     if len(out_gradients) != 4:
         raise ValueError(f"rspmm: out_gradients has {len(out_gradients)} entries, but must have 4")
     check_output("max", max, call.rows, call.input)

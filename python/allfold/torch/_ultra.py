@@ -1,9 +1,9 @@
-"""Takes the place of ULTRA's `ultra.rspmm`."""
+"""Takes the place of ULTRA's `ultra.rspmm`, and patches its layers as they are imported."""
 
 import importlib
 import sys
 from importlib.abc import Loader, MetaPathFinder
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from allfold.torch._functions import generalized_rspmm
+from allfold.torch._ultra_layer import patch_layer
 
 
 def _function_class(sum: str, mul: str) -> type:
@@ -33,10 +34,25 @@ _EXPORTS: dict[str, Any] = {
 
 
 _NAMES = "ultra.rspmm", "ultra.rspmm.rspmm"
+_LAYERS = "ultra.layers"
+
+
+def _patch_layers(module: ModuleType | None) -> None:
+    if layer_class := getattr(module, "GeneralizedRelationalConv", None):
+        patch_layer(layer_class)
+
+
+class _LayersLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        _patch_layers(module)
 
 
 class _Importer(MetaPathFinder, Loader):
-    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: Any, target: object = None) -> ModuleSpec | None:
+        if name == _LAYERS and (spec := PathFinder.find_spec(name, path)) and spec.origin:
+            spec.loader = _LayersLoader(name, spec.origin)
+            return spec
         return ModuleSpec(name, self, is_package=name == _NAMES[0]) if name in _NAMES else None
 
     def exec_module(self, module: ModuleType) -> None:
@@ -58,3 +74,4 @@ def patch_ultra() -> None:
     for name in _NAMES:
         if name in sys.modules:
             vars(sys.modules[name]).update(_EXPORTS)
+    _patch_layers(sys.modules.get(_LAYERS))

@@ -124,10 +124,23 @@ class _Across(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *incoming: Tensor) -> tuple[Tensor | None, ...]:
-        wanted = ctx.needs_input_grad[1:]
+        saved = ctx.saved_tensors
+        return None, *_Back.apply(ctx, len(saved), *saved, *incoming)
+
+
+class _Back(torch.autograd.Function):
+    """A node of its own, so that a further derivative raises, and is not just this rank's part."""
+
+    @staticmethod
+    def backward(ctx: Any, *incoming: Tensor) -> None:
+        raise NotImplementedError("rspmm: double backward across ranks is not supported")
+
+    @staticmethod
+    def forward(_: Any, ctx: Any, saved: int, *tensors: Any) -> tuple[Tensor | None, ...]:
+        wanted, incoming = ctx.needs_input_grad[1:], tensors[saved:]
         # A gradient of the weights alone is local, so other ranks may not be here.
         with _together(ctx.peers) if any(wanted[1:]) else contextlib.nullcontext():
-            weight, relation, input, *extremes = ctx.saved_tensors
+            weight, relation, input, *extremes = tensors[:saved]
             shared = ctx.plan, weight, relation, input, *ctx.settings
             if ctx.kind == "pna":
                 gradients = _ops.pna_backward(*shared, *extremes, incoming, wanted)
@@ -138,7 +151,7 @@ class _Across(torch.autograd.Function):
         for gradient, want in zip(gradients[1:], wanted[1:], strict=True):
             if want:
                 ctx.peers.allreduce(gradient)
-        return None, *(each if want else None for each, want in zip(gradients, wanted, strict=True))
+        return tuple(each if want else None for each, want in zip(gradients, wanted, strict=True))
 
 
 def _apply(comm: Ranks, arguments: tuple[Any, ...], *operands: Any) -> list[Tensor]:

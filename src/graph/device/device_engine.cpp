@@ -54,7 +54,9 @@ std::optional<std::uint64_t> find_fault(IndexJob job, memory::Stream stream) {
 
 class DeviceEngine final : public Engine, public std::enable_shared_from_this<DeviceEngine> {
  public:
-  DeviceEngine(int ordinal, const Edges& edges, const Shape& shape, const Options& options)
+  /// With `places`, it takes only those edges, and the arrays' sizes count them.
+  DeviceEngine(int ordinal, const Edges& edges, const Shape& shape, const Options& options,
+               std::uint64_t* places = nullptr)
       : ordinal_{ordinal},
         shape_{shape},
         form_{nullptr, edges.row.size,
@@ -64,18 +66,25 @@ class DeviceEngine final : public Engine, public std::enable_shared_from_this<De
     const memory::Stream stream = uncaptured_stream_of(options);
     const auto unsorted = memory::allocate_scratch(stream, edge_array_size(form_));
     const EdgeArray copy{unsorted.get(), form_.size, form_.is_wide};
-    if (const auto bad = find_fault(
-            {.work = IndexJob::Work::take_in, .by_row = copy, .given = edges, .shape = shape},
-            stream)) {
+    if (const auto bad = find_fault({.work = IndexJob::Work::take_in,
+                                     .by_row = copy,
+                                     .given = edges,
+                                     .shape = shape,
+                                     .places = places},
+                                    stream)) {
       check_edge(*bad, index_from_device(edges.row, *bad, stream),
                  index_from_device(edges.column, *bad, stream),
-                 index_from_device(edges.type, *bad, stream), shape);
+                 edges.type.size != 0 ? std::optional{index_from_device(edges.type, *bad, stream)}
+                                      : std::nullopt,
+                 shape);
       fail(ErrorCode::invalid_argument, "edge {} changed while the plan was being made", *bad);
     }
     by_row_.emplace(copy, SortKey::row, shape.rows, stream);
   }
 
   [[nodiscard]] int ordinal() const override { return ordinal_; }
+
+  [[nodiscard]] std::size_t edges() const override { return form_.size; }
 
   [[nodiscard]] std::size_t memory() const override {
     const Count starts =
@@ -89,6 +98,39 @@ class DeviceEngine final : public Engine, public std::enable_shared_from_this<De
                         .by_row = by_row_->view_for(stream).edges,
                         .given = edges},
                        stream);
+  }
+
+  [[nodiscard]] std::shared_ptr<const Engine> subgraph(const std::uint8_t* is_kept,
+                                                       const Options& options) const override {
+    const memory::Stream stream = uncaptured_stream_of(options);
+    IndexJob job{.work = IndexJob::Work::extract_mask, .by_row = form_, .is_kept = is_kept};
+    const auto kept_first = extract_and_sort(job, 2, stream);
+    job.work = IndexJob::Work::count_kept;
+    const std::uint64_t kept = find_fault(job, stream).value_or(form_.size);
+    const auto copy =
+        memory::allocate_scratch(stream, Bytes{3 * sizeof(std::int64_t)}.times(form_.size));
+    auto* arrays = reinterpret_cast<std::int64_t*>(copy.get());
+    copy_edges(arrays, options);
+    const Edges edges{{arrays, kept},
+                      {arrays + form_.size, kept},
+                      {arrays + 2 * form_.size, shape_.relations != 0 ? kept : 0}};
+    return std::make_shared<DeviceEngine>(ordinal_, edges, shape_, options, job.places);
+  }
+
+  void copy_edges(std::int64_t* out, const Options& options) const override {
+    const memory::Stream stream = stream_of(options);
+    const EdgeArray& edges = by_row_->view_for(stream).edges;
+    const memory::KeptMemoryUse use{stream, shared_from_this()};
+    memory::device()->launch(stream,
+                             DeviceJob{IndexJob{.work = IndexJob::Work::give_back,
+                                                .grid = grid_for(form_.size),
+                                                .by_row = edges,
+                                                .keys = reinterpret_cast<std::uint64_t*>(out)}});
+  }
+
+  [[nodiscard]] std::shared_ptr<std::byte> scratch(Bytes size,
+                                                   const Options& options) const override {
+    return memory::allocate_scratch(stream_of(options), size);
   }
 
   void forward(const Task& task, const Options& options) const override {

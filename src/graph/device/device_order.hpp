@@ -9,6 +9,10 @@ namespace allfold::graph {
 
 Bytes edge_array_size(const EdgeArray& edges);
 
+/// Runs a job that extracts keys below `keys`, and points it at the sorted pairs, in the memory
+/// given back.
+memory::StreamAllocation extract_and_sort(IndexJob& job, std::uint64_t keys, memory::Stream stream);
+
 /// The edges sorted by one index, in device memory. Making one only enqueues work.
 class DeviceOrder {
  public:

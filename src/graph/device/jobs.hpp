@@ -48,6 +48,11 @@ struct Grid {
 struct IndexJob {
   enum class Work : std::uint8_t {
     take_in,       ///< From `given` to `by_row`, unsorted. An index outside `shape` is a fault.
+                   ///< `places`, if given, picks the edges.
+    give_back,     ///< From `by_row` to `keys`, as the three arrays of the caller's order.
+    extract_mask,  ///< `keys` gets 1 where `is_kept` has 0, and otherwise 0. `places` gets 0,
+                   ///< 1, 2...
+    count_kept,    ///< Once those are sorted, a 1 in `keys` is a fault.
     compare,       ///< An edge of `given` that differs from its copy in `by_row` is a fault.
     extract_keys,  ///< From `by_row` to `keys`, and 0, 1, 2... to `places`.
     arrange,       ///< From `by_row` to `order`, once `keys` and `places` are sorted.
@@ -58,10 +63,12 @@ struct IndexJob {
   EdgeArray by_row;
   Edges given;
   Shape shape;
-  std::uint64_t* fault;  ///< Is lowered to the position of a fault; by `take_in`, of the first.
+  std::uint64_t*
+      fault;  ///< Is lowered to the position of a fault; but for `compare`, of the first.
   OrderView order;
   std::uint64_t* keys;
   std::uint64_t* places;
+  const std::uint8_t* is_kept;
 };
 
 /// A stable sort of pairs by the low `bits` of their keys. Neither that nor `size` is 0.
@@ -95,7 +102,7 @@ struct GatherJob {
     chunks,   ///< Folds each piece of a cut key, but for its first, into `partials`.
     groups,   ///< Folds each group of chunks that all have one key into the group's first.
     keys,     ///< Folds each key's first piece and its partials, and writes the result.
-    weights,  ///< Apart from the others: the gradient of each weight, from all units, by row.
+    weights,  ///< Apart from the others: each weight's gradient, from its head's units, by row.
   };
 
   Task task;
@@ -107,13 +114,14 @@ struct GatherJob {
   unsigned lane_bits;  ///< A slab has 2^lane_bits units, for as many neighbouring threads.
   std::uint64_t first_unit;
   std::uint64_t units;
+  std::uint64_t head_units;
   std::byte* partials;  ///< For each chunk, for each aggregate, `units` of them.
 
-  /// How many chunks, groups, keys or edges the phase has.
+  /// How many chunks, groups, keys or weights the phase has.
   [[nodiscard]] constexpr std::uint64_t items() const {
     if (phase == Phase::chunks) return (order.edges.size + chunk_edges - 1) / chunk_edges;
     if (phase == Phase::groups) return order.edges.size / (chunk_edges * group_chunks);
-    return phase == Phase::keys ? order.keys : order.edges.size;
+    return phase == Phase::keys ? order.keys : order.edges.size * task.heads;
   }
 };
 

@@ -8,7 +8,9 @@
 namespace allfold::graph {
 namespace {
 
-constexpr unsigned warp_bits = std::countr_zero(Grid::warp_size);
+unsigned lane_bits_for(std::uint64_t units) {
+  return std::countr_zero(std::bit_ceil(std::min<std::uint64_t>(units, Grid::warp_size)));
+}
 
 /// Has a low bit set if the address of any matrix of features has.
 std::uintptr_t feature_address_bits(const Task& task) {
@@ -31,7 +33,7 @@ GatherJob job_for_whole_rows(const Task& task, const OrderView& order,
   const bool rotates = task.mul == Mul::rotate;
   const std::size_t run = rotates ? lanes / 2 : lanes;
   const bool is_aligned = feature_address_bits(task) % (run * size) == 0 &&
-                          (rotates ? task.rotation_width / 2 : task.width) % run == 0;
+                          (rotates ? task.rotation_width / 2 : task.width / task.heads) % run == 0;
   GatherJob job{.task = task, .order = order, .row_starts = row_starts};
   if (is_aligned) {
     job.access = rotates ? Access::halves : Access::whole;
@@ -40,6 +42,7 @@ GatherJob job_for_whole_rows(const Task& task, const OrderView& order,
     job.access = rotates ? Access::complex : Access::single;
     job.units = rotates ? task.width / 2 : task.width;
   }
+  job.head_units = job.units / task.heads;
   return job;
 }
 
@@ -58,7 +61,7 @@ Grid grid_for(std::uint64_t items, unsigned lane_bits) {
 GatherLaunches::GatherLaunches(const Task& task, const OrderView& order,
                                const std::uint64_t* row_starts)
     : whole_{job_for_whole_rows(task, order, row_starts)} {
-  whole_.lane_bits = std::min(warp_bits, static_cast<unsigned>(std::bit_width(whole_.units - 1)));
+  whole_.lane_bits = lane_bits_for(whole_.units);
   const std::uint64_t slab = std::uint64_t{1} << whole_.lane_bits;
   std::uint64_t slabs = Grid::max_slabs;
   if (order.edges.size > chunk_edges) {
@@ -91,8 +94,8 @@ void GatherLaunches::for_each(std::byte* partials,
 GatherJob weight_launch(const Task& task, const OrderView& by_row) {
   GatherJob job = job_for_whole_rows(task, by_row, by_row.starts);
   job.phase = GatherJob::Phase::weights;
-  job.lane_bits = warp_bits;
-  job.grid = grid_for(job.items(), warp_bits);
+  job.lane_bits = lane_bits_for(job.head_units);
+  job.grid = grid_for(job.items(), job.lane_bits);
   return job;
 }
 

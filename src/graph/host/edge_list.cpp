@@ -1,6 +1,7 @@
 #include "graph/host/edge_list.hpp"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 
 #include "core/divide.hpp"
@@ -13,6 +14,8 @@ namespace {
 constexpr std::size_t batch_length = 512;
 constexpr std::size_t edges_per_task = 32 * batch_length;
 
+constexpr std::array<std::int64_t, batch_length> untyped{};
+
 /// Some edges, as 64-bit indices.
 class EdgeBatch {
  public:
@@ -21,7 +24,7 @@ class EdgeBatch {
         size{std::min(batch_length, end - begin)},
         row{widen(edges.row, storage_[0])},
         column{widen(edges.column, storage_[1])},
-        type{widen(edges.type, storage_[2])} {}
+        type{edges.type.size != 0 ? widen(edges.type, storage_[2]) : untyped.data()} {}
 
   const std::size_t first;
   const std::size_t size;
@@ -59,105 +62,139 @@ bool all_batches(const Edges& edges, int threads, const Test& passes) {
   for (std::size_t first = 0; first < edges.row.size; first += batch_length) {
     const EdgeBatch batch{edges, first, edges.row.size};
     for (std::size_t i = 0; i < batch.size; ++i) {
-      check_edge(first + i, batch.row[i], batch.column[i], batch.type[i], shape);
+      check_edge(first + i, batch.row[i], batch.column[i],
+                 edges.type.size != 0 ? std::optional{batch.type[i]} : std::nullopt, shape);
     }
   }
   fail(ErrorCode::invalid_argument, "the edges changed while they were read");
 }
 
-/// A counting sort. A node costs about as much as two edges.
-template <class Node, class Link>
-Order sort_edges(std::size_t edges, std::size_t nodes, std::size_t block_cost, const Node& node_of,
-                 const Link& link_of) {
-  Order order{Array<std::uint64_t>{Count{nodes} + Count{2}},
-              Array<std::uint64_t>{Count{edges} + Count{Order::lookahead}},
-              Array<std::uint64_t>{Count{edges}},
-              {0}};
-  // Shifted by one, these are cursors, and each ends up as the start of the next node.
-  std::uint64_t* const cursors = order.starts.data() + 1;
-  std::fill_n(order.starts.data(), nodes + 2, 0);
-  for (std::size_t edge = 0; edge < edges; ++edge) ++cursors[node_of(edge) + 1];
-  std::size_t cost = 0;
-  for (std::size_t node = 0; node < nodes; ++node) {
-    cost += cursors[node + 1] + 2;
-    cursors[node + 1] += cursors[node];
-    if (cost >= block_cost || node + 1 == nodes) {
-      order.blocks.push_back(node + 1);
-      cost = 0;
-    }
-  }
-  for (std::size_t edge = 0; edge < edges; ++edge) {
-    const std::uint64_t place = cursors[node_of(edge)]++;
-    order.links[place] = link_of(edge);
-    order.positions[place] = edge;
-  }
-  std::fill_n(order.links.data() + edges, Order::lookahead, 0);
-  return order;
+constexpr std::size_t least_block_cost = 2048;
+
+bool needs_wide_words(const Shape& shape, std::size_t edges) {
+  return edges > UINT32_MAX ||
+         std::bit_width(shape.rows | shape.columns) + link_format(shape).relation_bits > 32;
 }
 
-constexpr std::size_t least_block_cost = 2048;
+/// Each index is read once, so what is kept is what was checked, whatever other threads do.
+template <class Word>
+bool take_in(const EdgeBatch& batch, Shape limits, LinkFormat format, Word* __restrict rows,
+             Word* __restrict links) {
+  const auto once = [](const std::int64_t* index) {
+    return static_cast<std::uint64_t>(__atomic_load_n(index, __ATOMIC_RELAXED));
+  };
+  const std::int64_t* const given[] = {batch.row, batch.column, batch.type};
+  bool fits = true;
+  for (std::size_t i = 0, size = batch.size; i < size; ++i) {
+    const std::uint64_t row = once(given[0] + i);
+    const std::uint64_t column = once(given[1] + i);
+    const std::uint64_t type = once(given[2] + i);
+    fits &= row < limits.rows && column < limits.columns && type < limits.relations;
+    rows[i] = static_cast<Word>(row);
+    links[i] = static_cast<Word>(format.link(column, type));
+  }
+  return fits;
+}
 
 }  // namespace
 
-EdgeList::EdgeList(const Edges& edges, const Shape& shape, int threads)
+EdgeList::EdgeList(const Edges& edges, const Shape& shape, int threads, bool is_wide)
     : shape_{shape},
       format_{link_format(shape)},
       size_{edges.row.size},
-      rows_{Count{size_}},
-      links_{Count{size_}} {
-  // Each index is read once, so what is kept is what was checked, whatever other threads do.
-  const bool is_valid = all_batches(edges, threads, [&, format = format_](const EdgeBatch& batch) {
-    const Shape limits = shape;
-    bool fits = true;
-    for (std::size_t i = 0; i < batch.size; ++i) {
-      const auto row = static_cast<std::uint64_t>(__atomic_load_n(batch.row + i, __ATOMIC_RELAXED));
-      const auto column =
-          static_cast<std::uint64_t>(__atomic_load_n(batch.column + i, __ATOMIC_RELAXED));
-      const auto type =
-          static_cast<std::uint64_t>(__atomic_load_n(batch.type + i, __ATOMIC_RELAXED));
-      fits &= row < limits.rows && column < limits.columns && type < limits.relations;
-      rows_[batch.first + i] = row;
-      links_[batch.first + i] = format.link(column, type);
-    }
-    return fits;
+      is_wide_{is_wide || needs_wide_words(shape, size_)},
+      rows_{Count{size_}, is_wide_},
+      links_{Count{size_}, is_wide_} {
+  const Shape limits{shape.rows, shape.columns, edges.type.size != 0 ? shape.relations : 1};
+  const bool is_valid = all_batches(edges, threads, [&](const EdgeBatch& batch) {
+    return with_word([&]<class Word>(Word /*zero*/) {
+      return take_in(batch, limits, format_, rows_.as<Word>() + batch.first,
+                     links_.as<Word>() + batch.first);
+    });
   });
   if (!is_valid) report_first_bad_edge(edges, shape);
+  // A second thread has time to spare for the order that backward needs.
+  if (threads == 1 || size_ < std::max(edges_per_task, shape.columns)) return;
+  share_out(2, threads, [&](std::size_t order, int /*thread*/) {
+    try {
+      static_cast<void>(order == 0 ? by_row() : by_column());
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): its first use tries again.
+    }
+  });
+}
+
+EdgeList::EdgeList(const EdgeList& parent, const std::uint8_t* is_kept, int threads)
+    : shape_{parent.shape_}, format_{parent.format_}, is_wide_{parent.is_wide_} {
+  const Renumbering numbers{is_kept, parent.size_};
+  size_ = numbers.kept();
+  rows_ = {Count{size_ + 1}, is_wide_};
+  links_ = {Count{size_ + 1}, is_wide_};
+  by_row_ = {shape_.rows, size_, is_wide_};
+  by_column_ = {shape_.columns, size_, is_wide_};
+  const std::array wholes{&parent.by_row(), &parent.by_column()};
+  with_word([&]<class Word>(Word /*zero*/) {
+    share_out(2, size_ < edges_per_task ? 1 : threads, [&](std::size_t half, int /*thread*/) {
+      (half == 0 ? by_row_ : by_column_).filter<Word>(*wholes.at(half), numbers);
+      const Word* from = (half == 0 ? parent.rows_ : parent.links_).as<Word>();
+      Word* to = (half == 0 ? rows_ : links_).as<Word>();
+      for (std::size_t edge = 0; edge < parent.size_; to += numbers.keeps(edge++)) *to = from[edge];
+    });
+  });
+  std::call_once(has_rows_, [&] { by_row_.cut_into_blocks(least_block_cost); });
+  std::call_once(has_columns_, [&] { by_column_.cut_into_blocks(column_block_cost()); });
 }
 
 bool EdgeList::matches(const Edges& edges, int threads) const {
   return all_batches(edges, threads, [&](const EdgeBatch& batch) {
-    std::uint64_t difference = 0;
-    for (std::size_t i = 0; i < batch.size; ++i) {
-      const std::size_t edge = batch.first + i;
-      difference |= (row(edge) ^ batch.row[i]) | (column(edge) ^ batch.column[i]) |
-                    (relation(edge) ^ batch.type[i]);
-    }
-    return difference == 0;
+    return with_word([&, format = format_]<class Word>(Word /*zero*/) {
+      const Word* rows = rows_.as<Word>() + batch.first;
+      const Word* links = links_.as<Word>() + batch.first;
+      std::uint64_t difference = 0;
+      for (std::size_t i = 0; i < batch.size; ++i) {
+        difference |= (std::uint64_t{rows[i]} ^ batch.row[i]) |
+                      (format.node(links[i]) ^ batch.column[i]) |
+                      (format.relation(links[i]) ^ batch.type[i]);
+      }
+      return difference == 0;
+    });
   });
 }
 
 std::size_t EdgeList::memory() const {
-  const Count words = Count{size_}.times(6) + Count{shape_.rows} + Count{shape_.columns};
-  return (words * Bytes{sizeof(std::uint64_t)}).value();
+  const Count starts = Count{shape_.rows} + Count{shape_.columns};
+  return (Count{size_}.times(6) * Bytes{is_wide_ ? 8U : 4U} + starts * Bytes{sizeof(std::uint64_t)})
+      .value();
+}
+
+/// Each block has a partial sum for every relation, which must cost little beside its edges.
+std::size_t EdgeList::column_block_cost() const {
+  return std::max(least_block_cost, 32 * std::min(shape_.relations, size_ + shape_.columns));
 }
 
 const Order& EdgeList::by_row() const {
   std::call_once(has_rows_, [&] {
-    by_row_ = sort_edges(
-        size_, shape_.rows, least_block_cost, [&](std::size_t edge) { return row(edge); },
-        [&](std::size_t edge) { return links_[edge]; });
+    by_row_ = {shape_.rows, size_, is_wide_};
+    with_word([&]<class Word>(Word /*zero*/) {
+      by_row_.sort<Word>(
+          size_, [rows = rows_.as<Word>()](std::size_t edge) { return std::uint64_t{rows[edge]}; },
+          [links = links_.as<Word>()](std::size_t edge) { return links[edge]; });
+    });
+    by_row_.cut_into_blocks(least_block_cost);
   });
   return by_row_;
 }
 
 const Order& EdgeList::by_column() const {
-  // Each block has a partial sum for every relation, which must cost little beside its edges.
-  const std::size_t block_cost =
-      std::max(least_block_cost, 32 * std::min(shape_.relations, size_ + shape_.columns));
   std::call_once(has_columns_, [&] {
-    by_column_ = sort_edges(
-        size_, shape_.columns, block_cost, [&](std::size_t edge) { return column(edge); },
-        [&](std::size_t edge) { return format_.link(row(edge), relation(edge)); });
+    by_column_ = {shape_.columns, size_, is_wide_};
+    with_word([&, format = format_]<class Word>(Word /*zero*/) {
+      const Word* rows = rows_.as<Word>();
+      const Word* links = links_.as<Word>();
+      by_column_.sort<Word>(
+          size_, [=](std::size_t edge) { return format.node(links[edge]); },
+          [=](std::size_t edge) { return format.link(rows[edge], format.relation(links[edge])); });
+    });
+    by_column_.cut_into_blocks(column_block_cost());
   });
   return by_column_;
 }

@@ -1,30 +1,19 @@
 #pragma once
 
 #include <mutex>
-#include <vector>
 
-#include "graph/host/array.hpp"
+#include "graph/host/order.hpp"
 #include "graph/task.hpp"
 
 namespace allfold::graph {
 
-/// The edges of each node together, in the caller's order within a node.
-struct Order {
-  /// Kernels prefetch this many links ahead, so as many valid ones follow the last.
-  static constexpr std::size_t lookahead = 8;
-
-  Array<std::uint64_t> starts;     ///< Of each node's edges, and then the end.
-  Array<std::uint64_t> links;      ///< The node at the other end, and the relation.
-  Array<std::uint64_t> positions;  ///< In the caller's order.
-  /// Nodes that bound blocks of about equal work. They depend on the graph alone, so that sums
-  /// over blocks do not depend on the thread count.
-  std::vector<std::uint64_t> blocks;
-};
-
-/// A checked copy of a graph. Each order is made when it is first needed.
+/// A checked copy of a graph, and its orders.
 class EdgeList {
  public:
-  EdgeList(const Edges& edges, const Shape& shape, int threads);
+  /// Tests set `is_wide`, so that small graphs take the words of huge ones.
+  EdgeList(const Edges& edges, const Shape& shape, int threads, bool is_wide = false);
+  /// The edges of `parent` whose byte in `is_kept` is not 0. It filters the parent's orders.
+  EdgeList(const EdgeList& parent, const std::uint8_t* is_kept, int threads);
 
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] std::size_t size() const { return size_; }
@@ -41,11 +30,18 @@ class EdgeList {
   [[nodiscard]] const Order& by_column() const;
 
  private:
+  template <class Visit>
+  auto with_word(const Visit& visit) const {
+    return is_wide_ ? visit(std::uint64_t{}) : visit(std::uint32_t{});
+  }
+  [[nodiscard]] std::size_t column_block_cost() const;
+
   Shape shape_;
   LinkFormat format_;
-  std::size_t size_;
-  Array<std::uint64_t> rows_;
-  Array<std::uint64_t> links_;
+  std::size_t size_ = 0;
+  bool is_wide_;
+  Words rows_;
+  Words links_;
   mutable std::once_flag has_rows_, has_columns_;
   mutable Order by_row_, by_column_;
 };

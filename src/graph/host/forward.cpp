@@ -16,9 +16,7 @@ class ForwardPass : TiledPass {
       return should_stream(out, outputs_);
     });
     for_each_tile([&](const Tile& tile, std::byte* scratch) {
-      const Rows relation = pack(tile, task_.relation, edges_.shape().relations, scratch);
-      const ForwardRun run{begin_run(relation, streams && tile.is_direct()),
-                           task_.aggregate == Aggregate::mean,
+      const ForwardRun run{begin_run(tile, scratch, streams && tile.is_direct()),
                            gather(tile, task_.input, edges_.shape().columns, scratch)};
       share_out(order_.blocks.size() - 1, team_size_,
                 [&](std::size_t block, int /*thread*/) { run_block(block, tile, run); });
@@ -31,7 +29,12 @@ class ForwardPass : TiledPass {
     for_each_run(block, tile, run, [&](std::size_t first) {
       for (std::size_t slot = 0; slot < outputs_; ++slot) {
         run.out[slot] =
-            tile.is_direct() ? tile.in_place(task_.out[slot], first) : Rows{buffers[slot].bytes};
+            tile.is_direct() ? tile.in_place(task_.out[slot], first) : buffers[slot].of(tile);
+      }
+      if (task_.aggregate == Aggregate::shares) {
+        run.extreme = own_rows(tile, task_.out[max_slot], first, run.nodes, buffers[max_slot]);
+        run.gradient =
+            own_rows(tile, task_.out_gradient[max_slot], first, run.nodes, buffers[min_slot]);
       }
       kernels_.forward(run);
       for (std::size_t slot = 0; slot < outputs_ && !tile.is_direct(); ++slot) {

@@ -7,15 +7,35 @@ namespace {
 
 class HostEngine final : public Engine {
  public:
-  HostEngine(const Edges& edges, const Shape& shape, int threads)
-      : edges_{edges, shape, threads},
-        target_{kernels::simd_target_named(kernels::active_target())} {}
+  template <class... Arguments>
+  explicit HostEngine(const Arguments&... arguments)
+      : edges_{arguments...}, target_{kernels::simd_target_named(kernels::active_target())} {}
 
   [[nodiscard]] int ordinal() const override { return -1; }
+  [[nodiscard]] std::size_t edges() const override { return edges_.size(); }
   [[nodiscard]] std::size_t memory() const override { return edges_.memory(); }
 
   [[nodiscard]] bool matches(const Edges& edges, const Options& options) const override {
     return edges_.matches(edges, options.threads);
+  }
+
+  [[nodiscard]] std::shared_ptr<const Engine> subgraph(const std::uint8_t* is_kept,
+                                                       const Options& options) const override {
+    return std::make_shared<HostEngine>(edges_, is_kept, options.threads);
+  }
+
+  void copy_edges(std::int64_t* out, const Options& /*options*/) const override {
+    for (std::size_t edge = 0, size = edges_.size(); edge < size; ++edge) {
+      out[edge] = static_cast<std::int64_t>(edges_.row(edge));
+      out[size + edge] = static_cast<std::int64_t>(edges_.column(edge));
+      out[2 * size + edge] = static_cast<std::int64_t>(edges_.relation(edge));
+    }
+  }
+
+  [[nodiscard]] std::shared_ptr<std::byte> scratch(Bytes size,
+                                                   const Options& /*options*/) const override {
+    const auto array = std::make_shared<Array<std::byte>>(Count{size.value()});
+    return {array, array->data()};
   }
 
   void forward(const Task& task, const Options& options) const override {

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "allfold/element.hpp"
+#include "graph/task.hpp"
 
 namespace allfold::graph {
 
@@ -26,11 +26,12 @@ constexpr double largest_finite(Scalar type) {
                                  : std::numeric_limits<double>::max();
 }
 
-/// Where a minimum starts, and a maximum with the other sign. A row without edges stays there.
+/// Where a minimum starts, and a maximum at 0 less that. A row without edges stays there.
 template <class Real>
-constexpr Real first_minimum(Scalar type, bool has_edges) {
+constexpr Real first_minimum(const Task& task, bool has_edges) {
+  if (!has_edges && task.conventions.empty_is_zero) return 0;
   return has_edges ? std::numeric_limits<Real>::infinity()
-                   : static_cast<Real>(largest_finite(type));
+                   : static_cast<Real>(largest_finite(task.type));
 }
 
 }  // namespace allfold::graph

@@ -25,8 +25,8 @@ class Reference {
     for_each_feature([&] {
       std::vector<Parts> sums(degrees_.size()), squares(sums), highs(sums), lows(sums);
       for (std::size_t row = 0; row < sums.size(); ++row) {
-        lows[row].fill(first_minimum<Real>(task_.type, degrees_[row] != 0));
-        highs[row].fill(-lows[row][0]);
+        lows[row].fill(first_minimum<Real>(task_, degrees_[row] != 0));
+        highs[row].fill(0 - lows[row][0]);
       }
       for (std::size_t edge = 0; edge < edges_.size(); ++edge) {
         const Edge e = load_edge(edge);
@@ -34,13 +34,17 @@ class Reference {
           const Real message = e.weight * e.product[i];
           Real& high = highs[e.row][i];
           Real& low = lows[e.row][i];
-          sums[e.row][i] += message;
-          squares[e.row][i] +=
-              task_.mul == Mul::add ? e.weight * square(e, i) : message * e.product[i];
+          sums[e.row][i] += task_.aggregate != Aggregate::shares ? message
+                            : wins(e, i, max_slot)               ? 1
+                                                                 : 0;
+          squares[e.row][i] += task_.conventions.squares_messages ? message * message
+                               : task_.mul == Mul::add            ? e.weight * square(e, i)
+                                                                  : message * e.product[i];
           high = std::isnan(high) || high > message ? high : message;
           low = std::isnan(low) || low < message ? low : message;
         }
       }
+      if (task_.aggregate == Aggregate::shares) return store_shares(sums);
       if (task_.aggregate == Aggregate::mean) {
         for (std::size_t row = 0; row < sums.size(); ++row) {
           for (Real& sum : sums[row]) sum /= degree(row);
@@ -57,14 +61,16 @@ class Reference {
   }
 
   void backward() {
-    std::vector<Real> of_weight(edges_.size());
+    std::vector<Real> of_weight(edges_.size() * task_.heads);
     for_each_feature([&] {
-      std::vector<Parts> of_input(edges_.shape().columns), of_relation(edges_.shape().relations);
+      std::vector<Parts> of_input(edges_.shape().columns),
+          of_relation(edges_.shape().relations + 1);
       for (std::size_t edge = 0; edge < edges_.size(); ++edge) {
-        of_weight[edge] += send_back(load_edge(edge), of_input[edges_.column(edge)],
-                                     of_relation[edges_.relation(edge)]);
+        of_weight[edge * task_.heads + head()] += send_back(
+            load_edge(edge), of_input[edges_.column(edge)], of_relation[edges_.relation(edge)]);
       }
       store(of_input, task_.input_gradient);
+      of_relation.pop_back();  // It is for a graph without types.
       store(of_relation, task_.relation_gradient);
     });
     if (task_.weight_gradient == nullptr) return;
@@ -90,7 +96,23 @@ class Reference {
     }
   }
 
+  [[nodiscard]] std::size_t head() const { return features_[0] / (task_.width / task_.heads); }
+
+  void store_shares(std::vector<Parts>& ties) const {
+    for (std::size_t row = 0; row < ties.size(); ++row) {
+      for (unsigned i = 0; i < parts_; ++i)
+        ties[row][i] = load(task_.out_gradient[max_slot], row)[i] / std::max<Real>(ties[row][i], 1);
+    }
+    store(ties, task_.out[sum_slot]);
+  }
+
+  [[nodiscard]] bool wins(const Edge& e, unsigned i, Slot slot) const {
+    return static_cast<Real>(round_to<T>(e.weight * e.product[i])) ==
+           load(task_.out[slot], e.row)[i];
+  }
+
   Parts load(const std::byte* matrix, std::size_t row) const {
+    if (matrix == nullptr) return {1, 1};
     const T* values = reinterpret_cast<const T*>(matrix) + row * task_.width;
     return {static_cast<Real>(values[features_[0]]), static_cast<Real>(values[features_[1]])};
   }
@@ -113,7 +135,8 @@ class Reference {
     const Parts r = load(task_.relation, edges_.relation(edge));
     Parts product{task_.mul == Mul::add ? r[0] + x[0] : r[0] * x[0], 0};
     if (parts_ == 2) product = {x[0] * r[0] - x[1] * r[1], x[0] * r[1] + x[1] * r[0]};
-    return {edges_.row(edge), weights == nullptr ? 1 : static_cast<Real>(weights[edge]), x, r,
+    return {edges_.row(edge),
+            weights == nullptr ? 1 : static_cast<Real>(weights[edge * task_.heads + head()]), x, r,
             product};
   }
 
@@ -124,10 +147,7 @@ class Reference {
   /// The gradient of one part of the edge's message.
   [[nodiscard]] Real incoming(const Edge& e, unsigned i) const {
     const auto gradient = [&](Slot slot) { return load(task_.out_gradient[slot], e.row)[i]; };
-    const auto if_winner = [&](Slot slot) -> Real {
-      const auto message = static_cast<Real>(round_to<T>(e.weight * e.product[i]));
-      return message == load(task_.out[slot], e.row)[i] ? gradient(slot) : 0;
-    };
+    const auto if_winner = [&](Slot slot) -> Real { return wins(e, i, slot) ? gradient(slot) : 0; };
     if (task_.aggregate == Aggregate::add) return gradient(sum_slot);
     if (task_.aggregate == Aggregate::mean) return gradient(sum_slot) / degree(e.row);
     if (task_.aggregate != Aggregate::pna) return if_winner(sum_slot);
@@ -144,6 +164,12 @@ class Reference {
       if (task_.aggregate != Aggregate::pna) continue;
       const Real of_square = load(task_.out_gradient[squares_slot], e.row)[i];
       if (of_square == 0) continue;  // An infinite message would make it NaN.
+      if (task_.conventions.squares_messages) {
+        const Real of_message = 2 * of_square * e.weight * e.product[i];
+        of_weight += of_message * e.product[i];
+        g[i] += of_message;
+        continue;
+      }
       of_weight += of_square * square(e, i);
       if (task_.mul == Mul::add) {
         of_x[i] += 2 * e.weight * of_square * e.x[i];

@@ -15,19 +15,23 @@ std::size_t lane_size_of(Scalar type) {
 
 }  // namespace
 
-std::size_t count_tiles(const Task& task) {
-  return divide_up(task.width, tile_bytes / lane_size_of(task.type));
+std::size_t tiles_of_head(const Task& task, const TileKernels& kernels) {
+  return divide_up(task.width / task.heads, kernels.tile_bytes / lane_size_of(task.type));
 }
 
 Tile::Tile(const Task& task, const TileKernels& kernels, std::size_t index, std::size_t count)
     : kernels_{kernels},
-      size_{count * tile_bytes},
+      size_{count * kernels.tile_bytes},
+      head_{index / tiles_of_head(task, kernels)},
       element_size_{size_of(Element{task.type}).value()},
       lane_size_{lane_size_of(task.type)},
       row_size_{task.width * element_size_} {
   const std::size_t lanes = size_ / lane_size_;
-  const std::size_t first = index * (tile_bytes / lane_size_);
-  const std::size_t used = std::min(lanes, task.width - first);
+  const std::size_t head_width = task.width / task.heads;
+  const std::size_t in_head =
+      index % tiles_of_head(task, kernels) * (kernels.tile_bytes / lane_size_);
+  const std::size_t first = head_ * head_width + in_head;
+  const std::size_t used = std::min(lanes, head_width - in_head);
   if (task.mul == Mul::rotate && count == 1) {
     const std::size_t half = task.rotation_width / 2;
     for (std::size_t lane = 0; lane < used / 2;) {
@@ -69,7 +73,7 @@ Rows Tile::in_place(const std::byte* matrix, std::size_t first_row) const {
 
 void Tile::pack(const std::byte* matrix, std::size_t first_row, std::size_t rows, Rows to) const {
   if (rows == 0) return;
-  if (!is_full_) std::memset(to.base, 0, rows * tile_bytes);
+  if (!is_full_) std::memset(to.base, 0, rows * size_);
   for (const Stretch& stretch : std::span{stretches_}.first(stretch_count_)) {
     kernels_.widen(features(stretch, matrix, first_row),
                    {to.base + stretch.lane * lane_size_, to.stride}, rows, stretch.length);

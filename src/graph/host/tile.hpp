@@ -6,7 +6,8 @@
 
 namespace allfold::graph {
 
-std::size_t count_tiles(const Task& task);
+/// No tile reaches across heads.
+std::size_t tiles_of_head(const Task& task, const TileKernels& kernels);
 
 /// Which features of a task's matrices make up one tile, and how they get into and out of it.
 class Tile {
@@ -16,6 +17,8 @@ class Tile {
 
   /// Of one row, as kernels see it, in bytes.
   [[nodiscard]] std::size_t size() const { return size_; }
+
+  [[nodiscard]] std::size_t head() const { return head_; }
 
   /// Whether kernels can use the features where they lie.
   [[nodiscard]] bool is_direct() const { return is_direct_; }
@@ -38,10 +41,11 @@ class Tile {
 
   const TileKernels& kernels_;
   std::size_t size_;
+  std::size_t head_;
   std::size_t element_size_;
   std::size_t lane_size_;
   std::size_t row_size_;
-  std::array<Stretch, tile_bytes / sizeof(float)> stretches_;
+  std::array<Stretch, widest_tile / sizeof(float)> stretches_;
   std::size_t stretch_count_ = 0;
   bool is_full_;
   bool is_direct_;

@@ -15,8 +15,6 @@
 
 namespace allfold::graph {
 
-/// The nodes whose own rows a kernel call takes through the stack.
-inline constexpr std::size_t run_length = 32;
 inline constexpr std::size_t rows_per_task = 1024;
 inline constexpr std::size_t weights_per_task = 16384;
 /// Less work than this, in tiles of edges and nodes, is done before a second thread has started.
@@ -27,8 +25,11 @@ inline constexpr std::size_t widest_band = 64;
 inline constexpr Count rows_in_own_cache{4096};
 inline constexpr std::size_t streaming_from = std::size_t{8} << 20;
 
+/// For the nodes' own rows, where a kernel call cannot take them in place.
 struct alignas(memory::cache_line) RunBuffer {
-  std::byte bytes[run_length * tile_bytes];
+  std::byte bytes[32 * widest_tile];
+
+  Rows of(const Tile& tile) { return {bytes, tile.size()}; }
 };
 
 /// Calls `work(first, count)` for parts of a range.
@@ -49,8 +50,9 @@ class TiledPass {
         order_{order},
         task_{task},
         kernels_{tile_kernels(task, target)},
-        tiles_{count_tiles(task)},
-        weights_{Count{edges.size()}.times(task.type == Scalar::float64 ? 8 : 4)} {
+        tiles_{task.heads * tiles_of_head(task, kernels_)},
+        relations_{task.relation == nullptr ? 0 : edges.shape().relations},
+        weight_size_{task.type == Scalar::float64 ? sizeof(double) : sizeof(float)} {
     const std::size_t work =
         (Count{edges.size()} + Count{order.blocks.back()}).times(tiles_).value();
     threads_ = static_cast<int>(std::clamp<std::size_t>(work / work_per_thread, 1, threads));
@@ -61,9 +63,9 @@ class TiledPass {
     // In place, rows that are a power of two apart would share a few sets of the cache.
     packing_pays_ = tiles_ > 1 && edges_.size() / edges_per_packed_row >= rows;
     const bool is_ragged = !Tile{task_, kernels_, tiles_ - 1}.is_direct();
-    if (!packing_pays_ && Tile{task_, kernels_, 0}.is_direct()) {
+    if (!packing_pays_ && task_.heads == 1 && Tile{task_, kernels_, 0}.is_direct()) {
       banded_tiles_ = tiles_ - (is_ragged ? 1 : 0);
-      band_ = std::clamp<std::size_t>(relation_tiles_in_cache / (edges_.shape().relations + 1), 1,
+      band_ = std::clamp<std::size_t>(relation_tiles_in_cache / (relations_ + 1), 1,
                                       std::min(widest_band, banded_tiles_));
     }
     const Count gathered = Count{rows}.times(matrices);
@@ -73,9 +75,9 @@ class TiledPass {
                              gathered <= rows_in_own_cache && task_.weight_gradient == nullptr;
     teams_ = works_apart ? threads_ : 1;
     team_size_ = works_apart ? 1 : threads_;
-    const Count team_tiles = (Count{edges_.shape().relations} + more_rows).times(band_) +
+    const Count team_tiles = (Count{relations_} + more_rows).times(band_) +
                              (packing_pays_ || is_ragged ? gathered : Count{});
-    team_bytes_ = team_tiles.times(tile_bytes).value();
+    team_bytes_ = memory::whole_cache_lines(team_tiles.times(kernels_.tile_bytes).value());
     scratch_ = Array<std::byte>{Count{team_bytes_}.times(teams_)};
   }
 
@@ -111,34 +113,63 @@ class TiledPass {
     return pack(tile, matrix, rows, scratch);
   }
 
+  /// The rows of a run's nodes, in a matrix that it reads.
+  static Rows own_rows(const Tile& tile, const std::byte* matrix, std::size_t first,
+                       std::size_t count, RunBuffer& buffer) {
+    if (tile.is_direct()) return tile.in_place(matrix, first);
+    tile.pack(matrix, first, count, buffer.of(tile));
+    return buffer.of(tile);
+  }
+
   /// Whether a result is too large for the cache, and aligned for stores that pass it.
   [[nodiscard]] bool should_stream(const std::byte* matrix, std::size_t matrices) const {
     const std::size_t row_size = task_.width * size_of(Element{task_.type}).value();
-    return (reinterpret_cast<std::uintptr_t>(matrix) | row_size) % memory::cache_line == 0 &&
+    return (reinterpret_cast<std::uintptr_t>(matrix) | row_size / task_.heads |
+            kernels_.tile_bytes) %
+                   memory::cache_line ==
+               0 &&
            order_.blocks.back() * row_size * matrices >= streaming_from;
   }
 
-  /// Gives `work` each edge's place in the order, its place for the caller, and an element's type.
+  /// Gives `work` each edge's place in the order, each of its weights' place for the kernels and
+  /// for the caller, and an element's type.
   template <class Work>
   void for_each_weight(const Work& work) const {
     with_float(task_.type, [&]<class T>(T zero) {
       share_range(edges_.size(), weights_per_task, threads_,
                   [&](std::size_t first, std::size_t count) {
+                    const WordReader positions = order_.positions.reader();
+                    const std::size_t heads = task_.heads;
+                    const std::size_t edges = edges_.size();
                     for (std::size_t edge = first; edge < first + count; ++edge) {
-                      work(edge, order_.positions[edge], zero);
+                      if (heads == 1) work(edge, edge, positions[edge], zero);
+                      for (std::size_t head = 0; heads != 1 && head < heads; ++head)
+                        work(edge, head * edges + edge, positions[edge] * heads + head, zero);
                     }
                   });
     });
   }
 
-  /// Puts the weights in the order of the links. `starts`, if given, divides them by row degrees.
+  /// Puts each head's weights in the order of the links. `starts`, if given, divides them by row
+  /// degrees.
   void order_weights(const std::uint64_t* starts) {
-    for_each_weight([&]<class T>(std::size_t edge, std::size_t position, T /*zero*/) {
+    weight_mask_ = task_.weight == nullptr && starts == nullptr ? 0 : UINT64_MAX;
+    weights_ = Array<std::byte>{
+        Count{weight_mask_ == 0 ? 1 : edges_.size()}.times(task_.heads).times(weight_size_)};
+    const auto order = [starts, this, from = task_.weight, to = weights_.data()]<class T>(
+                           std::size_t edge, std::size_t place, std::size_t position, T /*zero*/) {
       using Real = RealOf<T>;
-      const auto* given = reinterpret_cast<const T*>(task_.weight);
-      const Real weight = given == nullptr ? 1 : static_cast<Real>(given[position]);
-      reinterpret_cast<Real*>(weights_.data())[edge] = per_degree(weight, edge, starts);
-    });
+      const Real weight =
+          from == nullptr ? 1 : static_cast<Real>(reinterpret_cast<const T*>(from)[position]);
+      reinterpret_cast<Real*>(to)[place] = per_degree(weight, edge, starts);
+    };
+    weight_mask_ == 0 ? with_float(task_.type, [&](auto zero) { order(0, 0, 0, zero); })
+                      : for_each_weight(order);
+  }
+
+  /// Where a head's weights start, in bytes.
+  [[nodiscard]] std::size_t weights_of(const Tile& tile) const {
+    return tile.head() * edges_.size() * weight_size_;
   }
 
   template <class Real>
@@ -148,15 +179,15 @@ class TiledPass {
     return value / static_cast<Real>(starts[row + 1] - starts[row]);
   }
 
-  [[nodiscard]] NodeRun begin_run(Rows relation, bool streams) const {
-    return {task_.type,
-            link_format(edges_.shape()),
-            0,
-            nullptr,
-            order_.links.data(),
-            weights_.data(),
-            relation,
-            streams};
+  [[nodiscard]] NodeRun begin_run(const Tile& tile, std::byte*& scratch, bool streams) const {
+    return {.task = &task_,
+            .format = link_format(edges_.shape()),
+            .links = order_.links.reader(),
+            .weights = weights_.data() + weights_of(tile),
+            .weight_mask = weight_mask_,
+            .relation = pack(tile, task_.relation, relations_, scratch),
+            .size = tile.size(),
+            .streams = streams};
   }
 
   /// Points `run` at each stretch of a block in turn, and calls `work` with its first node.
@@ -164,7 +195,8 @@ class TiledPass {
   void for_each_run(std::size_t block, const Tile& tile, NodeRun& run, const Work& work) const {
     const std::size_t end = order_.blocks[block + 1];
     for (std::size_t first = order_.blocks[block]; first < end; first += run.nodes) {
-      run.nodes = tile.is_direct() ? end - first : std::min(run_length, end - first);
+      run.nodes =
+          tile.is_direct() ? end - first : std::min(sizeof(RunBuffer) / tile.size(), end - first);
       run.starts = &order_.starts[first];
       work(first);
     }
@@ -175,6 +207,7 @@ class TiledPass {
   const Task& task_;
   const TileKernels kernels_;
   const std::size_t tiles_;
+  const std::size_t relations_;
   int threads_;
   int team_size_ = 1;
 
@@ -183,6 +216,8 @@ class TiledPass {
     return divide_up(banded_tiles_, band_) + tiles_ - banded_tiles_;
   }
 
+  std::size_t weight_size_;
+  std::uint64_t weight_mask_ = 0;
   Array<std::byte> weights_;
   Array<std::byte> scratch_;
   std::size_t team_bytes_ = 0;

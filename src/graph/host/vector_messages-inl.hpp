@@ -20,24 +20,29 @@ namespace allfold::graph::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 namespace vectors = kernels::HWY_NAMESPACE;
 
-inline constexpr std::size_t half_tile = tile_bytes / 2;
-inline constexpr std::size_t vector_bytes = vectors::vector_size<hn::ScalableTag<float>>;
-
 /// A vector from each half of a tile, which for a rotation are real and imaginary parts.
-template <class Real>
+template <class Number, std::size_t tile>
 struct Pair {
-  using Tag = hn::ScalableTag<Real>;
+  using Real = Number;
+  static constexpr std::size_t tile_bytes = tile;
+  static constexpr bool is_single = tile == sizeof(Real);  ///< Then `high` is 0, and is not stored.
+  static constexpr std::size_t half_tile = is_single ? tile : tile / 2;
+  using Tag = hn::CappedTag<Real, half_tile / sizeof(Real)>;
+  static constexpr std::size_t vector_bytes = vectors::vector_size<Tag>;
   using Vector = hn::Vec<Tag>;
 
   Vector low, high;
 
   static HWY_INLINE Pair all(Real value) { return {Set(Tag{}, value), Set(Tag{}, value)}; }
   static HWY_INLINE Pair load(const std::byte* from) {
+    if constexpr (is_single) return {vectors::load_vector(Tag{}, from), Zero(Tag{})};
     return {vectors::load_vector(Tag{}, from), vectors::load_vector(Tag{}, from + half_tile)};
   }
 
   HWY_INLINE void store(std::byte* to, bool streams = false) const {
-    if (streams) {
+    if constexpr (is_single) {
+      vectors::store_vector(low, to);
+    } else if (tile >= 64 && streams) {
       Stream(low, Tag{}, reinterpret_cast<Real*>(to));
       Stream(high, Tag{}, reinterpret_cast<Real*>(to + half_tile));
     } else {
@@ -57,19 +62,35 @@ struct Pair {
   }
 };
 
-template <Mul mul, class P>
-HWY_INLINE P product(P r, P x) {
-  if constexpr (mul == Mul::mul) return r * x;
-  if constexpr (mul == Mul::add) return r + x;
+/// `Mul`, and the message without a relation. Sums are compiled for each, and the other aggregates,
+/// whose arithmetic hides a branch, for `any`.
+enum class Form : std::uint8_t { mul, add, rotate, copy, any };
+
+template <Form compiled>
+HWY_INLINE Form form_of(const Task& task) {
+  if (compiled != Form::any) return compiled;
+  return task.relation == nullptr ? Form::copy : static_cast<Form>(task.mul);
+}
+
+template <class P>
+HWY_INLINE P relation_at(Form form, const std::byte* address) {
+  return form == Form::copy ? P::all(1) : P::load(address);
+}
+
+template <class P>
+HWY_INLINE P product(Form form, P r, P x) {
+  if (form == Form::copy) return x;
+  if (form == Form::mul) return r * x;
+  if (form == Form::add) return r + x;
   return {Sub(hn::Mul(x.low, r.low), hn::Mul(x.high, r.high)),
           Add(hn::Mul(x.low, r.high), hn::Mul(x.high, r.low))};
 }
 
 /// The gradient of one factor, from that of the product and the other factor.
-template <Mul mul, class P>
-HWY_INLINE P factor_gradient(P gradient, P other) {
-  if constexpr (mul == Mul::mul) return gradient * other;
-  if constexpr (mul == Mul::add) return gradient;
+template <class P>
+HWY_INLINE P factor_gradient(Form form, P gradient, P other) {
+  if (form == Form::mul) return gradient * other;
+  if (form != Form::rotate) return gradient;
   return {Add(hn::Mul(gradient.low, other.low), hn::Mul(gradient.high, other.high)),
           Sub(hn::Mul(gradient.high, other.low), hn::Mul(gradient.low, other.high))};
 }
@@ -97,9 +118,9 @@ HWY_INLINE V round_lanes(V value) {
 }
 
 /// The message as an element of the output would hold it.
-template <class Real>
-HWY_INLINE Pair<Real> rounded(Pair<Real> message, Scalar type) {
-  if constexpr (std::is_same_v<Real, float>) {
+template <class P>
+HWY_INLINE P rounded(P message, Scalar type) {
+  if constexpr (std::is_same_v<typename P::Real, float>) {
     if (HWY_LIKELY(type == Scalar::float32)) return message;
     if (type == Scalar::bfloat16) {
       return {round_lanes<BFloat16>(message.low), round_lanes<BFloat16>(message.high)};
@@ -124,6 +145,7 @@ HWY_INLINE P unless_zero(P factor, P term) {
 }
 
 /// Short rows end in mispredicted branches, which keep the CPU from running ahead by itself.
+template <std::size_t tile_bytes>
 HWY_INLINE void prefetch_tile(const std::byte* tile) {
   for (std::size_t line = 0; line < tile_bytes; line += 64) __builtin_prefetch(tile + line);
 }

@@ -47,7 +47,7 @@ using IpcHandle = std::array<std::byte, 64>;
 class Device {
  public:
   /// Changes with this class or with its jobs, so that a stale module is refused.
-  static constexpr int interface_version = 4;
+  static constexpr int interface_version = 5;
 
   /// The driver's `cuPointerGetAttributes`.
   using GetAttributes = int (*)(unsigned count, const int* names, void** values,
