@@ -65,6 +65,9 @@ struct Order {
     Word* const to_links = links.as<Word>();
     Word* const to_positions = positions.as<Word>();
     for (std::size_t edge = 0; edge < edges; ++edge) {
+      const std::uint64_t coming = cursors[node_of(std::min(edge + 24, edges - 1))];
+      __builtin_prefetch(to_links + coming, 1);
+      __builtin_prefetch(to_positions + coming, 1);
       const std::uint64_t place = cursors[node_of(edge)]++;
       to_links[place] = static_cast<Word>(link_of(edge));
       to_positions[place] = static_cast<Word>(edge);

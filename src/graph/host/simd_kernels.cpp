@@ -27,6 +27,9 @@ struct Strip {
   static constexpr std::size_t pairs =
       std::min(P::half_tile / P::vector_bytes, P::vector_bytes == 64 ? 2 : 4 / live);
 
+  /// Stores that pass the cache are very slow unless they complete a line at once.
+  static constexpr bool fills_lines = pairs * P::vector_bytes >= 64;
+
   static constexpr std::size_t next(std::size_t strip) {
     const std::size_t end = strip + pairs * P::vector_bytes;
     return end + (end & P::half_tile);
@@ -74,7 +77,8 @@ template <class P, Form compiled, Aggregate aggregate>
 void forward(const ForwardRun& arguments) {
   using Real = typename P::Real;
   using S = Strip<P, aggregate == Aggregate::pna ? 4 : aggregate == Aggregate::shares ? 2 : 1>;
-  const ForwardRun run = arguments;  // Stores of bytes might otherwise change these two.
+  ForwardRun run = arguments;  // Stores of bytes might otherwise change these two.
+  run.streams = run.streams && S::fills_lines;
   const Task task = *run.task;
   const Form form = form_of<compiled>(task);
   const auto* weights = reinterpret_cast<const Real*>(run.weights);
@@ -176,7 +180,8 @@ template <class P, Form compiled, Aggregate aggregate>
 void backward(const BackwardRun& arguments) {
   using Real = typename P::Real;
   using S = Strip<P, aggregate != Aggregate::add ? 4 : compiled == Form::copy ? 1 : 2>;
-  const BackwardRun run = arguments;
+  BackwardRun run = arguments;
+  run.streams = run.streams && S::fills_lines;
   const Task task = *run.task;
   const Form form = form_of<compiled>(task);
   const auto* weights = reinterpret_cast<const Real*>(run.weights);
