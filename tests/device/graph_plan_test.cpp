@@ -132,6 +132,10 @@ TEST_F(DeviceGraphPlan, ACapturedGraphKeepsItsPlan) {
     call.start_on_device(plan, stream);
   }
   driver("cuStreamEndCapture", stream, &graph);
+  // Allfold leaves no context current, and the driver's graph functions need one.
+  void* context = nullptr;
+  if (interpreter() == nullptr) driver("cuStreamGetCtx", stream, &context);
+  driver("cuCtxSetCurrent", context);
   driver("cuGraphInstantiateWithFlags", &runnable, graph, 0ULL);
   driver("cuGraphDestroy", graph);
   const auto use_other_memory = [&] { const graph::Plan other{edges.on_device, shape}; };
@@ -140,6 +144,7 @@ TEST_F(DeviceGraphPlan, ACapturedGraphKeepsItsPlan) {
   driver("cuGraphLaunch", runnable, stream);
   EXPECT_TRUE(call.device_agrees(stream));
   driver("cuGraphExecDestroy", runnable);
+  driver("cuCtxSetCurrent", static_cast<void*>(nullptr));
   use_other_memory();
   EXPECT_TRUE(interpreter() == nullptr || bytes_in_use() == before);
 }
