@@ -1,4 +1,4 @@
-// What the drop-in adds to calls that it passes on. docs/drop-in.md says how to run it.
+// What the drop-in adds to calls that it passes on. docs/benchmarks.md has its figures.
 #include <mpi.h>
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// The drop-in's one-sided calls beside the MPI's own. docs/windows.md says how to run it.
+// The drop-in's one-sided calls beside the MPI's own. docs/benchmarks.md says how to run it.
 #include <mpi.h>
 
 #include <algorithm>

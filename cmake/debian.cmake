@@ -10,9 +10,11 @@ if(ALLFOLD_MPI)
 endif()
 # These are opened at run time, if at all, so dpkg-shlibdeps does not see them.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libgomp1)
-get_target_property(definitions allfold_io COMPILE_DEFINITIONS)
-if(TARGET allfold_command AND definitions MATCHES "libnetcdf\\.so\\.([0-9]+)")
-  string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", libnetcdf${CMAKE_MATCH_1}")
+if(TARGET allfold_command AND TARGET netCDF::netcdf)
+  get_target_property(configuration netCDF::netcdf IMPORTED_CONFIGURATIONS)
+  get_target_property(soname netCDF::netcdf IMPORTED_SONAME_${configuration})
+  string(REPLACE .so. "" package ${soname})
+  string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", ${package}")
 endif()
 
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS python3-matplotlib)
@@ -20,7 +22,7 @@ set(CPACK_DEBIAN_PACKAGE_SUGGESTS python3-matplotlib)
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_NAME allfold-${flavour})
 set(CPACK_PACKAGE_CONTACT "The Allfold developers" CACHE STRING "The package's maintainer")
-set(CPACK_PACKAGE_DESCRIPTION "The C++ library and its headers, with the command and the drop-in
+set(CPACK_PACKAGE_DESCRIPTION "The C++ library, its headers and the command, with the drop-in
 for unchanged programs where the build has an MPI.")
 set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} ${PROJECT_NAME} allfold /)
 set(CPACK_STRIP_FILES ON)

@@ -16,6 +16,7 @@ file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/allfold
 foreach(entry ${entries})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/allfold/${entry} ${package}/${entry} SYMBOLIC)
 endforeach()
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/lib ${package}/lib SYMBOLIC)
 add_custom_target(allfold_python)
 
 # allfold_extension(NAME SOURCES ... USES ...) makes allfold._NAME, with its own copy of the layers.
@@ -26,35 +27,52 @@ function(allfold_extension name)
   target_link_libraries(_${name} PRIVATE ${extension_USES})
   # Exported, the layers' API could bind to a liballfold of another version in the same process.
   target_link_options(_${name} PRIVATE LINKER:--exclude-libs,ALL)
-  set_target_properties(_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN
+  set_target_properties(_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib
                                             BUILD_RPATH ${PROJECT_BINARY_DIR}/lib)
   add_dependencies(allfold_python _${name})
-  install(TARGETS _${name} DESTINATION allfold COMPONENT python)
+endfunction()
+
+# allfold_pack(TARGET FOLDER) puts a target into that folder of the package.
+function(allfold_pack target folder)
+  add_dependencies(allfold_python ${target})
+  if(NOT ALLFOLD_INSTALL)
+    set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH $ORIGIN $ORIGIN/../lib)
+  endif()
+  install(TARGETS ${target} DESTINATION allfold/${folder} COMPONENT python)
 endfunction()
 
 allfold_extension(core SOURCES src/array.cpp src/compress.cpp src/graph.cpp src/module.cpp
                                src/storage.cpp src/torch_memory.cpp src/uncompiled.cpp
-                  USES compress graph hdf5_filter io)
+                  USES abi compress graph hdf5_filter io)
+allfold_pack(_core .)
 target_compile_definitions(_core PRIVATE ALLFOLD_VERSION="${PROJECT_VERSION}")
 
-add_dependencies(allfold_python allfold_hdf5_plugin)
-install(TARGETS allfold_hdf5_plugin DESTINATION allfold/hdf5_plugin COMPONENT python)
+allfold_pack(allfold_hdf5_plugin hdf5_plugin)
 
 if(HWLOC_INCLUDE_DIR AND HWLOC_LIBRARY)
   allfold_extension(group SOURCES src/group.cpp USES group)
-  set_target_properties(_group PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  allfold_pack(_group .)
 endif()
 
-if(TARGET allfold_mpi)
-  allfold_extension(mpi SOURCES src/array.cpp src/collectives.cpp src/operand.cpp src/request.cpp
-                            src/turn.cpp src/uncompiled.cpp
-                    USES mpi)
-  set_target_properties(_mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-endif()
+foreach(abi ${ALLFOLD_ABIS})
+  string(REPLACE _${ALLFOLD_FIRST_ABI} "" variant _${abi})
+  allfold_extension(mpi${variant} SOURCES src/array.cpp src/collectives.cpp src/operand.cpp src/request.cpp
+                                          src/turn.cpp src/uncompiled.cpp
+                    USES mpi${variant})
+  set_target_properties(_mpi${variant} PROPERTIES OUTPUT_NAME liballfold_${abi}_python SUFFIX .so
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  allfold_pack(_mpi${variant} lib)
+endforeach()
 
-if(TARGET allfold_cuda)
-  add_dependencies(allfold_python allfold_cuda)
-  install(TARGETS allfold_cuda DESTINATION allfold COMPONENT python)
+get_property(parts GLOBAL PROPERTY ALLFOLD_PARTS)
+foreach(part ${parts})
+  allfold_pack(${part} lib)
+endforeach()
+if(TARGET allfold_command)
+  allfold_pack(allfold_command bin)
+endif()
+if(TARGET allfold_command AND SKBUILD)
+  install(PROGRAMS command.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME allfold COMPONENT python)
 endif()
 
 # nanobind's own sources are not ours to fix, and cannot share a compilation.

@@ -63,7 +63,7 @@ add_subdirectory(ptx)
 add_subdirectory(package)
 add_subdirectory(hardening)
 
-if(NOT TARGET allfold_command)
+if(NOT TARGET allfold_loader)
   message(STATUS "The tests that need MPI and the command are left out")
   return()
 endif()

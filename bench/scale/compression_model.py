@@ -2,7 +2,7 @@
 
 import math
 
-# One thread's bytes per second, and the seven fields' mean ratio at 1e-3: docs/codec-speed.md.
+# One thread's bytes per second, and the seven fields' mean ratio at 1e-3: release 0.1.0.
 ADD_VALUES = 4.9e9
 DECOMPRESS = 12.1e9
 RATIO = 8.0

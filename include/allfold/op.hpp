@@ -12,7 +12,7 @@
 
 namespace allfold {
 
-/// docs/operations.md says which types each op takes, and what it does at the edges.
+/// docs/cpp.md says which types each op takes, and what it does at the edges.
 enum class BuiltinOp : std::uint8_t {
   sum,
   prod,

@@ -7,7 +7,7 @@
 
 namespace allfold {
 
-/// Such as "0.1.0".
+/// Such as "0.2.0".
 ALLFOLD_API std::string_view version();
 
 /// The name and version of the MPI library in use, such as "Open MPI 4.1.4". Works before MPI_Init.

@@ -1,4 +1,4 @@
-"""Error-bounded compression. docs/file-format.md has the buffer, and the shape that follows it."""
+"""Error-bounded compression. docs/formats.md has the buffer, and the shape that follows it."""
 
 import importlib
 import importlib.util

@@ -1,7 +1,8 @@
-"""Loads MPI at first use, and makes sure that mpi4py and Allfold use the same one."""
+"""Loads MPI at first use, with the extension that was built for the one that mpi4py uses."""
 
 import importlib.util
-from types import ModuleType
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from allfold import _core
@@ -13,34 +14,18 @@ if TYPE_CHECKING:
 _modules: tuple[Any, Any] | None = None
 
 
-def _library_of(module: ModuleType) -> int | None:
-    """An address in the MPI library that the extension `module` is linked to."""
-    import ctypes
-
-    return ctypes.cast(ctypes.CDLL(module.__file__).PMPI_Initialized, ctypes.c_void_p).value
-
-
 def _load() -> tuple[Any, Any]:
     global _modules
-    if importlib.util.find_spec("allfold._mpi") is None:
-        raise RuntimeError(
-            "this Allfold was built without MPI. Install one with its headers (Debian: "
-            "libopenmpi-dev), then reinstall Allfold with pip's --no-cache-dir"
-        )
     try:
         from mpi4py import MPI
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
             "Allfold's collectives need mpi4py: pip install mpi4py"
         ) from error
-    extension = importlib.import_module("allfold._mpi")
-    # Two copies of one MPI have the same name and perhaps the same handles, but share no state.
-    if _library_of(MPI) != _library_of(extension):
-        vendor, version = MPI.get_vendor()
-        raise RuntimeError(
-            f"mpi4py uses {vendor} {'.'.join(map(str, version))}, but this Allfold was built for "
-            f"another library, {extension.built_for}. Reinstall one of them for the other's MPI"
-        )
+    path = _core.mpi_extension(MPI.__file__, str(Path(_core.__file__).parent / "lib"))
+    loader = ExtensionFileLoader("allfold._mpi", path)
+    extension = importlib.util.module_from_spec(ModuleSpec(loader.name, loader, origin=path))
+    loader.exec_module(extension)
     _modules = MPI, extension
     return _modules
 

@@ -1,4 +1,4 @@
-"""The record that follows a compressed buffer from Python. docs/file-format.md has its layout."""
+"""The record that follows a compressed buffer from Python. docs/formats.md has its layout."""
 
 import math
 import struct

@@ -2,7 +2,9 @@
 
 #include <exception>
 
+#include "abi/abis.hpp"
 #include "allfold/error.hpp"
+#include "core/error.hpp"
 #include "uncompiled.hpp"
 
 void bind_graph(nanobind::module_& module);
@@ -45,6 +47,11 @@ NB_MODULE(_core, module) {
   // Plans that a cache still holds at exit are no fault, and nothing to tell a user of.
   nanobind::set_leak_warnings(false);
   nanobind::register_exception_translator(translate);
+  module.def("mpi_extension", [](const char* user, const char* folder) {
+    const auto part = open_part(allfold::mpi_abi::Object::named(user), folder, "_python");
+    if (part.handle == nullptr) allfold::fail(allfold::ErrorCode::mpi, "{}", part.text.data());
+    return nanobind::str{part.text.data()};
+  });
   module.attr("version") = ALLFOLD_VERSION;
   module.def("uncompiled", [](nanobind::handle function, const nanobind::args& arguments) {
     return allfold::python::call_uncompiled(function, arguments);

@@ -38,16 +38,6 @@ MPI_Comm usable(Handle handle) {
   return comm;
 }
 
-/// From the header, as the symbols of another MPI in the process may hide this one's.
-std::string built_for() {
-#ifdef OPEN_MPI
-  return fmt::format("Open MPI {}.{}.{}", OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION,
-                     OMPI_RELEASE_VERSION);
-#else
-  return "MPICH " MPICH_VERSION;
-#endif
-}
-
 }  // namespace
 
 void require_running_mpi() {
@@ -62,7 +52,6 @@ Turn::Turn(Handle handle) : comm_{usable(handle)} { in_use().push_back(comm_.han
 Turn::~Turn() { std::erase(in_use(), comm_.handle()); }
 
 void bind_library(nanobind::module_& module) {
-  module.attr("built_for") = built_for().c_str();
   module.attr("world") = std::bit_cast<HandleBits>(MPI_Comm{MPI_COMM_WORLD});
   module.def("check", [](Handle handle) { const Turn turn{handle}; });
 }

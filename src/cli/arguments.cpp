@@ -237,8 +237,9 @@ void add_tune_command(CLI::App& app, Request& request) {
 }
 
 void add_info_command(CLI::App& app, Request& request) {
-  add_command<InfoOptions>(app, request, "info",
-                           "Print the MPI, the SIMD target and every setting");
+  auto [command, options] = add_command<InfoOptions>(
+      app, request, "info", "Print the MPI, the SIMD target and every setting");
+  command.add_option("program", options.program, "Print this program's MPI instead");
 }
 
 }  // namespace

@@ -17,7 +17,9 @@ struct UsageError {
 
 struct VersionRequest {};
 
-struct InfoOptions {};
+struct InfoOptions {
+  std::optional<std::string> program;
+};
 
 inline constexpr const char* fold_op_names =
     "sum, prod, mean, std, var, min, max, minloc, maxloc, logical_and, logical_or, logical_xor, "

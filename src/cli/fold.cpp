@@ -8,6 +8,7 @@
 #include "compress/fields.hpp"
 #include "core/op.hpp"
 #include "io/cell_types.hpp"
+#include "kernels/combine.hpp"
 
 namespace allfold::cli {
 namespace {
@@ -39,10 +40,6 @@ Fold::Fold(FoldPlan plan, const BoundOptions& bound, bool has_gaps)
          "--abs needs a result of float16, float32 or float64, but this fold is in {}",
          traits_of(plan_.working).name);
   }
-}
-
-AnyType Fold::item_type() const {
-  return {plan_.element(), to_bytes(extent_of(plan_.element())).value()};
 }
 
 std::span<double> Fold::real_totals() {
@@ -85,36 +82,36 @@ void Fold::add(io::Cells& cells, const io::Mask& missing, std::size_t position) 
   const std::byte* layer = operand(cells, missing, narrow<std::int64_t>(position)).data();
   const std::size_t count = count_.value();
   for (std::size_t at = 0; at < cells.count().value(); at += count, layer += total_.size()) {
-    reduce_local(layer, total_.data(), count, item_type(), plan_.op.builtin);
+    kernels::combine(plan_.op.builtin, Layout::of(plan_.element()), layer, total_.data(), count_);
     if (!has_gaps_) continue;
     for (std::size_t cell = 0; cell < count; ++cell) present_[cell] += 1U - missing[at + cell];
   }
 }
 
-void Fold::merge(Communicator& world, std::size_t layers) {
+void Fold::merge(World& world, std::size_t layers) {
   if (plan_.op.is_spread()) return merge_spreads(world, means_, real_totals(), present_);
   if (bound_.absolute) return merge_compressed(world, layers);
-  world.allreduce(MPI_IN_PLACE, total_.data(), count_.value(), item_type(), plan_.op.builtin);
+  world.fold_for_all({total_.data(), count_.value(), plan_.element(), plan_.op.builtin});
   if (has_gaps_) world.allreduce(std::span{present_}, sum);
 }
 
-void Fold::merge_compressed(Communicator& world, std::size_t layers) {
+void Fold::merge_compressed(World& world, std::size_t layers) {
   const std::size_t fewest = has_gaps_ ? merge_counts_compressed(world, layers) : layers;
   double bound = *bound_.absolute;
   // A mean divides the sum's error too, so its sum may be coarser.
   if (plan_.op.is_mean() && fewest > 1)
     bound = std::nextafter(bound * static_cast<double>(fewest), 0.0);
   // Missing cells already hold the identity. The collective's fill value would absorb the others.
-  world.reduce(world.rank() == 0 ? MPI_IN_PLACE : total_.data(), total_.data(), count_.value(),
-               item_type(), plan_.op.builtin, 0, {.error_bound = bound, .threads = bound_.threads});
+  world.fold_for_first(
+      {total_.data(), count_.value(), plan_.element(), plan_.op.builtin, bound, bound_.threads});
 }
 
-std::size_t Fold::merge_counts_compressed(Communicator& world, std::size_t layers) {
+std::size_t Fold::merge_counts_compressed(World& world, std::size_t layers) {
   // Plain counts would outweigh the compressed values. Within a quarter, they round back exactly.
   spare_.reset(Scalar::float64, count_);
   const std::span<double> counts = spare_.as<double>();
   std::ranges::copy(present_, counts.begin());
-  world.allreduce(counts, sum, {.error_bound = 0.25, .threads = bound_.threads});
+  world.fold_for_all({counts.data(), counts.size(), element_of<double>, sum, 0.25, bound_.threads});
   std::size_t fewest = layers;
   for (std::size_t cell = 0; cell < counts.size(); ++cell) {
     present_[cell] = static_cast<std::uint32_t>(std::lrint(counts[cell]));

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "allfold/allfold.hpp"
 #include "cli/arguments.hpp"
 #include "cli/fold_plan.hpp"
+#include "cli/world.hpp"
 
 namespace allfold::cli {
 
@@ -28,19 +28,18 @@ class Fold {
   /// first is at `position` among the layers of all files.
   void add(io::Cells& cells, const io::Mask& missing, std::size_t position);
   /// Collective. Rank 0 gets the total of all `layers`.
-  void merge(Communicator& world, std::size_t layers);
+  void merge(World& world, std::size_t layers);
   /// The result of all `layers`, which lasts until the next call.
   FoldResult& finish(std::size_t layers);
 
  private:
-  [[nodiscard]] AnyType item_type() const;
   [[nodiscard]] std::span<double> real_totals();
   /// The cells as the op takes them: for minloc and maxloc, each beside an index.
   std::span<const std::byte> operand(const io::Cells& cells, const io::Mask& missing,
                                      std::int64_t position);
-  void merge_compressed(Communicator& world, std::size_t layers);
+  void merge_compressed(World& world, std::size_t layers);
   /// Gives the least number of files that any cell has, of the cells that some file has.
-  std::size_t merge_counts_compressed(Communicator& world, std::size_t layers);
+  std::size_t merge_counts_compressed(World& world, std::size_t layers);
   void split_total();
 
   FoldPlan plan_;

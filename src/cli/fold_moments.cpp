@@ -59,7 +59,7 @@ void add_to_spreads(const io::Cells& cells, const io::Mask& missing, std::span<d
   add_layers(cells, missing, means.size(), means.data(), squares.data(), present.data());
 }
 
-void merge_spreads(Communicator& world, std::span<const double> means, std::span<double> squares,
+void merge_spreads(World& world, std::span<const double> means, std::span<double> squares,
                    std::span<std::uint32_t> present) {
   const std::vector<std::uint32_t> own(present.begin(), present.end());
   world.allreduce(present, sum);

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "allfold/communicator.hpp"
+#include "cli/world.hpp"
 #include "io/cells.hpp"
 
 namespace allfold::cli {
@@ -20,7 +20,7 @@ void add_to_spreads(const io::Cells& cells, const io::Mask& missing, std::span<d
                     std::span<double> squares, std::span<std::uint32_t> present);
 
 /// Collective. Chan's merge: `squares` and `present` become those of all ranks' cells.
-void merge_spreads(Communicator& world, std::span<const double> means, std::span<double> squares,
+void merge_spreads(World& world, std::span<const double> means, std::span<double> squares,
                    std::span<std::uint32_t> present);
 
 }  // namespace allfold::cli

@@ -1,18 +1,16 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "allfold/allfold.hpp"
-#include "cli/agreement.hpp"
+#include "allfold/version.hpp"
 #include "cli/arguments.hpp"
-#include "cli/bench/bench.hpp"
 #include "cli/compress.hpp"
 #include "cli/info.hpp"
+#include "cli/mpi_choice.hpp"
 #include "cli/output.hpp"
 #include "cli/reduce.hpp"
 #include "cli/run.hpp"
-#include "cli/tune/tune.hpp"
 #include "core/error.hpp"
-#include "mpi/launcher.hpp"
+#include "core/launcher.hpp"
 
 namespace allfold::cli {
 namespace {
@@ -25,18 +23,23 @@ int execute(const HelpRequest& help) {
 }
 
 int execute(const UsageError& error) {
-  if (mpi::launched_processes() == 1) {
+  if (this_launch().processes == 1) {
     print_error(error.message);
     return usage_status;
   }
   try {
-    run_on_all_ranks(
-        [&] { all_or_none([&] { fail(ErrorCode::invalid_argument, "{}", error.message); }); });
+    on_ranks().run([&](World& world) {
+      world.all_or_none([&] { fail(ErrorCode::invalid_argument, "{}", error.message); });
+    });
   } catch (const Error&) {
     print_error(error.message);  // The launcher's processes are separate jobs, so each speaks.
   }
   return usage_status;
 }
+
+int execute(const BenchOptions& options) { return on_ranks().bench(options); }
+
+int execute(const TuneOptions& options) { return on_ranks().tune(options); }
 
 int execute(const VersionRequest& /*request*/) {
   print_output("allfold {}\n", version());

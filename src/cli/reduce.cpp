@@ -5,17 +5,19 @@
 #include <functional>
 #include <numeric>
 
-#include "cli/agreement.hpp"
 #include "cli/fold.hpp"
 #include "cli/fold_outputs.hpp"
 #include "cli/input_files.hpp"
+#include "cli/mpi_choice.hpp"
 #include "cli/output.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/terminal.hpp"
+#include "core/launcher.hpp"
 #include "io/fill_value.hpp"
 #include "io/format.hpp"
 #include "io/netcdf/netcdf.hpp"
 #include "io/pending_file.hpp"
+#include "kernels/target.hpp"
 
 namespace allfold::cli {
 namespace {
@@ -101,18 +103,18 @@ struct Job {
 /// One run of the command, from one rank's side. A process that is alone has no world.
 class Reduction {
  public:
-  Reduction(const ReduceOptions& options, Communicator* world)
+  Reduction(const ReduceOptions& options, World& world)
       : options_{options},
         world_{world},
-        rank_{world != nullptr ? world->rank() : 0},
-        ranks_{world != nullptr ? world->size() : 1},
+        rank_{world.rank()},
+        ranks_{world.size()},
         bound_{options.bound} {
     if (options.filter) bound_.absolute.reset();
   }
 
   void run() {
     io::DataVariables variables;
-    all_or_none([&] {
+    world_.all_or_none([&] {
       op_ = parse_fold_op(options_.op);
       check_index_output(options_, op_);
       variables = choose_variables(options_);
@@ -126,15 +128,15 @@ class Reduction {
     std::vector<FoldOutputs::Array> arrays;
     arrays.reserve(tasks_.size());
     for (Task& task : tasks_) arrays.push_back(prepare(task));
-    all_or_none([&] {
+    world_.all_or_none([&] {
       if (rank_ == 0) outputs_.emplace(options_, op_, std::move(arrays), variables.constant);
     });
     while (!fold_all()) {
-      all_or_none([&] {
+      world_.all_or_none([&] {
         if (outputs_) outputs_->start_again();
       });
     }
-    all_or_none([&] {
+    world_.all_or_none([&] {
       if (!outputs_) return;
       outputs_->publish();
       for (const std::string& name : variables.not_numbers)
@@ -157,13 +159,8 @@ class Reduction {
   }
 
   template <class T>
-  void allreduce(std::span<T> values, BuiltinOp op) {
-    if (ranks_ > 1) world_->allreduce(values, op);
-  }
-
-  template <class T>
   T largest_of(T own) {
-    allreduce(std::span<T>{&own, 1}, max);
+    world_.allreduce(std::span<T>{&own, 1}, max);
     return own;
   }
 
@@ -178,7 +175,7 @@ class Reduction {
     }
     const std::size_t mark = std::hash<std::string>{}(arrays);
     const std::size_t largest = largest_of(mark);
-    all_or_none([&] {
+    world_.all_or_none([&] {
       if (largest != mark)
         fail(ErrorCode::io, "{} is not the same array on every rank", options_.inputs.front());
     });
@@ -187,7 +184,7 @@ class Reduction {
   void agree_on_bound() {
     const double own = bound_.absolute.value_or(-1);
     const double largest = largest_of(own);
-    all_or_none([&] {
+    world_.all_or_none([&] {
       if (own != largest)
         fail(ErrorCode::mismatch, "--abs is {} on some ranks, but not on rank {}", largest, rank_);
     });
@@ -199,7 +196,7 @@ class Reduction {
                                 &survey.has_gaps, &survey.most_layers}) {
       *number = largest_of(*number);
     }
-    allreduce(std::span{survey.chunk}, max);
+    world_.allreduce(std::span{survey.chunk}, max);
     return survey;
   }
 
@@ -207,7 +204,7 @@ class Reduction {
     std::vector<std::size_t> layers(ranks_);
     for (std::size_t position = task.inputs.begin(); position < task.inputs.end(); ++position)
       layers[rank_] += task.inputs.layers_of(position);
-    allreduce(std::span{layers}, sum);
+    world_.allreduce(std::span{layers}, sum);
     task.first_layer = std::reduce(layers.begin(), layers.begin() + rank_);
     task.layers = std::reduce(layers.begin(), layers.end());
   }
@@ -232,7 +229,7 @@ class Reduction {
   FoldOutputs::Array prepare(Task& task) {
     const InputSurvey survey = survey_all(task.inputs);
     count_layers(task);
-    all_or_none([&] {
+    world_.all_or_none([&] {
       if (tasks_.size() == 1) return plan(task, survey);
       io::about_file(fmt::format("the variable '{}'", *task.variable), [&] { plan(task, survey); });
     });
@@ -267,7 +264,7 @@ class Reduction {
     std::vector<Job> batch;
     do {
       // Rank 0 writes each batch while the others already read the next.
-      all_or_none([&] {
+      world_.all_or_none([&] {
         write(batch);
         if (needs_another_fill()) return;
         advance(batch);
@@ -275,7 +272,7 @@ class Reduction {
       });
       if (largest_of(needs_another_fill() ? 1 : 0) != 0) return false;
       for (Job& job : batch) {
-        if (ranks_ > 1) job.fold.merge(*world_, job.task->layers);
+        if (ranks_ > 1) job.fold.merge(world_, job.task->layers);
       }
     } while (!batch.empty());
     return true;
@@ -358,7 +355,7 @@ class Reduction {
   }
 
   const ReduceOptions& options_;
-  Communicator* world_;
+  World& world_;
   int rank_;
   int ranks_;
   BoundOptions bound_;  ///< On what the ranks exchange.
@@ -370,7 +367,11 @@ class Reduction {
 }  // namespace
 
 int execute(const ReduceOptions& options) {
-  return run_on_launched_ranks([&](Communicator* world) { Reduction{options, world}.run(); });
+  if (has_launcher()) return on_ranks().run([&](World& world) { Reduction{options, world}.run(); });
+  kernels::active_target();  // Reads, and so checks, the settings.
+  World alone;
+  Reduction{options, alone}.run();
+  return EXIT_SUCCESS;
 }
 
 }  // namespace allfold::cli

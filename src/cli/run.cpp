@@ -6,8 +6,10 @@
 #include <cstring>
 #include <filesystem>
 
+#include "cli/mpi_choice.hpp"
 #include "cli/output.hpp"
 #include "core/error.hpp"
+#include "core/launcher.hpp"
 
 namespace allfold::cli {
 namespace {
@@ -28,13 +30,29 @@ void set_list(const char* name, const std::string& first, const std::string& sec
   setenv(name, (first + separator + second).c_str(), 1);
 }
 
-/// An installed tree may call its library folder otherwise than the build tree does.
 fs::path drop_in_path() {
-  const fs::path programs = fs::read_symlink("/proc/self/exe").parent_path();
-  const fs::path name = "liballfold_preload.so";
-  const fs::path installed = (programs / ALLFOLD_INSTALLED_LIBRARIES / name).lexically_normal();
-  const fs::path built = programs.parent_path() / "lib" / name;
-  return !fs::exists(installed) && fs::exists(built) ? built : installed;
+  if (mpi_abi::built_abis().empty())
+    fail(ErrorCode::mpi, "this needs an MPI, and Allfold was built without one");
+  return library_folder() / "liballfold_preload.so";
+}
+
+/// The drop-in picks its adapter when the program first calls MPI. Where the MPI can be foreseen,
+/// it can also do without the names of functions which that MPI lacks.
+fs::path drop_in_for(const std::string& program) {
+  if (mpi_abi::built_abis().size() <= 1) return drop_in_path();
+  // The constructors of an MPI may change the environment, which the program must not inherit.
+  std::vector<std::string> before;
+  for (char** entry = environ; *entry != nullptr; ++entry) before.emplace_back(*entry);
+  std::optional<MpiChoice> mpi = mpi_of_program(program);
+  if (!mpi && has_launcher()) mpi = own_mpi();
+  const auto adapter =
+      mpi ? open_part(mpi_abi::Object::named(mpi->library.c_str()), library_folder().c_str(), "")
+          : mpi_abi::Part{};
+  clearenv();
+  for (const std::string& entry : before) putenv(strdup(entry.c_str()));
+  return adapter.handle == nullptr
+             ? drop_in_path()
+             : library_folder() / fmt::format("liballfold_preload_{}.so", adapter.abi->name);
 }
 
 void preload(const fs::path& library) {
@@ -55,14 +73,14 @@ void preload(const fs::path& library) {
 
 void enter_drop_in(char** arguments) {
   const fs::path library = drop_in_path();
-  if (variable("LD_PRELOAD").find(library.filename()) != std::string::npos) return;
+  if (variable("LD_PRELOAD").find(library.stem()) != std::string::npos) return;
   preload(library);
   execv(fs::read_symlink("/proc/self/exe").c_str(), arguments);
   fail(ErrorCode::io, "cannot start again under the drop-in: {}", std::strerror(errno));
 }
 
 int execute(const RunOptions& options) {
-  preload(drop_in_path());
+  preload(drop_in_for(options.command.front()));
   std::vector<std::string> words = options.command;
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);

@@ -1,7 +1,7 @@
 #pragma once
 
-// Error-bounded compression of floating-point arrays. docs/codec-format.md has the format and the
-// proofs. The bytes depend on neither the SIMD target nor `threads`. No buffer needs alignment, and
+// Error-bounded compression of floating-point arrays. docs/formats.md has the format.
+// The bytes depend on neither the SIMD target nor `threads`. No buffer needs alignment, and
 // no output may overlap an input. An output's bytes past the returned size are scratch, and so
 // is all of it after a damaged stream. A call needs up to 400 KiB of stack.
 

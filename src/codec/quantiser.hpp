@@ -1,7 +1,14 @@
 #pragma once
 
 // What the codec does to one value. Every kernel, on any device, must give these bits.
-// docs/codec-format.md proves the bounds that the constants here keep.
+//
+// Why the bound holds, in the default rounding mode. A step is at most 127/64 * (1 + 2^-23) of an
+// operand's share, so an error of 1/2 + 2^-8 steps is within it. Rounding to an integer takes 1/2.
+// The other roundings are three of 2^-24 on 2^14 steps (float32, up to `near`), or four of 2^-53 on
+// 2^42 steps (float64). Larger float32 values are checked one by one. A 16-bit value is itself a
+// candidate in its last rounding, which so at most doubles an error of half the bound. Sums of
+// integers are exact and at most 2^61, so their errors only add. Decoding is monotonic, so a
+// minimum or maximum is one operand's round trip.
 
 #include <algorithm>
 #include <bit>

@@ -16,7 +16,7 @@ inline constexpr std::size_t most_values = std::size_t{1} << 43;
 
 using HeaderBytes = std::array<std::byte, header_size>;
 
-/// What a compressed buffer starts with. docs/file-format.md has the layout.
+/// What a compressed buffer starts with. docs/formats.md has the layout.
 struct BufferHeader {
   CompressedInfo info;
   std::uint32_t stream_checksum = 0;

@@ -6,17 +6,16 @@
 
 #include "core/threads.hpp"
 
-#define XXH_INLINE_ALL
+#define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
+// Where xxHash was built with it, this makes its functions pick their instructions at run time.
+#if __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>
+#endif
 
 namespace allfold::compression {
 
-std::uint64_t hash_with_avx2(const void* bytes, std::size_t size, std::uint64_t seed);
-
 std::uint64_t hash(std::span<const std::byte> bytes, std::uint64_t seed) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2")) return hash_with_avx2(bytes.data(), bytes.size(), seed);
-#endif
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <fstream>
 #include <optional>
 #include <sstream>
@@ -34,6 +35,11 @@ std::string process_entry(pid_t process, std::string_view entry) {
   std::ostringstream text;
   text << file.rdbuf();
   return text.str();
+}
+
+std::string link_of(pid_t process, std::string_view entry) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(fmt::format("/proc/{}/{}", process, entry), ignored);
 }
 
 pid_t parent_of(pid_t process) {

@@ -12,6 +12,9 @@ namespace allfold {
 /// The whole of /proc/PROCESS/ENTRY, or nothing if that cannot be read.
 std::string process_entry(pid_t process, std::string_view entry);
 
+/// Where the link /proc/PROCESS/ENTRY leads, or nothing.
+std::string link_of(pid_t process, std::string_view entry);
+
 /// 0 if there is none, or it is unknown.
 pid_t parent_of(pid_t process);
 

@@ -61,6 +61,8 @@ constexpr auto declarations = std::to_array<Declaration>({
      "Where a bound is given, the drop-in compresses short messages and within a node too"},
     {"ALLFOLD_COUNT_LIMIT", &Settings::count_limit,
      "The largest count that Allfold passes to the MPI, or to a user's op, as an int"},
+    {"ALLFOLD_NETCDF_LIBRARY", &Settings::netcdf_library,
+     "The netCDF-C that the command loads, in place of the one that it was built with"},
 });
 
 std::string lower_case(std::string text) {

@@ -19,7 +19,8 @@ using FunctionSet = std::bitset<function_names.size()>;
 struct Settings {
   bool report = false;
   std::optional<std::string> report_json;  ///< A path. It turns `report` on.
-  std::optional<std::string> tuning;       ///< A path.
+  std::optional<std::string> netcdf_library;
+  std::optional<std::string> tuning;  ///< A path.
   std::string simd = "auto";
   FunctionSet disabled;
   bool reproducible = false;

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "core/error.hpp"
 #include "core/process.hpp"
@@ -104,6 +105,8 @@ void run_on_threads(int tasks, FunctionRef<void(int)> work) {
     static const ParallelRegion parallel = find_parallel_region();
     if (parallel != nullptr) return run_team(parallel, queue);
   }
+  std::vector<std::jthread> others;
+  for (int task = 1; task < tasks; ++task) others.emplace_back(TaskQueue::drain, &queue);
   TaskQueue::drain(&queue);
 }
 

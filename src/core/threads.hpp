@@ -10,7 +10,7 @@ namespace allfold {
 void check_threads(int threads);
 
 /// Calls `work` for each number below `tasks`, on up to as many OpenMP threads. It must not throw.
-/// Without GNU's OpenMP runtime on the machine, this thread makes all the calls. It works
+/// Without GNU's OpenMP runtime on the machine, it starts threads of its own. It works
 /// in a forked process too, whatever threads the parent had.
 void run_on_threads(int tasks, FunctionRef<void(int)> work);
 

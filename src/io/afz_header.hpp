@@ -1,6 +1,6 @@
 #pragma once
 
-// The start of a .afz file. docs/file-format.md has the layout.
+// The start of a .afz file. docs/formats.md has the layout.
 
 #include <optional>
 #include <string_view>

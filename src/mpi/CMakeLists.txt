@@ -34,7 +34,6 @@ allfold_layer(
           type_import.cpp
           user_ops.cpp
   USES engine)
-target_link_libraries(allfold_mpi PUBLIC MPI::MPI_CXX)
-target_compile_definitions(allfold_mpi PUBLIC ${ALLFOLD_MPI_FEATURES})
+target_link_libraries(allfold_mpi${variant} PUBLIC allfold_abi_${abi})
 
 add_subdirectory(diagnosis)

@@ -4,34 +4,18 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
-#include <sstream>
 
 #include "allfold/version.hpp"
 #include "core/settings.hpp"
 #include "mpi/startup.hpp"
 #include "mpi/status.hpp"
+#include "node/grid.hpp"
 
 namespace allfold::mpi {
 namespace {
 
 /// Set once, and never destroyed: a program may call MPI from an exit handler.
 constinit std::atomic<const std::string*> world_table{nullptr};
-
-std::string cpu_name() {
-  std::ifstream description{"/proc/cpuinfo"};
-  std::string identity;
-  for (std::string line; std::getline(description, line) && !line.empty();) {
-    std::istringstream words{line.substr(line.find(':') + 1)};
-    std::string value;
-    for (std::string word; words >> word;) value += (value.empty() ? "" : " ") + word;
-    if (line.starts_with("cpu family")) identity = "family " + value;
-    if (line.starts_with("model\t")) identity += ", model " + value;
-    if (line.starts_with("model name")) return fmt::format("{} ({})", value, identity);
-    if (line.starts_with("CPU implementer")) identity = value;
-    if (line.starts_with("CPU part")) return fmt::format("Arm ({}, part {})", identity, value);
-  }
-  return "an unnamed CPU";
-}
 
 std::string read_checked(const std::string& path) {
   // Opening a pipe would wait for ever.
@@ -52,7 +36,7 @@ std::string read_checked(const std::string& path) {
 
 }  // namespace
 
-schedule::Origin this_origin() { return {std::string{version()}, mpi_library(), cpu_name()}; }
+schedule::Origin this_origin() { return {std::string{version()}, mpi_library(), node::cpu_name()}; }
 
 std::shared_ptr<const schedule::Tuning> share_table(MPI_Comm comm) {
   const std::string* adopted = world_table;

@@ -1,10 +1,13 @@
 #include "node/grid.hpp"
 
+#include <fmt/ranges.h>
 #include <hwloc.h>
 
 #include <algorithm>
+#include <iterator>
 #include <memory>
 #include <numeric>
+#include <sstream>
 
 namespace allfold::node {
 namespace {
@@ -19,7 +22,39 @@ int common_run(std::span<const int> order, const auto& key_of) {
   return common;
 }
 
+using Machine = std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)>;
+
+Machine load_machine() {
+  hwloc_topology_t machine = nullptr;
+  if (hwloc_topology_init(&machine) != 0) return {nullptr, nullptr};
+  Machine owned{machine, hwloc_topology_destroy};
+  // Ranks may be in different control groups, and must number the domains alike. And hwloc's
+  // x86 back end would move this thread over every core.
+  hwloc_topology_set_flags(
+      machine, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED | HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+  if (hwloc_topology_load(machine) != 0) owned.reset();
+  return owned;
+}
+
 }  // namespace
+
+std::string cpu_name() {
+  const Machine machine = load_machine();
+  hwloc_obj_t package =
+      machine ? hwloc_get_obj_by_type(machine.get(), HWLOC_OBJ_PACKAGE, 0) : nullptr;
+  const auto fact = [&](const char* name) {
+    const char* value = package != nullptr ? hwloc_obj_get_info_by_name(package, name) : nullptr;
+    std::istringstream words{value != nullptr ? value : ""};
+    return fmt::format(
+        "{}",
+        fmt::join(std::vector<std::string>{std::istream_iterator<std::string>{words}, {}}, " "));
+  };
+  if (!fact("CPUPart").empty())
+    return fmt::format("Arm ({}, part {})", fact("CPUImplementer"), fact("CPUPart"));
+  if (fact("CPUModel").empty()) return "an unnamed CPU";
+  return fmt::format("{} (family {}, model {})", fact("CPUModel"), fact("CPUFamilyNumber"),
+                     fact("CPUModelNumber"));
+}
 
 Domains domains_of(hwloc_topology* machine, const hwloc_bitmap_s* cores) {
   const auto index_of = [&](hwloc_obj_type_t type) {
@@ -35,20 +70,13 @@ Domains domains_of(hwloc_topology* machine, const hwloc_bitmap_s* cores) {
 
 Domains own_domains() {
   static const Domains domains = []() -> Domains {
-    hwloc_topology_t machine = nullptr;
+    const Machine machine = load_machine();
     const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> cores{hwloc_bitmap_alloc(),
                                                                           hwloc_bitmap_free};
-    if (!cores || hwloc_topology_init(&machine) != 0) return {};
-    const std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)> owned{machine,
-                                                                            hwloc_topology_destroy};
-    // Ranks may be in different control groups, and must number the domains alike. And hwloc's
-    // x86 back end would move this thread over every core.
-    hwloc_topology_set_flags(
-        machine, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED | HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
-    if (hwloc_topology_load(machine) != 0 ||
-        hwloc_get_cpubind(machine, cores.get(), HWLOC_CPUBIND_THREAD) != 0)
+    if (!machine || !cores ||
+        hwloc_get_cpubind(machine.get(), cores.get(), HWLOC_CPUBIND_THREAD) != 0)
       return {};
-    return domains_of(machine, cores.get());
+    return domains_of(machine.get(), cores.get());
   }();
   return domains;
 }

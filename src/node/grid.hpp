@@ -3,6 +3,7 @@
 #include <compare>
 #include <cstddef>
 #include <span>
+#include <string>
 #include <vector>
 
 struct hwloc_topology;
@@ -24,6 +25,9 @@ struct Domains {
 Domains domains_of(hwloc_topology* machine, const hwloc_bitmap_s* cores);
 /// Of this process, as it was bound when it first asked.
 Domains own_domains();
+
+/// As tuning tables hold it.
+std::string cpu_name();
 
 /// The ranks of a node, sorted by their domains and laid out in up to three dimensions. Those along
 /// the first share a cache, and those along the second their memory.

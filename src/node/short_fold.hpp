@@ -10,7 +10,7 @@ namespace allfold::node {
 /// Up to this many bytes read by one rank, one exchange beats sharing out the work in two.
 inline constexpr Bytes exchange_limit{16 << 10};
 
-/// From this many ranks on, a tree moves fewer cache lines than an exchange: see docs/scale.md.
+/// From this many ranks on, a tree moves fewer cache lines than an exchange.
 inline constexpr int tree_from = 8;
 
 /// A rank's part in an allreduce, reduce, scan or exscan by exchange.

@@ -6,6 +6,16 @@
 /// the whole array, and does the work on its statuses.
 namespace allfold::preload {
 
+#ifdef ALLFOLD_HAS_STANDARD_ABI
+using FortranHandle = int;
+inline MPI_Request request_of(FortranHandle handle) { return PMPI_Request_fromint(handle); }
+inline FortranHandle handle_of(MPI_Request request) { return PMPI_Request_toint(request); }
+#else
+using FortranHandle = MPI_Fint;
+inline MPI_Request request_of(FortranHandle handle) { return PMPI_Request_f2c(handle); }
+inline FortranHandle handle_of(MPI_Request request) { return PMPI_Request_c2f(request); }
+#endif
+
 /// A program's array of requests.
 class Requests {
  public:
@@ -14,7 +24,7 @@ class Requests {
   static Requests of_fortran(int count, void* handles) {
     Requests requests{0, nullptr};
     requests.count_ = count;
-    requests.in_fortran_ = static_cast<MPI_Fint*>(handles);
+    requests.in_fortran_ = static_cast<FortranHandle*>(handles);
     return requests;
   }
 
@@ -22,17 +32,16 @@ class Requests {
   /// What the program calls the first one.
   [[nodiscard]] int first_index() const { return in_c_ != nullptr ? 0 : 1; }
   [[nodiscard]] MPI_Request operator[](int index) const {
-    return in_c_ != nullptr ? in_c_[index] : PMPI_Request_f2c(in_fortran_[index]);
+    return in_c_ != nullptr ? in_c_[index] : request_of(in_fortran_[index]);
   }
   void set(int index, MPI_Request request) const {
-    in_c_ != nullptr ? void(in_c_[index] = request)
-                     : void(in_fortran_[index] = PMPI_Request_c2f(request));
+    in_c_ != nullptr ? void(in_c_[index] = request) : void(in_fortran_[index] = handle_of(request));
   }
 
  private:
   int count_;
   MPI_Request* in_c_;
-  MPI_Fint* in_fortran_ = nullptr;
+  FortranHandle* in_fortran_ = nullptr;
 };
 
 enum class Use : std::uint8_t { wait, test, inspect };

@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
+#include "abi/objects.hpp"
 #include "core/error.hpp"
-#include "preload/loader/objects.hpp"
 
 namespace allfold::preload::fortran {
 
@@ -13,11 +13,11 @@ Constant::Constant(const char* symbol) {
     return false;
   };
   add(dlsym(RTLD_DEFAULT, symbol));
-  find_library([&](const Object& library) { return add(library.find(symbol)); });
+  mpi_abi::find_library([&](const mpi_abi::Object& library) { return add(library.find(symbol)); });
 }
 
 void* original_routine(const char* symbol) {
-  if (void* routine = find_in_mpi(symbol)) return routine;
+  if (void* routine = mpi_abi::find_in_mpi(symbol)) return routine;
   fmt::print(stderr, "allfold: the program calls {}, but its MPI does not have it\n", symbol);
   std::_Exit(EXIT_FAILURE);
 }

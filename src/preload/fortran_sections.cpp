@@ -5,9 +5,9 @@
 #include <cstring>
 #include <optional>
 
+#include "abi/objects.hpp"
 #include "memory/allocation.hpp"
 #include "preload/fortran_routine.hpp"
-#include "preload/loader/objects.hpp"
 
 namespace allfold::preload::fortran {
 namespace {
@@ -95,7 +95,7 @@ struct Places {
 };
 
 bool uses_gfortran(void* routine) {
-  static const bool does = Object::at(routine).find("_gfortran_stop_string") != nullptr;
+  static const bool does = mpi_abi::Object::at(routine).find("_gfortran_stop_string") != nullptr;
   return does;
 }
 

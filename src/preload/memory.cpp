@@ -1,6 +1,9 @@
 // Memory from MPI_Alloc_mem is shared within the node, so that collectives can work straight on it.
 #include "node/shared_heap.hpp"
+#include "preload/entry.hpp"
+#ifndef ALLFOLD_HAS_STANDARD_ABI
 #include "preload/fortran_routine.hpp"
+#endif
 
 namespace allfold::preload {
 
@@ -18,6 +21,7 @@ ALLFOLD_REPLACES int MPI_Free_mem(void* base) {
   return node::free_shared(base) ? MPI_SUCCESS : PMPI_Free_mem(base);
 }
 
+#ifndef ALLFOLD_HAS_STANDARD_ABI
 namespace fortran {
 
 // NOLINTBEGIN(readability-identifier-naming)
@@ -29,4 +33,5 @@ ALLFOLD_AS_IN_C(mpi_free_mem, 1, MPI_Free_mem)
 // NOLINTEND(readability-identifier-naming)
 
 }  // namespace fortran
+#endif
 }  // namespace allfold::preload

@@ -4,8 +4,8 @@
 #include <cctype>
 #include <string>
 
+#include "abi/objects.hpp"
 #include "preload/entry.hpp"
-#include "preload/loader/objects.hpp"
 
 namespace allfold::preload {
 namespace {
@@ -65,7 +65,7 @@ ALLFOLD_REPLACES void allfold_note_wrapper(const char* symbol) {
 FunctionBits hidden_functions() {
 #ifndef ALLFOLD_HAS_STATUS_OF_MANY
   // A later release of this MPI has more ways to see that a request is complete.
-  if (find_in_mpi("MPI_Request_get_status_any") != nullptr) hidden_here |= deferred_calls;
+  if (mpi_abi::find_in_mpi("MPI_Request_get_status_any") != nullptr) hidden_here |= deferred_calls;
 #endif
   return hidden_here;
 }

@@ -11,7 +11,7 @@
 #include "mpi/arguments.hpp"
 #include "node/pacer.hpp"
 
-/// One-sided accumulates, for `allfold::Window` and the drop-in alike. docs/windows.md says how a
+/// One-sided accumulates, for `allfold::Window` and the drop-in alike. docs/drop-in.md says how a
 /// route is chosen. Every function throws an `Error` before anything is written.
 namespace allfold::mpi::rma {
 

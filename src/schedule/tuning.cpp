@@ -25,12 +25,6 @@ void require_origin(const Origin& table, const Origin& here) {
     fail(ErrorCode::invalid_setting,
          "the table is {} '{}', but this is '{}'. Run `allfold tune` again", fault, then, now);
   };
-  // A patch release changes no default.
-  const auto series = [](std::string_view version) {
-    return version.substr(0, version.find('.', version.find('.') + 1));
-  };
-  require(series(table.allfold) == series(here.allfold), "stale: it is for Allfold", table.allfold,
-          here.allfold);
   require(table.mpi == here.mpi, "foreign: it is for the MPI", table.mpi, here.mpi);
   require(table.cpu == here.cpu, "foreign: it is for the CPU", table.cpu, here.cpu);
 }

@@ -5,7 +5,7 @@
 
 #include "schedule/table.hpp"
 
-/// The table that `allfold tune` writes. docs/tuning.md has its format.
+/// The table that `allfold tune` writes. docs/formats.md has its format.
 namespace allfold::schedule {
 
 inline constexpr std::size_t longest_tuning_text = 1 << 20;
@@ -44,7 +44,7 @@ Tuning parse_tuning(std::string_view text);
 
 std::string to_text(const Tuning& tuning);
 
-/// Throws `invalid_setting` if the table is stale or foreign.
+/// Throws `invalid_setting` if the table is for another MPI or CPU.
 void require_origin(const Origin& table, const Origin& here);
 
 }  // namespace allfold::schedule

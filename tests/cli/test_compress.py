@@ -130,6 +130,7 @@ def test_a_relative_bound_ignores_tiles_without_data(round_trip):
     assert_array_equal(back[-3:-1], array[-3:-1])
 
 
+@pytest.mark.skipif(not Path(LEVITUS).exists(), reason="needs Debian's ferret-datasets")
 def test_a_real_ocean_keeps_its_land(round_trip):
     back, facts = round_trip(LEVITUS, "--var", "TEMP", "--abs", "0.01", "--fill", "nan")
     with netCDF4.Dataset(LEVITUS) as file:

@@ -68,6 +68,7 @@ def test_a_sum_that_equals_the_fill_value_is_not_missing(allfold):
     assert load("out.nc", "x").tolist() == [0.5, 1.5, 2.5]
 
 
+@pytest.mark.skipif(not Path(COADS).exists(), reason="needs Debian's ferret-datasets")
 def test_a_real_file_keeps_its_land_mask(allfold):
     arguments = ["--var", "SST", COADS, COADS, "-o", "max.nc", "--index-out", "at.nc"]
     succeed(allfold("reduce", "--op", "maxloc", *arguments))

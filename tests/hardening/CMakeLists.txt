@@ -1,7 +1,7 @@
 add_subdirectory(fuzz)
 
 # These replace operator new and measure the heap, and so does AddressSanitizer.
-if(ALLFOLD_SANITIZE OR NOT TARGET allfold_command)
+if(ALLFOLD_SANITIZE OR NOT TARGET allfold_loader)
   return()
 endif()
 foreach(program soak starved)

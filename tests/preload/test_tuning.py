@@ -101,7 +101,6 @@ def test_the_lowest_rank_with_a_table_decides_for_all(launcher, origin, tmp_path
 @pytest.mark.parametrize(
     ("key", "value", "message"),
     [
-        ("allfold", "0.0.9", "stale: it is for Allfold '0.0.9'"),
         ("mpi", "Cray MPICH 8", "foreign: it is for the MPI 'Cray MPICH 8'"),
         ("cpu", "A64FX", "foreign: it is for the CPU 'A64FX'"),
         ("allfold-tuning", "x", "damaged: line 1"),
@@ -125,3 +124,8 @@ def test_a_table_for_another_placement_is_announced_and_left_out(allfold, origin
     result = allfold("run", PLAIN_PROGRAM, "sums", ranks=2, env=env)
     assert counts(result)["MPI_Allreduce"] == (3, 0)
     assert result.stderr.count("the table is for ranks=4 nodes=1") == 1
+
+
+def test_a_table_of_an_earlier_release_is_used(tuned, origin):
+    result = tuned([], heading=re.sub("^allfold .*", "allfold 0.1.0", origin, flags=re.M))
+    assert counts(result)["MPI_Allreduce"][0] > 0

@@ -62,8 +62,8 @@ def test_another_mpi_is_refused(run_python, tmp_path):
     env = {"MPI4PY_LIBMPI": "libmpi.so.12", "LD_LIBRARY_PATH": str(tmp_path)}
     job = run_python("-c", CALL + "call()", env=env)
     assert job.returncode == 0, job.stdout
-    assert "mpi4py uses MPICH" in job.stdout
-    assert "built for another library, Open MPI" in job.stdout
+    assert "uses MPICH" in job.stdout
+    assert "built for Open MPI" in job.stdout
 
 
 def test_a_second_copy_of_the_same_mpi_is_refused(run_python, tmp_path):
@@ -79,8 +79,8 @@ def test_a_second_copy_of_the_same_mpi_is_refused(run_python, tmp_path):
         "MPI4PY_MPIABI": "openmpi",
     }
     job = run_python("-c", CALL + "import mpi4py; mpi4py.rc.initialize = False; call()", env=env)
-    assert "mpi4py uses Open MPI" in job.stdout
-    assert "built for another library" in job.stdout
+    assert "uses Open MPI" in job.stdout
+    assert "built for Open MPI 4 (libmpi.so.40)" in job.stdout
 
 
 def renamed(library):

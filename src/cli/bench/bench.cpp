@@ -4,8 +4,8 @@
 #include <bit>
 
 #include "allfold/allfold.hpp"
-#include "cli/agreement.hpp"
 #include "cli/bench/results.hpp"
+#include "cli/ranks/agreement.hpp"
 #include "core/error.hpp"
 
 namespace allfold::cli {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "cli/agreement.hpp"
+#include "cli/ranks/agreement.hpp"
 #include "core/error.hpp"
 
 namespace allfold::cli::bench {

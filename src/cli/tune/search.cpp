@@ -1,8 +1,8 @@
 #include "cli/tune/search.hpp"
 
-#include "cli/agreement.hpp"
 #include "cli/bench/collective_contest.hpp"
 #include "cli/bench/timing.hpp"
+#include "cli/ranks/agreement.hpp"
 #include "mpi/collectives.hpp"
 
 namespace allfold::cli::tune {

@@ -1,7 +1,7 @@
 #include "cli/tune/tune.hpp"
 
-#include "cli/agreement.hpp"
 #include "cli/output.hpp"
+#include "cli/ranks/agreement.hpp"
 #include "cli/tune/search.hpp"
 #include "core/settings.hpp"
 #include "io/format.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-// The HDF5 filter. docs/file-format.md has its parameters. It is not linked to an HDF5, and serves
+// The HDF5 filter. docs/formats.md has its parameters. It is not linked to an HDF5, and serves
 // any from 1.10 on.
 
 #include <vector>

@@ -11,6 +11,12 @@
 namespace allfold::preload {
 namespace {
 
+using mpi_abi::are_in_one_object;
+using mpi_abi::find_in_mpi;
+using mpi_abi::find_library;
+using mpi_abi::is_defined_by_mpi;
+using mpi_abi::Object;
+
 /// Without a definition in the global scope, each library may have its own: one Python module may
 /// use a real MPI, and another stubs.
 struct CallSite {
@@ -58,13 +64,27 @@ void find_wrappers(void (*tell)(const char* symbol)) {
   });
 }
 
+/// A loader for another ABI lacks some names, and calls to those pass the adapter by, as a
+/// profiler's do.
+void find_unexported(void* adapter, void (*tell)(const char* symbol)) {
+  const Object self = Object::at(&call_sites);
+  for (const char* symbol : symbols) {
+    if (self.find(symbol) == nullptr &&
+        are_in_one_object(dlsym(adapter, symbol), reinterpret_cast<void*>(tell)))
+      tell(symbol);
+  }
+}
+
 void* target_for(std::size_t index, void* native) {
   Object provider = Object::at(native);
   void* target = nullptr;
   if (reaches_mpi(provider)) {
     void* adapter = load_adapter(provider);
     void* note_wrapper = dlsym(adapter, "allfold_note_wrapper");
-    if (!knows_wrappers) find_wrappers(reinterpret_cast<void (*)(const char*)>(note_wrapper));
+    if (!knows_wrappers) {
+      find_wrappers(reinterpret_cast<void (*)(const char*)>(note_wrapper));
+      find_unexported(adapter, reinterpret_cast<void (*)(const char*)>(note_wrapper));
+    }
     knows_wrappers = true;
     target = is_wrapped[index] ? nullptr : dlsym(adapter, symbols[index]);
     if (!are_in_one_object(target, note_wrapper)) target = nullptr;

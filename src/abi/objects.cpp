@@ -1,4 +1,4 @@
-#include "preload/loader/objects.hpp"
+#include "abi/objects.hpp"
 
 #include <link.h>
 
@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <cstdio>
 
-namespace allfold::preload {
+namespace allfold::mpi_abi {
 namespace {
 
 using Path = std::array<char, PATH_MAX>;
@@ -83,4 +83,4 @@ void* find_in_mpi(const char* symbol) {
   return found;
 }
 
-}  // namespace allfold::preload
+}  // namespace allfold::mpi_abi

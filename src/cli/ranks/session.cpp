@@ -1,4 +1,4 @@
-#include "cli/session.hpp"
+#include "cli/ranks/session.hpp"
 
 #include <mpi.h>
 

@@ -1,18 +1,15 @@
-#include "cli/agreement.hpp"
+#include "cli/ranks/agreement.hpp"
 
 #include <mpi.h>
 
-#include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <limits>
 #include <optional>
 #include <string>
 
 #include "cli/output.hpp"
-#include "cli/session.hpp"
+#include "cli/ranks/session.hpp"
 #include "kernels/target.hpp"
-#include "mpi/launcher.hpp"
 
 namespace allfold::cli {
 namespace {
@@ -23,20 +20,9 @@ struct SharedFailure : std::exception {
   std::optional<std::string> message;
 };
 
-/// A launcher that Allfold does not know still has to tell MPI where its process manager is.
-bool has_launcher() {
-  constexpr std::array marks{"PMIX_RANK", "PMI_RANK", "PMI_FD", "PMI_PORT"};
-  return mpi::launched_processes() > 1 ||
-         std::ranges::any_of(marks, [](const char* mark) { return std::getenv(mark) != nullptr; });
-}
-
 }  // namespace
 
 void all_or_none(FunctionRef<void()> step) {
-  int has_world = 0;
-  MPI_Initialized(&has_world);
-  if (has_world == 0) return step();
-
   std::optional<std::string> message;
   try {
     step();
@@ -73,18 +59,6 @@ int run_on_all_ranks(FunctionRef<void()> job) {
     if (size > 1) MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
     return EXIT_FAILURE;
   }
-}
-
-int run_on_launched_ranks(FunctionRef<void(Communicator*)> job) {
-  if (has_launcher()) {
-    return run_on_all_ranks([&] {
-      Communicator world{MPI_COMM_WORLD};
-      job(&world);
-    });
-  }
-  kernels::active_target();  // Reads, and so checks, the settings.
-  job(nullptr);
-  return EXIT_SUCCESS;
 }
 
 }  // namespace allfold::cli

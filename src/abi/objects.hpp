@@ -6,7 +6,7 @@
 
 /// The shared objects of this process. Python loads its MPI privately, so the global scope does not
 /// show all that they define. None of this needs the C++ runtime.
-namespace allfold::preload {
+namespace allfold::mpi_abi {
 
 /// An object that is already loaded, and stays so while this lives.
 class Object {
@@ -46,4 +46,4 @@ bool is_defined_by_mpi(const char* symbol, const void* address);
 /// The MPI's own definition, though others define the same name. Null if there is none.
 void* find_in_mpi(const char* symbol);
 
-}  // namespace allfold::preload
+}  // namespace allfold::mpi_abi

@@ -1,0 +1,6 @@
+mpi: [mpich, openmpi]
+python: ["3.12"]
+c_stdlib: [sysroot]
+c_stdlib_version: ["2.34"]
+c_compiler_version: ["13"]
+cxx_compiler_version: ["13"]

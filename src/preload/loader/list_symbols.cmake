@@ -1,0 +1,20 @@
+# Writes the names that the adapters in FOLDER replace: all in symbols.inc, and each one's in ABI.map.
+cmake_policy(VERSION 3.25)
+# Every way to start MPI, so that a program of another ABI is refused at its first call.
+set(starts MPI_Init MPI_Init_thread mpi_init_ mpi_init_thread_ mpi_init_f08_ mpi_init_thread_f08_)
+set(all ${starts} MPI_Session_init mpi_session_init_ mpi_session_init_f08_)
+foreach(abi ${ABIS})
+  execute_process(COMMAND ${NM} --dynamic --defined-only ${FOLDER}/liballfold_${abi}.so
+                  OUTPUT_VARIABLE table COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL " (MPI|mpi)[A-Za-z0-9_]+" names "${table}")
+  list(TRANSFORM names STRIP)
+  list(APPEND all ${names})
+  file(CONFIGURE OUTPUT ${abi}.map CONTENT "{ global: ${names};${starts}; local: *; };\n")
+endforeach()
+list(REMOVE_DUPLICATES all)
+set(index 0)
+foreach(name ${all})
+  string(APPEND rows "ALLFOLD_EXPORTED(${index}, ${name})\n")
+  math(EXPR index "${index} + 1")
+endforeach()
+file(CONFIGURE OUTPUT symbols.inc CONTENT "${rows}")
