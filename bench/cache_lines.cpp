@@ -1,7 +1,7 @@
 // Counts the cache lines that the collectives within a node would move between cores, with threads
 // as ranks. The node layer is compiled with ThreadSanitizer's calls at each access, and they end
 // here.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <barrier>
 #include <bitset>

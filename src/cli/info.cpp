@@ -1,6 +1,6 @@
 #include "cli/info.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstdlib>
 

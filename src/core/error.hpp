@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "allfold/error.hpp"
 
@@ -13,7 +13,11 @@ namespace allfold {
 template <class... Args>
 [[noreturn, gnu::cold]] void fail(ErrorCode code, fmt::format_string<const Args&...> format,
                                   const Args&... arguments) {
+#if FMT_VERSION >= 100000
+  throw_formatted(code, format.get(), fmt::make_format_args(arguments...));
+#else
   throw_formatted(code, format, fmt::make_format_args(arguments...));
+#endif
 }
 
 /// Makes the call, and puts the function's name before the message of any error.

@@ -1,6 +1,6 @@
 #include "kernels/target.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <hwy/targets.h>
 
 #if HWY_ARCH_X86

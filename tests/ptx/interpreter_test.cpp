@@ -1,5 +1,5 @@
 // A fault of each kind that the interpreter must catch, beside the same kernel without it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <cstring>

@@ -1,7 +1,7 @@
 // The stand-in for CUDA's runtime and driver: its state, and the calls about the GPU itself.
 #include "stand_in.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace allfold::ptx {
 

@@ -1,6 +1,6 @@
 #include "io/netcdf/units.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <charconv>
