@@ -69,8 +69,9 @@ def compare(index: Tensor, x: Tensor, options: argparse.Namespace) -> list[float
     for part in range(2):
         fastest, name = min((times[part], name) for name, times in theirs.items())
         ratios.append(fastest / ours[part])
+        against = f"{ratios[-1]:5.1f}x {name:14}{fastest / cached[part]:5.1f}x"
         print(
-            f"{ours[part] * 1e3:9.3f} ms {ratios[-1]:5.1f}x {name:14}{fastest / cached[part]:5.1f}x",
+            f"{ours[part] * 1e3:9.3f} ms {against}",
             end="",
         )
     print(flush=True)
@@ -99,9 +100,8 @@ def main() -> None:
     for title, ratios in zip(
         ("forward", "forward and backward"), zip(*rows, strict=True), strict=True
     ):
-        print(
-            f"{title}: geometric mean {statistics.geometric_mean(ratios):.1f}x, worst {min(ratios):.2f}x"
-        )
+        mean = statistics.geometric_mean(ratios)
+        print(f"{title}: geometric mean {mean:.1f}x, worst {min(ratios):.2f}x")
 
 
 if __name__ == "__main__":

@@ -34,6 +34,6 @@ set(CPACK_DEBIAN_PACKAGE_REPLACES allfold)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # For packages that link liballfold. The modules beside it are not for linking.
 file(WRITE ${PROJECT_BINARY_DIR}/package/shlibs
-     "liballfold 0 ${CPACK_PACKAGE_NAME} (>= ${PROJECT_VERSION})\n")
+     "liballfold 1 ${CPACK_PACKAGE_NAME} (>= ${PROJECT_VERSION})\n")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/package/shlibs)
 include(CPack)

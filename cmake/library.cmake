@@ -16,7 +16,7 @@ foreach(layer ${api_layers})
 endforeach()
 target_include_directories(allfold PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(allfold PUBLIC cxx_std_20)
-set_target_properties(allfold PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(allfold PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
 
 # Hidden visibility alone would leave the standard library's templates exported.
 foreach(target allfold allfold_cuda)

@@ -3,7 +3,7 @@
     pip install torch_geometric
     python examples/train_pyg.py
 
-The graph is drawn at random: nodes of one class link more often, and their features are mostly noise.
+The graph is random: nodes of one class link more often, and their features are mostly noise.
 """
 
 import time

@@ -31,22 +31,22 @@ name_program() {
 
 install_packages() {
   local package words environment program installer action
-  local -A missing=()
+  local -A lacking=()
   installer=${MAMBA_EXE:-${CONDA_EXE:-micromamba}}
   mkdir -p "$environments/bin"
   for package; do
     read -r environment words <<<"${conda_packages[$package]-}"
     if [[ -n $words ]] && ! grep -qsxF -- "$words" "$environments/$environment.installed"; then
-      missing[$environment]+=$words$'\n'
+      lacking[$environment]+=$words$'\n'
     fi
   done
-  for environment in "${!missing[@]}"; do
+  for environment in "${!lacking[@]}"; do
     action=create
     [[ ! -d $environments/$environment ]] || action=install
-    read -rd '' -a words <<<"${missing[$environment]}" || true
+    read -rd '' -a words <<<"${lacking[$environment]}" || true
     stage "install packages for $environment" "$installer" $action -q -y -p "$environments/$environment" \
       --override-channels -c conda-forge "${words[@]}"
-    printf %s "${missing[$environment]}" >>"$environments/$environment.installed"
+    printf %s "${lacking[$environment]}" >>"$environments/$environment.installed"
   done
   for environment in openmpi mpich; do
     for program in mpicc mpicxx mpif90 mpifort mpiexec; do name_program "$environment/bin/$program" "$program.$environment"; done

@@ -12,7 +12,7 @@ import numpy.typing as npt
 def empty(shape: int | Sequence[int], dtype: npt.DTypeLike = float) -> npt.NDArray[Any]:
     """As `numpy.empty`, in memory that the other ranks of this node can map.
 
-    Long collectives work straight on such arrays. It involves no other rank, and does not start MPI.
+    Long collectives work straight on such arrays. It involves no other rank, and starts no MPI.
     """
     # This checks the shape and the type as NumPy does, and takes no memory.
     model = np.broadcast_to(np.empty((), dtype), shape)

@@ -9,7 +9,6 @@
 #include "cli/mpi_choice.hpp"
 #include "cli/output.hpp"
 #include "core/error.hpp"
-#include "core/launcher.hpp"
 
 namespace allfold::cli {
 namespace {
@@ -44,7 +43,7 @@ fs::path drop_in_for(const std::string& program) {
   std::vector<std::string> before;
   for (char** entry = environ; *entry != nullptr; ++entry) before.emplace_back(*entry);
   std::optional<MpiChoice> mpi = mpi_of_program(program);
-  if (!mpi && has_launcher()) mpi = own_mpi();
+  if (!mpi) mpi = own_mpi();
   const auto adapter =
       mpi ? open_part(mpi_abi::Object::named(mpi->library.c_str()), library_folder().c_str(), "")
           : mpi_abi::Part{};

@@ -159,7 +159,8 @@ class AllfoldBackend(Backend):
     ) -> Work | None:
         if [len(each) for each in outputs] != [len(inputs)] * self.group.size:
             raise ValueError(
-                f"allgather_coalesced: the output must be {self.group.size} lists of {len(inputs)} tensors"
+                f"allgather_coalesced: the output must be {self.group.size} lists of "
+                f"{len(inputs)} tensors"
             )
         columns = zip(inputs, *outputs, strict=True)
         works = (self.allgather([parts], [input], opts) for input, *parts in columns)

@@ -1,4 +1,4 @@
-"""The operators under vmap. A batch on one graph is folded into the width, and so takes one call."""
+"""The operators under vmap. A batch on one graph is folded into the width, and takes one call."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -22,12 +22,12 @@ class Folding(NamedTuple):
         """From [items, rows, width], or from one matrix for all items, to a matrix."""
         rows = batch.shape[-2]
         parts = batch.expand(self.items, rows, batch.shape[-1])
-        parts = parts.unflatten(2, (self.heads, batch.shape[-1] // self.heads))
+        parts = torch.unflatten(parts, 2, (self.heads, batch.shape[-1] // self.heads))
         return parts.permute(1, 2, 0, 3).flatten(1)
 
     def unfold(self, matrix: Tensor) -> Tensor:
         """To [rows, items, width]."""
-        parts = matrix.unflatten(1, (self.heads, self.items, self.width // self.heads))
+        parts = torch.unflatten(matrix, 1, (self.heads, self.items, self.width // self.heads))
         return parts.transpose(1, 2).flatten(2)
 
 
@@ -116,8 +116,8 @@ def backward_rule(
         [folding.fold(each) for each in extremes], [folding.fold(each) for each in incoming], wanted
     )
     if of_weight is not None and call.weight is not None:
-        of_weight = of_weight.unflatten(
-            1, (folding.items, *call.weight.shape[1 + is_weight_batched :])
+        of_weight = torch.unflatten(
+            of_weight, 1, (folding.items, *call.weight.shape[1 + is_weight_batched :])
         )
     gradients = [of_weight, *(None if each is None else folding.unfold(each) for each in others)]
     return call.as_result(gradients), tuple(1 if want else None for want in wanted)

@@ -1,4 +1,4 @@
-"""The arguments of the four message-passing operators in one form, for the rules that they share."""
+"""The arguments of the four message-passing operators in one form, for their shared rules."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -71,7 +71,8 @@ class Backward(NamedTuple):
 
 def parse_forward(is_pna: bool, arguments: Sequence[Any]) -> Call:
     sum, rest = ("pna", arguments[7:]) if is_pna else (arguments[7].lower(), arguments[8:])
-    return Call(*[*arguments[:5], arguments[5].lower(), arguments[6], sum, *rest])
+    fields: list[Any] = [*arguments[:5], arguments[5].lower(), arguments[6], sum, *rest]
+    return Call(*fields)
 
 
 def parse_backward(is_pna: bool, arguments: Sequence[Any]) -> Backward:

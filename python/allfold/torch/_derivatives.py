@@ -55,8 +55,8 @@ def _change_of_gradients(
 class _Recorded(_SingleLevelFunction):
     """A node for one level of torch.func, or for plain autograd.
 
-    Its inputs are primals, as a Function's own rule for tangents does not nest. It saves the tensors
-    with their tangents, for forward over reverse.
+    Its inputs are primals, as a Function's own rule for tangents does not nest. It saves the
+    tensors with their tangents, for forward over reverse.
     """
 
     _compiled_autograd_key = staticmethod(Function._compiled_autograd_key)

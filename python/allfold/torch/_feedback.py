@@ -9,7 +9,7 @@ _VERSION = 1
 
 
 class Residuals:
-    """This rank's residual of each parameter. Parameters count in the order in which they are met."""
+    """This rank's residual of each parameter. Parameters count in the order they are met."""
 
     def __init__(self) -> None:
         self._numbers: dict[Tensor, int] = {}
@@ -20,7 +20,7 @@ class Residuals:
         return self._numbers.setdefault(parameter, len(self._numbers))
 
     def round(self, gradients: Tensor, parameters: list[Tensor], step: float) -> None:
-        """Adds the residuals to a flat bucket, rounds it to multiples of `step`, and keeps the rest."""
+        """Adds the residuals to a flat bucket, rounds it to whole steps, and keeps the rest."""
         numbers = [self.number(each) for each in parameters]
         counts = [each.numel() * (1 + each.is_complex()) for each in parameters]
         for number, part in zip(numbers, gradients.split(counts), strict=True):

@@ -1,7 +1,7 @@
 """The public calls, on top of torch.ops.allfold."""
 
 from contextlib import nullcontext
-from typing import Any, NamedTuple, NoReturn, Self
+from typing import Any, NamedTuple, NoReturn, Self, cast
 
 import torch
 from torch import Tensor
@@ -158,12 +158,11 @@ def find_plan(
 ) -> Tensor:
     """`shape` has the rows of the output, of `input`, and of `relation` if there is one."""
     rows, nodes, relations = shape
-    handle: Tensor
     if plan is None:
         _check_tensors(edge_index, edge_type, relations is not None)
         check_device("edge_index", edge_index, "input", input)
-        handle = _ops.plan(edge_index, edge_type, rows, nodes, relations or 0, True, source_first)
-        return handle
+        found = _ops.plan(edge_index, edge_type, rows, nodes, relations or 0, True, source_first)
+        return cast(Tensor, found)
     if not isinstance(plan, Plan):
         raise TypeError(f"rspmm: plan is a {type(plan).__name__}, but must be a Plan")
     if plan.source_first != source_first:
@@ -173,8 +172,7 @@ def find_plan(
     if edge_index is None or (edge_type is None and relations is not None):
         raise TypeError("rspmm: beside a plan, give both edge_index and edge_type, or neither")
     _check_tensors(edge_index, edge_type, False)
-    handle = _ops.confirm_plan(plan.handle, edge_index, edge_type, source_first)
-    return handle
+    return cast(Tensor, _ops.confirm_plan(plan.handle, edge_index, edge_type, source_first))
 
 
 def edges_for_hooks(

@@ -139,9 +139,10 @@ def edges(
     run: bool, handle: Tensor, device: torch.device, count: int | None, for_hooks: bool
 ) -> Tensor:
     """A plan's rows, columns and types. With `for_hooks`, only if saved tensors may be copied."""
+    length: Any = count
     if count is None:
-        count = graph_of(handle).edges if run else torch.library.get_ctx().new_dynamic_size()
-    out = torch.empty(3, count, dtype=torch.int64, device=device)
+        length = graph_of(handle).edges if run else torch.library.get_ctx().new_dynamic_size()
+    out = torch.empty(3, length, dtype=torch.int64, device=device)
     if run and for_hooks and not saved_tensors_have_hooks():
         out[:, :1] = -1  # No plan can be made of it.
     elif run:

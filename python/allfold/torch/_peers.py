@@ -7,7 +7,7 @@ import sys
 import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, cast
 
 import torch
 import torch.distributed as dist
@@ -90,7 +90,7 @@ class _MpiPeers:
             has_threads = self.comm.allreduce(MPI.Query_thread(), MPI.MIN) == MPI.THREAD_MULTIPLE
             background = self.comm.Dup(), ThreadPoolExecutor(1) if has_threads else None
             self.comm.Set_attr(_background_key(), background)
-        twin, thread = background
+        twin, thread = cast(tuple[Any, Any], background)
         stream = stream_of(tensor)
 
         def outcome() -> Tensor:

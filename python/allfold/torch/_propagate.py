@@ -33,15 +33,15 @@ def propagate(
     Args:
         x: `[..., nodes, width]`, or `[..., nodes, heads, width]` if the weights have heads. For a
             bipartite graph, a pair with the targets' features, of which only the number counts.
-        relation: As `x`, with relations for nodes. Its leading dimensions broadcast with those of `x`.
+        relation: As `x`, with relations for nodes. Their leading dimensions broadcast.
         edge_weight: `[edges]` or `[edges, heads]`.
         aggr: "sum", "mean", "min", "max" or "std". Several are joined along the last dimension.
         message: "mul", "add" or "rotate".
         size: The numbers of sources and of targets.
         plan: Made with `source_first=True`. It stands for `edge_index` and `edge_type`.
     """
-    names = [aggr] if isinstance(aggr, str) else aggr
-    names = [check_choice("aggr", each, _AGGREGATES, "propagate") for each in names or [aggr]]
+    asked = [aggr] if isinstance(aggr, str) or not aggr else aggr
+    names = [check_choice("aggr", each, _AGGREGATES, "propagate") for each in asked]
     names = ["add" if each == "sum" else each for each in names]
     message = check_choice("message", message, MULS, "propagate")
     x, targets = x if isinstance(x, tuple) else (x, None)
@@ -77,7 +77,7 @@ def propagate(
         parts = [
             folding.unfold(each).transpose(0, 1).reshape(*batch, rows, *features) for each in parts
         ]
-    out = torch.cat(parts, -1) if len(parts) > 1 else parts[0].contiguous()
+    out = torch.cat(list(parts), -1) if len(parts) > 1 else parts[0].contiguous()
     return out.to(dtype) if widens else out
 
 
@@ -88,7 +88,8 @@ def _own_dimensions(x: Tensor, relation: Tensor | None, weight: Tensor | None) -
             raise TypeError(f"propagate: {name} is a {type(each).__name__}, but must be a tensor")
     if weight is not None and weight.ndim not in (1, 2):
         raise ValueError(
-            f"propagate: edge_weight has shape {list(weight.shape)}, but must be [edges] or [edges, heads]"
+            f"propagate: edge_weight has shape {list(weight.shape)}, but must be [edges] "
+            "or [edges, heads]"
         )
     own = 2 if weight is None else weight.ndim + 1
     if x.ndim < own or (weight is not None and own == 3 and x.shape[-2] != weight.shape[1]):
@@ -100,7 +101,8 @@ def _own_dimensions(x: Tensor, relation: Tensor | None, weight: Tensor | None) -
         relation.ndim < own or relation.shape[1 - own :] != x.shape[1 - own :]
     ):
         raise ValueError(
-            f"propagate: relation has shape {list(relation.shape)}, which does not fit x, of shape {list(x.shape)}"
+            f"propagate: relation has shape {list(relation.shape)}, which does not fit x, "
+            f"of shape {list(x.shape)}"
         )
     return own
 

@@ -20,7 +20,7 @@ _ON_BOOLS = {
 
 
 def name_of(reduce_op: ReduceOp) -> str:
-    return _OPS[int(reduce_op.op)]
+    return _OPS[int(reduce_op.op)]  # type: ignore[call-overload]
 
 
 def reduce(
@@ -54,8 +54,9 @@ def reduce(
     def in_wider_type() -> None:
         sources = [each.to(working, copy=True) for each in inputs]
         targets = [each.new_empty(each.shape, dtype=working) for each in outputs]
-        for each in sources if factor is not None else []:
-            each.mul_(factor.reshape(()) if isinstance(factor, Tensor) else factor)
+        if factor is not None:
+            for each in sources:
+                each.mul_(factor.reshape(()) if isinstance(factor, Tensor) else factor)
         group.collective(
             kind, sources, targets, Timing(True, timing.timeout), is_listed=is_listed, root=root,
             op="sum" if is_integral or op == "premul" else op,

@@ -188,8 +188,8 @@ def require_usable(name: str, tensor: Tensor, model: Tensor) -> None:
         )
     if not tensor.is_cpu and not (tensor.is_cuda and _group.reaches_gpus()):
         raise ValueError(
-            f"{name}: a tensor is on {tensor.device}, but this Allfold takes only the CPU, and CUDA "
-            "if it was built with it and ALLFOLD_CUDA is not 0"
+            f"{name}: a tensor is on {tensor.device}, but this Allfold takes only the CPU, and "
+            "CUDA if it was built with it and ALLFOLD_CUDA is not 0"
         )
     # Sharded training frees storage under live tensors.
     if tensor.untyped_storage().nbytes() == 0 and tensor.numel() != 0:

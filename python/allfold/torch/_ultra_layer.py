@@ -8,7 +8,7 @@ Results lie node by node in memory, as the kernels want their input, so no layer
 """
 
 import functools
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -96,7 +96,7 @@ def _gather(layer: Any, edge_index: Tensor, input: Tensor, given: dict[str, Tens
 
 
 def _update(layer: Any, input: Tensor, update: Tensor) -> Tensor:
-    """In inference on the CPU, nodes go in blocks that stay in the cache, and nothing is concatenated."""
+    """In inference on the CPU, nodes go in blocks that stay in the cache, with no `cat`."""
     linear = layer.linear
     is_plain = (
         not (
@@ -109,10 +109,8 @@ def _update(layer: Any, input: Tensor, update: Tensor) -> Tensor:
         and layer.activation is torch.nn.functional.relu
         and not any(each._forward_hooks or each._forward_pre_hooks for each in layer.children())
     )
-    out: Tensor
     if not is_plain:
-        out = layer.update(update, input)
-        return out
+        return cast(Tensor, layer.update(update, input))
     out = allocate(input, *input.shape[:2], linear.out_features)
     for_input, for_update = linear.weight.t().split([input.shape[2], update.shape[2]])
     blocks = (each.flatten(0, 1).split(_BLOCK_ROWS) for each in (input, update, out))

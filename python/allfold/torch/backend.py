@@ -44,7 +44,8 @@ def require_groups() -> None:
 def _create(given: "_DistributedBackendOptions", asked: Any) -> Backend:
     if torch.__version__ < _OLDEST_PYTORCH:
         raise RuntimeError(
-            f'the back end "allfold" needs PyTorch {_OLDEST_PYTORCH} or later, not {torch.__version__}'
+            f'the back end "allfold" needs PyTorch {_OLDEST_PYTORCH} or later, '
+            f"not {torch.__version__}"
         )
     require_groups()
     from allfold.torch._backend import AllfoldBackend

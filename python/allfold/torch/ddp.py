@@ -69,7 +69,7 @@ class HookState:
         if dist.is_initialized() and (ranks := dist.get_world_size(process_group)) != size:
             raise RuntimeError(
                 f"the process group has {ranks} ranks, but the communicator has {size}. "
-                "A communicator needs an MPI launcher: start the job as `mpiexec -n N python SCRIPT`"
+                "A communicator needs an MPI launcher: start it as `mpiexec -n N python SCRIPT`"
             )
 
     def state_dict(self) -> dict[str, bytes]:
@@ -79,15 +79,16 @@ class HookState:
     def load_state_dict(self, saved: Mapping[str, bytes]) -> None:
         if (key := f"rank{self._peers.rank}") not in saved:
             raise ValueError(
-                f"the state has the residuals of {', '.join(saved) or 'no rank'}, but not of {key}. "
-                "Each rank must save its own"
+                f"the state has the residuals of {', '.join(saved) or 'no rank'}, but not of "
+                f"{key}. Each rank must save its own"
             )
         if self._residuals is not None:
             self._residuals.load(saved[key])
 
     # A model that is pickled or copied takes its hook's state along.
     def __getstate__(self) -> tuple[float | None, float | None, bytes | None]:
-        return self.error_bound, self.relative_bound, self._residuals and self._residuals.save()
+        residuals = None if self._residuals is None else self._residuals.save()
+        return self.error_bound, self.relative_bound, residuals
 
     def __setstate__(self, saved: tuple[float | None, float | None, bytes | None]) -> None:
         absolute, relative, residuals = saved

@@ -348,15 +348,31 @@ def test_bad_arguments_are_refused_and_leave_the_group_usable():
     freed = torch.ones(4)
     freed.untyped_storage().resize_(0)
     for call, error, words in [
-        (lambda: dist.all_gather_into_tensor(torch.ones(5 * SIZE), torch.ones(4)), ValueError, "4 elements in the input, but 5"),
-        (lambda: dist.group.WORLD.allgather([[torch.ones(1)]], [torch.ones(1)]), ValueError, f"1 tensors, but must have {SIZE}"),
-        (lambda: dist.all_gather_into_tensor(torch.ones(SIZE), torch.ones(1).int()), TypeError, "int32"),
+        (
+            lambda: dist.all_gather_into_tensor(torch.ones(5 * SIZE), torch.ones(4)),
+            ValueError,
+            "4 elements in the input, but 5",
+        ),
+        (
+            lambda: dist.group.WORLD.allgather([[torch.ones(1)]], [torch.ones(1)]),
+            ValueError,
+            f"1 tensors, but must have {SIZE}",
+        ),
+        (
+            lambda: dist.all_gather_into_tensor(torch.ones(SIZE), torch.ones(1).int()),
+            TypeError,
+            "int32",
+        ),
         (lambda: dist.all_reduce(torch.ones(1).expand(3)), ValueError, "expanded"),
         (lambda: dist.all_reduce(freed), ValueError, "storage freed"),
-        (lambda: dist.all_reduce(torch.ones(1).bool(), ReduceOp.AVG), TypeError, "AVG does not take"),
+        (
+            lambda: dist.all_reduce(torch.ones(1).bool(), ReduceOp.AVG),
+            TypeError,
+            "AVG does not take",
+        ),
         (lambda: dist.group.WORLD.broadcast(torch.ones(1), SIZE), ValueError, f"root is {SIZE}"),
         (lambda: dist.group.WORLD.send([torch.ones(1)], SIZE, 0), ValueError, f"peer is {SIZE}"),
-    ]:  # fmt: skip
+    ]:
         with pytest.raises(error, match=words):
             call()
     dist.all_reduce(mine := torch.ones(1))
