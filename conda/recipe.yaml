@@ -31,11 +31,11 @@ requirements:
     - libhwloc
     - libhwy
     - libnetcdf
-    - nanobind >=3.1
+    - nanobind
     - nlohmann_json
     - pip
     - python
-    - scikit-build-core >=1.2
+    - scikit-build-core
     - ucx
     - xxhash
     - zstd

@@ -115,10 +115,10 @@ WorkPointer call(const OwnGroup& group, bool waits, int kind, int scalar, const 
                                         // NOLINTNEXTLINE(performance-no-int-to-ptr)
                                         {.reproducible = reproducible,
                                          .error_bound = error_bound,
-                                         .stream = reinterpret_cast<CUstream_st*>(stream)}};
-  group::ArrayCall checked = named(traits_of(arguments.kind).name.data(), [&] {
-    return group::ArrayCall{arguments, group->rank(), group->ranks()};
-  });
+                                         .stream = std::bit_cast<CUstream_st*>(stream)}};
+  const std::string name{traits_of(arguments.kind).name};
+  group::ArrayCall checked = named(
+      name.c_str(), [&] { return group::ArrayCall{arguments, group->rank(), group->ranks()}; });
   return without_gil([&]() -> WorkPointer {
     if (!waits) return group->start(std::move(checked), to_seconds(timeout));
     group->run(std::move(checked), to_seconds(timeout));
@@ -143,8 +143,7 @@ WorkPointer transfer(const OwnGroup& group, bool sends, int peer, int tag, std::
   if (peer >= group->ranks() || peer < (sends ? 0 : fabric::any))
     fail(ErrorCode::invalid_rank, "the peer is {}, but there are {} ranks", peer, group->ranks());
   if (tag < 0) fail(ErrorCode::invalid_argument, "the tag is {}, but must not be negative", tag);
-  const std::span bytes{reinterpret_cast<std::byte*>(address),
-                        size};  // NOLINT(performance-no-int-to-ptr)
+  const std::span bytes{std::bit_cast<std::byte*>(address), size};
   return without_gil([&] {
     group::Messenger& messenger = group->messenger();
     return sends ? messenger.send(peer, tag, bytes) : messenger.receive(peer, tag, bytes);

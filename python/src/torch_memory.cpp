@@ -16,8 +16,7 @@ std::byte* allocate(memory::Stream stream, std::size_t size) {
   const nb::gil_scoped_acquire gil;
   const nb::object address =
       torch_allocate(size, stream.ordinal, reinterpret_cast<std::uintptr_t>(stream.handle));
-  return reinterpret_cast<std::byte*>(
-      nb::cast<std::uintptr_t>(address));  // NOLINT(performance-no-int-to-ptr)
+  return std::bit_cast<std::byte*>(nb::cast<std::uintptr_t>(address));
 }
 
 void release(memory::Stream /*stream*/, std::byte* memory) noexcept {

@@ -75,8 +75,8 @@ fs::path find_program(const std::string& program) {
 std::vector<std::string> libraries_of(const fs::path& program) {
   // Through the environment, the shell takes any name as one word.
   setenv("ALLFOLD_PROGRAM", program.c_str(), 1);
-  // NOLINTNEXTLINE(bugprone-command-processor)
   const std::unique_ptr<FILE, int (*)(FILE*)> listing{
+      // NOLINTNEXTLINE(bugprone-command-processor)
       popen(R"(ldd "$ALLFOLD_PROGRAM" 2>/dev/null)", "r"), pclose};
   unsetenv("ALLFOLD_PROGRAM");
   std::vector<std::string> paths;

@@ -107,8 +107,8 @@ TEST_F(DeviceKernels, ReproducibleSumsMatchTheReference) {
       Memory all(arrays * size);
       fill_operands(random, {real}, all);
       const DeviceTwin twin{all, MemoryKind::device};
-      std::vector<const std::byte*> operands;
-      for (std::size_t array = 0; array < arrays; ++array) operands.push_back(&all[array * size]);
+      std::vector<const std::byte*> operands(arrays);
+      for (std::size_t array = 0; array < arrays; ++array) operands[array] = &all[array * size];
       Memory expected = all;
       arrays == 2 ? sums.add_pair(operands[0], operands[1], expected.data(), count)
                   : sums.add_all(operands, expected.data(), count);

@@ -213,9 +213,10 @@ class Parser {
       if (is_among(words[at], {"v2", "v4", "volatile", "nc", "relaxed", "gpu", "cta"})) continue;
       if (const auto space = space_named(words[at])) {
         made.space = *space;
-      } else if (made.action != Action::atomic ||
-                 (made.compute = compute_for(words[at], {made.type})) == nullptr) {
-        return false;
+      } else {
+        if (made.action != Action::atomic) return false;
+        made.compute = compute_for(words[at], {made.type});
+        if (made.compute == nullptr) return false;
       }
     }
     return true;
