@@ -133,7 +133,8 @@ void Channel::keep_waiting_for(int peer, FunctionRef<bool()> holds) {
   for (std::size_t attempt = 1; !holds(); ++attempt) {
     waiter_->poke();
     if (attempt % pokes_per_look == 0) {
-      require_everyone();
+      // A rank may have finished this call since the last look, and given up in its next.
+      if (is_broken()) return holds() ? void() : require_everyone();
       waiter_->look_around(peer, attempt == pokes_per_look);
       has_company = finds_peer_on_this_core();
     }
@@ -162,7 +163,7 @@ void Channel::give_up() {
   broken_ = true;
   std::atomic<int>& culprit = status_of(0).culprit;
   if (culprit.load(std::memory_order_relaxed) == 0)
-    culprit.store(rank_ + 1, std::memory_order_relaxed);
+    culprit.store(rank_ + 1, std::memory_order_release);
 }
 
 void Channel::throw_broken(int culprit) const {

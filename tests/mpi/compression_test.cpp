@@ -345,6 +345,7 @@ TEST_F(Compression, RanksThatDisagreeGetAnErrorAndNoneIsLeftWaiting) {
     MPI_Comm_dup(MPI_COMM_WORLD, &copy);
     const Communicator comm{copy};
     comm.allreduce(data, max, options);
+    world.barrier();  // A rank that is still in that call could hear of the next one's fault.
     std::array has_thrown{false};
     try {
       call(comm);

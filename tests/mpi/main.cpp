@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 #include <mpi.h>
+#include <unistd.h>
 
 namespace {
 
@@ -8,6 +9,7 @@ class AbortOnFailure : public testing::EmptyTestEventListener {
   void OnTestPartResult(const testing::TestPartResult& result) override {  // NOLINT(*-naming)
     if (!result.failed()) return;
     std::cerr << result << std::flush;
+    usleep(100'000);  // MPICH's launcher drops what it has not passed on yet.
     MPI_Abort(MPI_COMM_WORLD, 1);
   }
 };

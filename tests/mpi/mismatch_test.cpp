@@ -24,6 +24,7 @@ class Mismatch : public ::testing::Test {
     const Communicator comm{handle};
     std::array warm{1};
     comm.allreduce(std::span{warm}, sum);
+    MPI_Barrier(MPI_COMM_WORLD);  // A rank still in that call could hear of the next one's fault.
     int has_thrown = 0;
     try {
       call(comm);
