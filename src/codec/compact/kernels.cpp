@@ -265,7 +265,9 @@ HWY_FLATTEN void unpack_chunk(const Predictor& given, Tops& tops, std::size_t gr
   const std::size_t stride = nearest == 0 ? count : nearest / 16 * 16;
   for (std::size_t first = 0; first < count; first += stride) {
     const std::size_t end = std::min(count, first + stride);
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
     for (std::size_t at = first; at < end; ++at) {
       const Word residual = codes[at] >> 1 ^ (0 - (codes[at] & 1));
       codes[at] = (residual + predicted(predictor, history + at)) & (Word{tops.is_gap[at]} - 1);
