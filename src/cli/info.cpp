@@ -25,7 +25,7 @@ void print_mpi(const InfoOptions& options) {
                titles.empty() ? "for no MPI" : fmt::format("for {}", fmt::join(titles, ", ")));
   if (!mpi) return print_output("MPI      none was found\n");
   const auto library = mpi_abi::Object::named(mpi->library.c_str());
-  const mpi_abi::Part adapter = open_part(library, library_folder().c_str(), "");
+  const mpi_abi::Part adapter = open_part(*mpi, "");
   print_output("MPI      {}, as {}\nChosen   {}\n", describe_mpi(library).data(), mpi->reason,
                adapter.handle != nullptr ? fmt::format("the build for {}", adapter.abi->title)
                                          : fmt::format("none: {}", adapter.text.data()));

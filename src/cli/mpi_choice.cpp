@@ -133,10 +133,7 @@ std::optional<MpiChoice> mpi_of_program(const std::string& program) {
 }
 
 mpi_abi::Part open_part(const MpiChoice& mpi, const char* suffix) {
-  const auto part =
-      open_part(mpi_abi::Object::named(mpi.library.c_str()), library_folder().c_str(), suffix);
-  if (part.handle == nullptr) fail(ErrorCode::mpi, "{}", part.text.data());
-  return part;
+  return open_part(mpi_abi::Object::named(mpi.library.c_str()), library_folder().c_str(), suffix);
 }
 
 const OnRanks& on_ranks() {
@@ -147,7 +144,9 @@ const OnRanks& on_ranks() {
                                        : "none was found. Install one, as by `pip install mpich`, "
                                          "or put its folder on LD_LIBRARY_PATH");
   }
-  return *static_cast<const OnRanks*>(dlsym(open_part(*mpi, "_command").handle, on_ranks_symbol));
+  const mpi_abi::Part part = open_part(*mpi, "_command");
+  if (part.handle == nullptr) fail(ErrorCode::mpi, "{}", part.text.data());
+  return *static_cast<const OnRanks*>(dlsym(part.handle, on_ranks_symbol));
 }
 
 }  // namespace allfold::cli

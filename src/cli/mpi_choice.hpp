@@ -24,10 +24,10 @@ std::optional<MpiChoice> own_mpi();
 /// The MPI that a program is linked to. It runs none of the program's code.
 std::optional<MpiChoice> mpi_of_program(const std::string& program);
 
-/// Throws if no build suits that MPI.
+/// It has no handle if no build suits that MPI.
 mpi_abi::Part open_part(const MpiChoice& mpi, const char* suffix);
 
-/// Throws if there is no MPI.
+/// Throws if there is no MPI, or no build for it.
 const OnRanks& on_ranks();
 
 }  // namespace allfold::cli

@@ -44,9 +44,7 @@ fs::path drop_in_for(const std::string& program) {
   for (char** entry = environ; *entry != nullptr; ++entry) before.emplace_back(*entry);
   std::optional<MpiChoice> mpi = mpi_of_program(program);
   if (!mpi) mpi = own_mpi();
-  const auto adapter =
-      mpi ? open_part(mpi_abi::Object::named(mpi->library.c_str()), library_folder().c_str(), "")
-          : mpi_abi::Part{};
+  const auto adapter = mpi ? open_part(*mpi, "") : mpi_abi::Part{};
   clearenv();
   for (const std::string& entry : before) putenv(strdup(entry.c_str()));
   return adapter.handle == nullptr
