@@ -8,20 +8,14 @@ import pytest
 
 
 @pytest.fixture(scope="session")
-def run_python():
+def run_python(mpi_settings):
     """Runs this Python with the arguments, on `ranks` ranks, under `launcher`, or alone."""
 
     def run(*arguments, ranks=None, launcher=(), env=None):
         mpiexec = os.environ.get("ALLFOLD_TEST_MPIEXEC", "mpiexec")
         if ranks is not None:
             launcher = [mpiexec, "--timeout", "240", "-n", str(ranks)]
-        settings = {
-            "OMPI_ALLOW_RUN_AS_ROOT": "1",
-            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-            "OMPI_MCA_rmaps_base_oversubscribe": "1",
-            "OMPI_MCA_pml": "ob1",
-            "OMPI_MCA_btl": "self,vader",
-            "OMPI_MCA_ess_singleton_isolated": "1",
+        settings = mpi_settings | {
             "GLOO_SOCKET_IFNAME": "lo",
             "MASTER_ADDR": "127.0.0.1",
             "OMP_NUM_THREADS": "1",

@@ -1,7 +1,8 @@
 """What needs a process of its own: loading, the state of MPI, and the checks in ranks/."""
 
+import re
 import shutil
-import sysconfig
+import subprocess
 from pathlib import Path
 
 import mpi4py
@@ -55,11 +56,18 @@ call()
     ]
 
 
+def library_of(mpi):
+    words = subprocess.check_output([f"mpicc.{mpi}", "-show"], text=True).split()
+    folder = next(word[2:] for word in words if word.startswith("-L"))
+    name = next(word[2:] for word in words if word.startswith("-lmpi"))
+    return Path(folder, f"lib{name}.so").resolve()
+
+
 def test_another_mpi_is_refused(run_python, tmp_path):
     # mpi4py's wheel looks for MPICH under a name that Debian does not give it.
-    mpich = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"), "libmpich.so.12")
+    mpich = library_of("mpich")
     (tmp_path / "libmpi.so.12").symlink_to(mpich)
-    env = {"MPI4PY_LIBMPI": "libmpi.so.12", "LD_LIBRARY_PATH": str(tmp_path)}
+    env = {"MPI4PY_LIBMPI": "libmpi.so.12", "LD_LIBRARY_PATH": f"{tmp_path}:{mpich.parent}"}
     job = run_python("-c", CALL + "call()", env=env)
     assert job.returncode == 0, job.stdout
     assert "uses MPICH" in job.stdout
@@ -68,19 +76,19 @@ def test_another_mpi_is_refused(run_python, tmp_path):
 
 def test_a_second_copy_of_the_same_mpi_is_refused(run_python, tmp_path):
     # Once the copy has another name inside, the loader no longer takes it for the original.
-    original = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"), "libmpi.so.40")
+    original = library_of("openmpi")
     (tmp_path / "libmpi.so.49").write_bytes(renamed(original))
     package = shutil.copytree(Path(mpi4py.__file__).parent, tmp_path / "mpi4py")
     [extension] = package.glob("MPI.openmpi.*.so")
     extension.write_bytes(renamed(extension))
     env = {
         "PYTHONPATH": str(tmp_path),
-        "LD_LIBRARY_PATH": str(tmp_path),
+        "LD_LIBRARY_PATH": f"{tmp_path}:{original.parent}",
         "MPI4PY_MPIABI": "openmpi",
     }
     job = run_python("-c", CALL + "import mpi4py; mpi4py.rc.initialize = False; call()", env=env)
     assert "uses Open MPI" in job.stdout
-    assert "built for Open MPI 4 (libmpi.so.40)" in job.stdout
+    assert re.search(r"built for Open MPI \d \(libmpi.so.40\)", job.stdout)
 
 
 def renamed(library):

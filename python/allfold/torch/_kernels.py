@@ -12,6 +12,7 @@ from torch import Tensor
 
 from allfold import _core
 from allfold.torch._cache import plan_cache
+from allfold.torch._calls import Call, parse_backward, parse_forward
 from allfold.torch._checks import (
     CONVENTIONS,
     MULS,
@@ -28,24 +29,11 @@ from allfold.torch._memory import allocate
 from allfold.torch._tensors import export, launch
 
 
-class _Call:
-    """The arguments that all operators on a plan begin with, checked."""
-
+class _CheckedCall:
     __slots__ = ("input", "messages", "operands", "plan", "rows", "run")
 
-    def __init__(
-        self,
-        run: bool,
-        handle: Tensor,
-        weight: Tensor | None,
-        relation: Tensor | None,
-        input: Tensor,
-        rows: int,
-        mul: str,
-        rotation_width: int,
-        convention: str = "ultra",
-        edges: Tensor | None = None,
-    ) -> None:
+    def __init__(self, run: bool, call: Call) -> None:
+        handle, weight, relation, input, rows, mul, rotation_width, _, convention, edges = call
         mul = check_choice("mul", mul, MULS)
         check_count("num_rows", rows)
         check_messages(weight, relation, input, mul, rotation_width)
@@ -159,8 +147,9 @@ def _traced_handle() -> Tensor:
 
 
 def rspmm(run: bool, *arguments: Any) -> Tensor:
-    call = _Call(run, *arguments[:7], *arguments[8:])
-    sum = check_choice("sum", arguments[7], SUMS)
+    given = parse_forward(False, arguments)
+    call = _CheckedCall(run, given)
+    sum = check_choice("sum", given.sum, SUMS)
     out = call.output()
     if run:
         _core.rspmm(call.plan, call.messages, SUMS[sum], export(out), launch(out.device))
@@ -168,16 +157,15 @@ def rspmm(run: bool, *arguments: Any) -> Tensor:
 
 
 def rspmm_backward(run: bool, *arguments: Any) -> tuple[Tensor, ...]:
-    sum, out, out_gradient, wanted = arguments[7:11]
-    call = _Call(run, *arguments[:7], *arguments[11:])
-    sum = check_choice("sum", sum, SUMS)
+    given, extremes, [out_gradient], wanted = parse_backward(False, arguments)
+    call = _CheckedCall(run, given)
+    sum = check_choice("sum", given.sum, SUMS)
     check_output("out_gradient", out_gradient, call.rows, call.input)
-    if sum not in ("min", "max"):
-        out = None
-    elif out is None:
-        raise ValueError(f"rspmm: out is None, but the gradient of {sum} needs it")
-    else:
+    out = extremes[0] if extremes else None
+    if out is not None:
         check_output("out", out, call.rows, call.input)
+    elif extremes:
+        raise ValueError(f"rspmm: out is None, but the gradient of {sum} needs it")
     gradients = call.gradients(wanted)
     if run:
         _core.rspmm_backward(
@@ -192,7 +180,7 @@ def rspmm_backward(run: bool, *arguments: Any) -> tuple[Tensor, ...]:
 
 
 def pna(run: bool, *arguments: Any) -> tuple[Tensor, ...]:
-    call = _Call(run, *arguments)
+    call = _CheckedCall(run, parse_forward(True, arguments))
     out = tuple(call.output() for _ in range(4))
     if run:
         _core.pna(call.plan, call.messages, [export(each) for each in out], launch(out[0].device))
@@ -200,8 +188,8 @@ def pna(run: bool, *arguments: Any) -> tuple[Tensor, ...]:
 
 
 def pna_backward(run: bool, *arguments: Any) -> tuple[Tensor, ...]:
-    max, min, out_gradients, wanted = arguments[7:11]
-    call = _Call(run, *arguments[:7], *arguments[11:])
+    given, (max, min), out_gradients, wanted = parse_backward(True, arguments)
+    call = _CheckedCall(run, given)
     if len(out_gradients) != 4:
         raise ValueError(f"rspmm: out_gradients has {len(out_gradients)} entries, but must have 4")
     check_output("max", max, call.rows, call.input)

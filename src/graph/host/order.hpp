@@ -96,7 +96,7 @@ struct Order {
 
   /// A node costs about as much as two edges.
   void cut_into_blocks(std::size_t cost) {
-    blocks = {0};
+    blocks.assign(1, 0);
     for (std::size_t end = 1; end <= nodes; ++end) {
       const std::size_t first = blocks.back();
       if (starts[end] - starts[first] + 2 * (end - first) >= cost || end == nodes)

@@ -5,15 +5,14 @@
 
 #include "core/divide.hpp"
 #include "core/element.hpp"
+#include "core/floats.hpp"
+#include "graph/host/real.hpp"
 
 namespace allfold::graph {
-namespace {
 
 std::size_t lane_size_of(Scalar type) {
-  return type == Scalar::float64 ? sizeof(double) : sizeof(float);
+  return with_float(type, []<class T>(T /*zero*/) { return sizeof(RealOf<T>); });
 }
-
-}  // namespace
 
 std::size_t tiles_of_head(const Task& task, const TileKernels& kernels) {
   return divide_up(task.width / task.heads, kernels.tile_bytes / lane_size_of(task.type));

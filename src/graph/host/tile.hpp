@@ -6,6 +6,9 @@
 
 namespace allfold::graph {
 
+/// 16-bit floats are computed as float.
+std::size_t lane_size_of(Scalar type);
+
 /// No tile reaches across heads.
 std::size_t tiles_of_head(const Task& task, const TileKernels& kernels);
 

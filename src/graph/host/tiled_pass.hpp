@@ -52,7 +52,7 @@ class TiledPass {
         kernels_{tile_kernels(task, target)},
         tiles_{task.heads * tiles_of_head(task, kernels_)},
         relations_{task.relation == nullptr ? 0 : edges.shape().relations},
-        weight_size_{task.type == Scalar::float64 ? sizeof(double) : sizeof(float)} {
+        weight_size_{lane_size_of(task.type)} {
     const std::size_t work =
         (Count{edges.size()} + Count{order.blocks.back()}).times(tiles_).value();
     threads_ = static_cast<int>(std::clamp<std::size_t>(work / work_per_thread, 1, threads));
