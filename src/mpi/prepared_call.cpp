@@ -11,7 +11,9 @@ constexpr int most_teams_with_persistent_calls = 32;
 /// Ranks may start persistent calls in different orders, so each has a team of its own.
 std::shared_ptr<engine::Team> lease_own_team(const CommunicatorState& comm) {
   try {
-    return lease_team(comm.ranks(), leased_teams() < most_teams_with_persistent_calls);
+    // Without Allfold, making the request might not wait for other ranks at all.
+    return lease_team(Ranks{comm.handle(), Ranks::Votes::give_way},
+                      leased_teams() < most_teams_with_persistent_calls);
   } catch (const engine::TeamLacksMemory&) {
     return nullptr;
   }

@@ -57,8 +57,8 @@ int largest_tag_here() {
 
 }  // namespace
 
-Ranks::Ranks(MPI_Comm comm)
-    : Startup{ask(PMPI_Comm_rank, comm), ask(PMPI_Comm_size, comm)}, comm_{comm} {}
+Ranks::Ranks(MPI_Comm comm, Votes votes)
+    : Startup{ask(PMPI_Comm_rank, comm), ask(PMPI_Comm_size, comm)}, comm_{comm}, votes_{votes} {}
 
 // Unlike MPI_Comm_split_type, this takes no context id, of which MPICH has few.
 std::uint64_t Ranks::host() const {
@@ -86,8 +86,12 @@ std::function<void()> Ranks::make_progress_function() const {
 }
 
 void Ranks::keep_lowest(std::span<std::int64_t> values) const {
-  check(PMPI_Allreduce(MPI_IN_PLACE, values.data(), narrow<int>(values.size()), MPI_INT64_T,
-                       MPI_MIN, comm_));
+  const int count = narrow<int>(values.size());
+  if (votes_ == Votes::block)
+    return check(PMPI_Allreduce(MPI_IN_PLACE, values.data(), count, MPI_INT64_T, MPI_MIN, comm_));
+  MPI_Request request = MPI_REQUEST_NULL;
+  check(PMPI_Iallreduce(MPI_IN_PLACE, values.data(), count, MPI_INT64_T, MPI_MIN, comm_, &request));
+  for (node::Yielder yielder; !has_completed(request);) yielder.give_way();
 }
 
 void Ranks::allgather(std::span<const std::byte> own, void* all) const {

@@ -9,7 +9,10 @@ namespace allfold::mpi {
 /// The ranks of a communicator, for the engine's set-up and its votes. It does not own the handle.
 class Ranks final : public engine::Startup {
  public:
-  explicit Ranks(MPI_Comm comm);
+  /// The MPI's blocking calls are the faster, but may keep the core from a rank that they wait for.
+  enum class Votes : std::uint8_t { block, give_way };
+
+  explicit Ranks(MPI_Comm comm, Votes votes = Votes::block);
 
   [[nodiscard]] MPI_Comm handle() const { return comm_; }
 
@@ -23,6 +26,7 @@ class Ranks final : public engine::Startup {
 
  private:
   MPI_Comm comm_;
+  Votes votes_;
 };
 
 /// Collective. A communicator of the same ranks whose errors return, or null if MPI is out of

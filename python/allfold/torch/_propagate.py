@@ -144,4 +144,6 @@ def _aggregate(call: Call, names: Sequence[str]) -> Sequence[Tensor]:
 def degrees_of(call: Call) -> Tensor:
     """Each row's number of edges, as a column."""
     ones = torch.ones(len(call.input), 1, dtype=call.input.dtype, device=call.input.device)
-    return Call(call.plan, None, None, ones, call.rows, "mul", 0, "add", edges=call.edges).forward()[0]
+    return Call(
+        call.plan, None, None, ones, call.rows, "mul", 0, "add", edges=call.edges
+    ).forward()[0]
