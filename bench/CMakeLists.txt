@@ -4,9 +4,6 @@ target_link_libraries(forwarding_bench PRIVATE MPI::MPI_CXX)
 add_executable(drop_in_bench drop_in.cpp)
 target_link_libraries(drop_in_bench PRIVATE MPI::MPI_CXX)
 
-add_executable(copy_limit_bench copy_limit.cpp)
-target_link_libraries(copy_limit_bench PRIVATE allfold::allfold)
-
 add_executable(window_bench windows.cpp)
 target_link_libraries(window_bench PRIVATE MPI::MPI_CXX)
 

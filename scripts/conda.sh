@@ -17,9 +17,11 @@ declare -A conda_packages=(
 )
 
 # shellcheck disable=SC2034
-python=$environments/openmpi/bin/python package_checks=(fetch tree)
+python=$environments/openmpi/bin/python package_checks=(fetch tree) has_simgrid=OFF
 export PATH=$environments/bin:$environments/main/bin:$PATH CMAKE_PREFIX_PATH=$environments/main
 export CC=gcc CXX=g++ FC=gfortran OMPI_CC=gcc OMPI_CXX=g++ OMPI_FC=gfortran MPICH_CC=gcc MPICH_CXX=g++ MPICH_FC=gfortran
+# The linker of conda-forge does not follow the run paths of libraries.
+export LDFLAGS="-Wl,-rpath-link,$environments/main/lib"
 export PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 
 # Gives a program of an environment the name that it has on Debian.

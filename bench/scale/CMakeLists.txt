@@ -13,5 +13,8 @@ target_include_directories(simulate SYSTEM PRIVATE ${SMPI_INCLUDE_DIR})
 target_link_libraries(simulate PRIVATE allfold_engine ${SIMGRID_LIBRARY})
 set_source_files_properties(folded_memory.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-add_executable(setup_cost setup_cost.cpp)
-target_link_libraries(setup_cost PRIVATE allfold_schedule)
+# An odd number of nodes, and lengths for short and long algorithms. The results are checked.
+foreach(collective allreduce reduce reduce_scatter scan exscan bcast gather scatter allgather)
+  add_test(NAME simulated_${collective} COMMAND simulate check 13 ${collective} auto 16 16384 262144)
+  set_tests_properties(simulated_${collective} PROPERTIES LABELS unit TIMEOUT 300)
+endforeach()

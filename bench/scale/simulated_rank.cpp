@@ -84,7 +84,7 @@ void SimulatedRank::call_allfold(engine::Team& team) {
   const engine::Terms terms{only_moves(kind_) ? std::nullopt : std::optional<Op>{timed_sum}};
   const engine::Signature signature = engine::signature_of(call, terms, ranks_, ranks_);
   const engine::Route route = team.route_for(signature, *startup_);
-  engine::Task{&team, call, terms, signature, route}.run(*startup_);
+  engine::Task{&team, call, terms, signature, route}.run();
 }
 
 void SimulatedRank::call_mpi() {
