@@ -49,16 +49,27 @@ std::uint32_t scalars_that_mpi_gets_right([[maybe_unused]] MPI_Win window) {
            ? bit_of(Scalar::uint64)
            : 0);
 #ifdef OPEN_MPI
-  // A new window is named after its component. That which sends messages is sound. In the others,
-  // 4-byte atomics give wrong values within a machine, and in 4.1 a long compare-and-swap can
-  // crash.
-  std::array<char, MPI_MAX_OBJECT_NAME> name{};
+  // A new window is named after its component. That which sends messages is sound. ucx adds floats
+  // as integers in a fetch-and-op, misreads derived types, and lets a fetch see later updates. In
+  // the others, 4-byte atomics give wrong values within a machine, and in 4.1 a long
+  // compare-and-swap can crash.
+  std::array<char, MPI_MAX_OBJECT_NAME> text{};
   int length = 0;
-  if (window != MPI_WIN_NULL) check(PMPI_Win_get_name(window, name.data(), &length));
-  if (std::string_view{name.data()}.starts_with("pt2pt ")) return scalars;
+  if (window != MPI_WIN_NULL) check(PMPI_Win_get_name(window, text.data(), &length));
+  const std::string_view name{text.data()};
+  if (name.starts_with("pt2pt ")) return scalars;
+  if (name.starts_with("ucx ")) return 0;
   return scalars & (bit_of(Scalar::float32) | bit_of(Scalar::float64));
 #else
   return scalars;
+#endif
+}
+
+bool mpi_misplaces_result([[maybe_unused]] const Update& update) {
+#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION >= 5
+  return update.fetches() && !update.result.layout->is_array(update.result.count);
+#else
+  return false;
 #endif
 }
 
@@ -114,15 +125,20 @@ void NativeAccumulate::call_mpi(const AccumulateCall& access, const Update& upda
       const auto operands = narrow<NativeCount>(
           std::min(count, update.combined - std::min(first, update.combined)).value());
       const Offset skipped = first * extent_of(update.element);
-      const MPI_Aint displacement = start + (done * layout.extent()).value() / unit;
-      const auto length = narrow<NativeCount>(items.value());
+      // MPICH 4.0 may abort when it fetches from a derived type that is contiguous.
+      const Offset lead = layout.true_lower_bound();
+      const bool is_plain = layout.is_array(items) && lead.value() % unit == 0;
+      const MPI_Aint displacement =
+          start + (done * layout.extent() + (is_plain ? lead : Offset{})).value() / unit;
+      const auto length = narrow<NativeCount>((is_plain ? count : items).value());
+      const MPI_Datatype target = is_plain ? basic : type;
       check(update.fetches() ? ALLFOLD_WIDEST(PMPI_Get_accumulate)(
                                    displace(origin, skipped), operands, basic,
                                    displace(result, skipped), narrow<NativeCount>(count.value()),
-                                   basic, update.rank, displacement, length, type, op, window)
+                                   basic, update.rank, displacement, length, target, op, window)
                              : ALLFOLD_WIDEST(PMPI_Accumulate)(displace(origin, skipped), operands,
                                                                basic, update.rank, displacement,
-                                                               length, type, op, window));
+                                                               length, target, op, window));
     }
   }
 }

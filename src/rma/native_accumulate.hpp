@@ -13,8 +13,11 @@ namespace allfold::mpi::rma {
 /// A bit for each `Scalar` on which every op of the MPI is right.
 std::uint32_t scalars_that_mpi_gets_right(MPI_Win window);
 
+/// Open MPI 5 misplaces the results of some types with holes.
+bool mpi_misplaces_result(const Update& update);
+
 /// Makes the MPI's own call for buffers that it cannot be given as they are: C++ types, counts past
-/// its limit, and GPU memory.
+/// its limit, GPU memory, and results that it would misplace.
 class NativeAccumulate {
  public:
   struct Place {

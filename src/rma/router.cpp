@@ -144,7 +144,9 @@ Reason Router::route_of(Element element, Mode mode, int target) const {
   if (route != Reason::served) {
     const bool uses_gpu =
         lies_on_device(update.origin) || lies_on_device(update.result) || lies_on_device(compare);
-    if (owner_ == Owner::program && (!uses_gpu || peers_.has_device_memory()))
+    const bool needs_copies =
+        uses_gpu || (route == Reason::mpi_is_faster && mpi_misplaces_result(update));
+    if (owner_ == Owner::program && (!needs_copies || peers_.has_device_memory()))
       return {route, false};
     forward(access, update, mode);
     return {route, true};

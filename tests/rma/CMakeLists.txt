@@ -10,6 +10,11 @@ target_link_libraries(rma_test PRIVATE allfold_scripts)
 allfold_mpi_test(rma_1_rank rma_test 1 FILTER -*.Long*:*.Padding*)
 allfold_mpi_test(rma_2_ranks rma_test 2)
 allfold_mpi_test(rma_2_ranks_by_1 rma_test 2 ENVIRONMENT ALLFOLD_PRETEND_NODES=1)
+# Open MPI takes this component on InfiniBand. Debian's has it, but leaves it off.
+if(ALLFOLD_FIRST_ABI STREQUAL openmpi4)
+  allfold_mpi_test(rma_ucx rma_test 2 ENVIRONMENT OMPI_MCA_osc=ucx,sm)
+  allfold_mpi_test(rma_ucx_by_1 rma_test 2 ENVIRONMENT OMPI_MCA_osc=ucx,sm ALLFOLD_PRETEND_NODES=1)
+endif()
 allfold_mpi_test(rma_3_ranks_by_2_1 rma_test 3 FILTER *.AFew* ENVIRONMENT
                  ALLFOLD_PRETEND_NODES=2,1)
 allfold_mpi_test(rma_3_ranks_by_1 rma_test 3 FILTER *.AFewOrigins* ENVIRONMENT

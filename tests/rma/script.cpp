@@ -24,6 +24,12 @@ AnyType argument_of(const ModelledType& type) {
   return {type.entries()[0].element, static_cast<std::size_t>(type.extent())};
 }
 
+std::string shape_of(const ModelledType& type) {
+  std::string text = "at";
+  for (const TypeMapEntry& entry : type.entries()) text += fmt::format(" {}", entry.offset);
+  return fmt::format("{} of {}", text, type.extent());
+}
+
 /// Floats are small whole numbers, so that the MPI's arithmetic must agree with ours.
 void put_scalar(Random& random, Scalar scalar, std::byte* to) {
   using kernels::store;
@@ -88,6 +94,8 @@ Script::Script(std::uint64_t seed, Element element, BuiltinOp op, std::size_t by
            bytes > 10'000);
   const ModelledType& origin_type = draw_type();
   const ModelledType& result_type = draw_type();
+  description_ += fmt::format("; target {}; origin {}; result {}", shape_of(*target_type_),
+                              shape_of(origin_type), shape_of(result_type));
   const std::size_t unit =
       std::lcm(target_type_->entries().size(),
                std::lcm(origin_type.entries().size(), result_type.entries().size()));
