@@ -10,7 +10,7 @@ declare -A conda_packages=(
   [nlohmann-json3-dev]='main nlohmann_json' [libgtest-dev]='main gtest' [librapidcheck-dev]='main rapidcheck'
   [libxxhash-dev]='main xxhash' [libhwloc-dev]='main libhwloc' [libzstd-dev]='main zstd'
   [libbenchmark-dev]='main benchmark' [libnetcdf-dev]='main libnetcdf=*=nompi*' [libucx-dev]='main ucx'
-  [libopenmpi-dev]='openmpi openmpi' [libmpich-dev]='mpich mpich' [python3]='openmpi python=3.12'
+  [libopenmpi-dev]='openmpi openmpi' [libmpich-dev]='mpich mpich gfortran' [python3]='openmpi python=3.12'
   [python3-numpy]='openmpi numpy' [python3-scipy]='openmpi scipy' [python3-matplotlib]='openmpi matplotlib-base'
   [python3-pytest]='openmpi pytest' [python3-mpi4py]='openmpi mpi4py' [python3-netcdf4]='openmpi netcdf4=*=nompi*'
   [clang-tidy-22]='tidy clang-tools=22' [clang-format-19]='format clang-format=19'
@@ -19,15 +19,17 @@ declare -A conda_packages=(
 # shellcheck disable=SC2034
 python=$environments/openmpi/bin/python package_checks=(fetch tree) has_simgrid=OFF
 export PATH=$environments/bin:$environments/main/bin:$PATH CMAKE_PREFIX_PATH=$environments/main
-export CC=gcc CXX=g++ FC=gfortran OMPI_CC=gcc OMPI_CXX=g++ OMPI_FC=gfortran MPICH_CC=gcc MPICH_CXX=g++ MPICH_FC=gfortran
-# The linker of conda-forge does not follow the run paths of libraries.
-export LDFLAGS="-Wl,-rpath-link,$environments/main/lib"
+export CC=gcc CXX=g++ FC=gfortran OMPI_CC=gcc OMPI_CXX=g++ OMPI_FC=gfortran MPICH_CC=gcc MPICH_CXX=g++
+export MPICH_FC=$environments/mpich/bin/gfortran # An older one cannot read its modules.
+# The linker of conda-forge does not follow the run paths of libraries, and writes a kind of path
+# that LD_LIBRARY_PATH cannot override.
+export LDFLAGS="-Wl,-rpath-link,$environments/main/lib:$environments/openmpi/lib,--enable-new-dtags"
 export PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 
-# Gives a program of an environment the name that it has on Debian.
+# name_program PATH NAME [ARGUMENT] gives a program of an environment the name that it has on Debian.
 name_program() {
   [[ -x $environments/$1 ]] || return 0
-  printf '#!/usr/bin/env bash\nexec %q "$@"\n' "$environments/$1" >"$environments/bin/$2"
+  printf '#!/usr/bin/env bash\nexec %s"$@"\n' "$(printf '%q ' "$environments/$1" "${@:3}")" >"$environments/bin/$2"
   chmod +x "$environments/bin/$2"
 }
 
@@ -50,9 +52,12 @@ install_packages() {
       --override-channels -c conda-forge "${words[@]}"
     printf %s "${lacking[$environment]}" >>"$environments/$environment.installed"
   done
-  for environment in openmpi mpich; do
-    for program in mpicc mpicxx mpif90 mpifort mpiexec; do name_program "$environment/bin/$program" "$program.$environment"; done
+  for program in mpicc mpicxx mpif90 mpifort; do
+    name_program openmpi/bin/$program $program.openmpi
+    name_program mpich/bin/$program $program.mpich "-Wl,-rpath,$environments/mpich/lib"
   done
+  name_program openmpi/bin/mpiexec mpiexec.openmpi
+  name_program mpich/bin/mpiexec mpiexec.mpich
   name_program tidy/bin/clang-tidy clang-tidy-22
   name_program format/bin/clang-format clang-format-19
 }

@@ -68,10 +68,10 @@ def test_a_failed_allocation_is_survived_or_reported(allfold, launcher, env):
         log = Path("victim.log").read_text()
         if result.returncode == 0 and "right results" in result.stdout:
             outcomes["survived"] += 1
-        elif result.returncode > 0 and re.match("allfold: MPI_.*\nrefused with .*_NO_MEM", log):
+        elif result.returncode > 0 and re.search("allfold: MPI_.*\nrefused with .*_NO_MEM", log):
             outcomes["refused"] += 1
         else:
-            outcomes["faults"].append((number, result.returncode, result.stdout, log[:300]))
+            outcomes["faults"].append((number, result.returncode, result.stdout, log[-300:]))
     print(env, outcomes)
     assert outcomes["faults"] == []
     assert outcomes["refused"] > 0

@@ -132,7 +132,10 @@ def test_a_window_works_whenever_one_rank_runs_out_of_memory(scenarios, nodes):
 
 @on_open_mpi
 def test_an_allocated_window_does_without_room_in_shared_memory(scenarios):
-    result = scenarios("allocated", OMPI_MCA_osc_sm_backing_directory="/proc")
+    # Open MPI 5 would itself choose the component that has no room.
+    result = scenarios(
+        "allocated", OMPI_MCA_osc_sm_backing_directory="/proc", OMPI_MCA_osc_sm_priority="1"
+    )
     assert counts(result) == {"MPI_Accumulate": (1, 0)}
 
 

@@ -24,6 +24,8 @@ LONG = 1 << 20
 
 
 def in_a_while(number):
+    # A shell that runs the tests in the background leaves SIGINT ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.3, os.kill, (os.getpid(), number)).start()
 
 
