@@ -13,7 +13,7 @@ declare -A conda_packages=(
   [libopenmpi-dev]='openmpi openmpi' [libmpich-dev]='mpich mpich gfortran' [python3]='openmpi python=3.12'
   [python3-numpy]='openmpi numpy' [python3-scipy]='openmpi scipy' [python3-matplotlib]='openmpi matplotlib-base'
   [python3-pytest]='openmpi pytest' [python3-mpi4py]='openmpi mpi4py' [python3-netcdf4]='openmpi netcdf4=*=nompi*'
-  [clang-tidy-22]='tidy clang-tools=22' [clang-format-19]='format clang-format=19'
+  [clang-tidy-22]='tidy clang-tools=22 clang-22' [clang-format-19]='format clang-format=19'
 )
 
 # shellcheck disable=SC2034

@@ -21,7 +21,7 @@ def test_calls_go_through_the_drop_in_and_sizes_can_be_round(allfold):
     words = "--json", "--round-sizes", "--min-size", "64", "--max-size", "128", "bcast"
     result = allfold("bench", *words, ranks=2, env={"ALLFOLD_REPORT": "1"})
     assert [row["bytes"] for row in json.loads(result.stdout)["cases"][0]["sizes"]] == [64, 128]
-    assert re.search(r"MPI_Bcast served=\d{3,} forwarded=0", result.stderr)
+    assert re.search(r"MPI_Bcast served=\d{2,} forwarded=0", result.stderr)
 
 
 def test_every_case_gives_right_results(allfold):

@@ -36,8 +36,12 @@ bool is_in_drop_in(const void* address) {
 
 template <class Handle>
 void on_error(Handle* /*object*/, int* status, ...) {
-  // The others may hear that the victim gave up, and must not end the job before it does.
-  if (!is_victim) sleep(20);
+  // The others may hear that the victim gave up, and must not end the job before it does. It
+  // may need their MPI to get that far.
+  for (int turn = 0, found = 0; !is_victim && turn < 20000; ++turn) {
+    MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    usleep(1000);
+  }
   int error_class = 0;
   MPI_Error_class(*status, &error_class);
   std::fprintf(stderr, "refused with %s\n",
