@@ -25,6 +25,8 @@ export MPICH_FC=$environments/mpich/bin/gfortran # An older one cannot read its 
 # that LD_LIBRARY_PATH cannot override.
 export LDFLAGS="-Wl,-rpath-link,$environments/main/lib:$environments/openmpi/lib,--enable-new-dtags"
 export PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+# Over UCX, MPICH 5.0 reads past a buffer in MPI_Init, which stops a sanitized program.
+export MPIR_CVAR_CH4_NETMOD=ofi
 
 # name_program PATH NAME [ARGUMENT] gives a program of an environment the name that it has on Debian.
 name_program() {

@@ -36,10 +36,12 @@ class PointToPoint final : public engine::Transport {
   PointToPoint(MPI_Comm comm, int largest_tag) : comm_{comm}, largest_tag_{largest_tag} {}
   PointToPoint(const PointToPoint&) = delete;
   PointToPoint& operator=(const PointToPoint&) = delete;
-  // A later communicator with the same context could receive what is left on this one. At the end
-  // we must not look: over TCP, MPICH hangs if a rank answers a peer's farewell before its own.
+  // A later communicator with the same context could receive what is left on this one, and MPICH 5
+  // aborts. At the end we must not look: over TCP, MPICH hangs if a rank answers a peer's farewell
+  // before its own.
   ~PointToPoint() override {
-    if (!has_given_up_ && (is_finalizing || !quitter_among(MPI_ANY_SOURCE))) PMPI_Comm_free(&comm_);
+    if (has_given_up_ || !quitters_.empty()) return;
+    if (is_finalizing || !probe(MPI_ANY_SOURCE, MPI_ANY_TAG)) PMPI_Comm_free(&comm_);
   }
 
   [[nodiscard]] int largest_tag() const override { return largest_tag_; }
