@@ -25,7 +25,8 @@ def build_fortran(launcher, family, binding, names=("fortran_program.F90",)):
     else:
         flags += ["-DEXTENSION", "-DALLREDUCE_INIT=MPIX_Allreduce_init"]
     if IS_SANITIZED:
-        flags += ["-fsanitize=address"]
+        # The trampoline of an internal procedure must lie on the real stack.
+        flags += ["-fsanitize=address", "--param=asan-use-after-return=0"]
     result = launcher.run(f"mpif90.{family}", *flags, *sources, "-o", "fortran")
     assert result.returncode == 0, result.stderr
     return "./fortran"

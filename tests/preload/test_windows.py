@@ -101,7 +101,9 @@ def test_making_a_window_sets_no_error_handler(scenarios):
 
 
 @on_mpich
-def test_the_mpi_may_take_one_machine_for_two_nodes(scenarios):
+def test_the_mpi_may_take_one_machine_for_two_nodes(scenarios, allfold):
+    if "MPICH 4" not in allfold("info").stdout:
+        pytest.skip("MPICH 5 refuses the scenario's shared window")
     assert set(counts(scenarios("calls", "puts", MPIR_CVAR_NOLOCAL="1"))) == NAMES
 
 
