@@ -15,6 +15,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import torch
+import torch._dynamo  # DDP imports it, which would count against a rank's time.
 import torch.distributed as dist
 
 import allfold.torch.backend  # noqa: F401
