@@ -47,6 +47,7 @@ requirements:
 
 tests:
   - script:
+      - export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 # Packages are often built in containers.
       - allfold info
       - mpiexec -n 2 allfold bench --quick --max-size 1KiB allreduce
       - mpiexec -n 2 python tests/package/use_wheel.py $PREFIX
