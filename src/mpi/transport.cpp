@@ -41,7 +41,11 @@ class PointToPoint final : public engine::Transport {
   // before its own.
   ~PointToPoint() override {
     if (has_given_up_ || !quitters_.empty()) return;
-    if (is_finalizing || !probe(MPI_ANY_SOURCE, MPI_ANY_TAG)) PMPI_Comm_free(&comm_);
+    // A probe may take a message in, and leave it for the next to report.
+    for (int look = 0; look < 2 && !is_finalizing; ++look) {
+      if (probe(MPI_ANY_SOURCE, MPI_ANY_TAG)) return;
+    }
+    PMPI_Comm_free(&comm_);
   }
 
   [[nodiscard]] int largest_tag() const override { return largest_tag_; }
